@@ -1,0 +1,1 @@
+"""Was the basis dimension k of a GAM large enough?"""

@@ -1,0 +1,1 @@
+"""The ladder, the rival causes, and the verdict."""

@@ -1,0 +1,1 @@
+"""From a model specification and its data to columns and penalties."""

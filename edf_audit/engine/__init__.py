@@ -1,0 +1,1 @@
+"""Penalised regression on arrays: it sees columns and diagonal penalties, never a formula."""

@@ -1,0 +1,87 @@
+"""What to fit. Every source of models (formula, mgcv, pyGAM, statsmodels) is translated into these types."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+Size: TypeAlias = tuple[int, ...]  # the k of one smooth, one entry a margin
+Method: TypeAlias = Literal["REML", "ML", "GCV", "fREML"]  # GCV means UBRE when the scale is known
+
+
+@dataclass(frozen=True)
+class MarginSpec:
+    """One basis. A tensor product has several; any other smooth has one."""
+
+    variables: tuple[str, ...]  # columns of the frame; "re" and "fs" list their factors here too
+    basis: str = "tp"  # mgcv's name, or one prefixed "pygam_" or "statsmodels_"
+    order: tuple[float, ...] = ()  # mgcv's m; empty for the basis's default
+    knots: tuple[tuple[float, ...], ...] = ()  # the user's, one tuple a variable; respaced when k changes
+    options: Mapping[str, Any] = field(default_factory=dict)  # mgcv's xt, or a library's own settings
+
+
+@dataclass(frozen=True)
+class SmoothSpec:
+    """One reported smooth. A factor ``by`` gives one a level, all with the same ``call``."""
+
+    label: str
+    margins: tuple[MarginSpec, ...]
+    k: Size  # defaults are already filled in; for "re", the number of columns; for "fs", the k of one level
+    kind: Literal["s", "te", "ti"] = "s"
+    call: int = 0  # position among the smooths as the user wrote them
+    by: str | None = None
+    level: str | None = None
+    unpenalised: bool = False  # mgcv's fx
+    sp: tuple[float, ...] = ()  # λ held on every rung, in the source's units; negative means estimated
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(name for margin in self.margins for name in margin.variables)
+
+    @property
+    def random(self) -> bool:
+        """Whether this is a random effect, which has no k to raise."""
+        return all(margin.basis == "re" for margin in self.margins)
+
+
+@dataclass(frozen=True)
+class ParametricSpec:
+    """A main effect or an interaction. A matrix column gives one coefficient for each of its columns."""
+
+    variables: tuple[str, ...]
+    ridge: float = 0.0  # a fixed penalty on each coefficient, as pyGAM puts on l() and f()
+    all_levels: bool = False  # one column for every level of a factor, instead of contrasts
+
+
+@dataclass(frozen=True)
+class FamilySpec:
+    name: str = "gaussian"  # mgcv's: poisson, binomial, Gamma, inverse.gaussian, quasi*, nb, tw, betar
+    link: str = "identity"  # R's: log, logit, probit, cloglog, cauchit, inverse, sqrt, 1/mu^2
+    variance: str | None = None  # for quasi: constant, mu, mu^2, mu^3, mu(1-mu)
+    theta: float | None = None  # a fixed nb size, tw power or betar precision; None estimates it
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    response: str  # a column of the frame: numbers, a two-column matrix of counts, or a factor
+    smooths: tuple[SmoothSpec, ...]
+    parametric: tuple[ParametricSpec, ...] = ()
+    intercept: bool = True
+    family: FamilySpec = FamilySpec()
+    method: Method = "REML"
+    weights: str | None = None
+    offsets: tuple[str, ...] = ()  # columns that are summed, on the link scale
+    select: bool = False
+    gamma: float = 1.0
+    scale: float = 0.0  # as in mgcv: positive is known, negative is estimated, zero is the family's default
+    rho: float = 0.0  # AR(1) errors in row order
+    ar_start: str | None = None  # a column that is non-zero where a new series starts
+
+    @property
+    def sizes(self) -> tuple[Size, ...]:
+        return tuple(smooth.k for smooth in self.smooths)
+
+    def with_sizes(self, sizes: Sequence[Size]) -> ModelSpec:
+        smooths = tuple(replace(smooth, k=k) for smooth, k in zip(self.smooths, sizes, strict=True))
+        return replace(self, smooths=smooths)
