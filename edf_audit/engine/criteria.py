@@ -1,0 +1,183 @@
+"""Smoothness criteria and their derivatives, after Wood (2011).
+
+Penalties are diagonal, so with V = (X'WX + S)⁻¹ in hand every trace is O(p²). Gradients are exact. Hessians
+hold the working weights fixed, which is exact for Gaussian data and close enough to steer by otherwise.
+The parameters are the log smoothing parameters ρ, then the family's shape if it is estimated.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from edf_audit.engine.linalg import Cholesky
+from edf_audit.engine.penalties import Penalties
+from edf_audit.engine.pirls import IteratedSolution, Solution
+from edf_audit.frame import Array
+from edf_audit.spec import Method
+
+_SHAPE_STEP = 0.01  # for central differences in the family's shape
+
+Saturated = Callable[[float], tuple[float, float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A criterion at one point, on the scale of -2 log likelihood."""
+
+    value: float
+    gradient: Array
+    hessian: Array
+    edf_slopes: Array  # how fast each penalty's share of the edf moves with each parameter
+    coefficient_slopes: Array  # dβ / d parameters
+    scale: float
+    solution: Solution
+
+
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    method: Method
+    n: int
+    scale: float | None = None  # φ if it is known
+    gamma: float = 1.0
+    saturated: Saturated | None = None  # None for a Gaussian likelihood, less its constants
+
+    def __call__(self, solution: Solution, penalties: Penalties, rho: Array) -> Evaluation:
+        parts = penalties.parts(rho)
+        pulls = parts * solution.coefficients[:, None]  # λ_j S_j β
+        slopes = -(solution.factor.inverse @ pulls)
+        if self.method == "GCV":
+            return self._prediction_error(solution, parts, slopes)
+        return self._marginal_likelihood(solution, penalties, parts, pulls, slopes)
+
+    def _prediction_error(self, solution: Solution, parts: Array, slopes: Array) -> Evaluation:
+        """n log(GCV), or n UBRE / φ, from the deviance D and the trace τ."""
+        penalty, inverse = solution.penalty, solution.expected.factor.inverse
+        rooted = inverse * np.sqrt(penalty)
+        sandwich = rooted @ rooted.T  # V S V
+        tau = len(penalty) - float(penalty @ inverse.diagonal())
+        direct = (sandwich.diagonal() - inverse.diagonal()) @ parts
+        tau1 = direct + solution.expected.trace_slope(sandwich)[0] @ slopes
+        tau2 = np.diag(direct) + 2 * parts.T @ (inverse * (inverse - sandwich)) @ parts
+
+        pull = penalty * solution.coefficients
+        deviance, d1 = solution.deviance, -2 * pull @ slopes
+        mixed = (parts * (solution.factor.inverse @ pull)[:, None]).T @ slopes
+        d2 = np.diag(d1) + 2 * (slopes.T @ solution.gram @ slopes + mixed + mixed.T)
+
+        n, gamma = self.n, self.gamma
+        if self.scale is not None:
+            value = deviance / self.scale + 2 * gamma * tau
+            gradient, hessian = d1 / self.scale + 2 * gamma * tau1, d2 / self.scale + 2 * gamma * tau2
+        else:
+            left = n - gamma * tau
+            value = n * np.log(n * deviance / left**2) if left > 0 and deviance > 0 else np.inf
+            d1, tau1 = d1 / deviance, tau1 * gamma / left
+            gradient = n * (d1 + 2 * tau1)
+            hessian = n * (d2 / deviance - np.outer(d1, d1) + 2 * (gamma * tau2 / left + np.outer(tau1, tau1)))
+        edf_slopes = _trace_derivatives(inverse, parts)[1]
+        scale = self.scale or deviance / max(n - tau, 1e-8)
+        return Evaluation(value, gradient, hessian, edf_slopes, slopes, scale, solution)
+
+    def _marginal_likelihood(
+        self, solution: Solution, penalties: Penalties, parts: Array, pulls: Array, slopes: Array
+    ) -> Evaluation:
+        """(D + β'Sβ)/φ - 2 ls(φ) + log|X'WX + S| - log|S|₊, less M log 2πφ for REML, with φ profiled out.
+
+        ML integrates out the penalised coefficients only, so its determinant is that of their block.
+        """
+        inverse, log_det, null = solution.factor.inverse, solution.factor.log_determinant, penalties.null
+        integrated = 0 if self.method == "ML" else len(null)
+        if self.method == "ML" and len(null):
+            corner = Cholesky(inverse[np.ix_(null, null)])
+            shared = corner.half_solve(inverse[null])
+            inverse, log_det = inverse - shared.T @ shared, log_det + corner.log_determinant
+        t1, t2 = _trace_derivatives(inverse, parts)
+        drift, leverage = solution.trace_slope(inverse)
+        s0, s1, s2 = penalties.log_determinant(parts, solution.penalty)
+
+        misfit = solution.penalised_deviance
+        scale, (saturated, _, saturated2) = self._best_scale(misfit, integrated)
+        unit = scale * self.gamma
+        d1 = solution.coefficients @ pulls
+        value = misfit / unit + saturated / self.gamma + log_det - s0
+        value -= integrated * np.log(2 * np.pi * scale / self.gamma)
+        gradient = d1 / unit + t1 - s1 + drift @ slopes
+        hessian = (np.diag(d1) + 2 * pulls.T @ slopes) / unit + t2 - s2
+        with_scale, edf_slopes = -d1 / unit, t2
+
+        if isinstance(solution, IteratedSolution) and solution.response.family.estimates_theta:
+            assert leverage is not None
+            shape = _Shape.of(solution, leverage, scale)
+            edf_slope = -shape.weight_rate * t2.sum(axis=1)
+            mixed = 2 * shape.slope @ pulls / unit + edf_slope
+            own = shape.misfit[1] / unit + shape.saturated[1] / self.gamma + shape.trace[1]
+            own += shape.weight_rate**2 * t2.sum()
+            first = shape.misfit[0] / unit + shape.saturated[0] / self.gamma + shape.trace[0]
+            gradient = np.append(gradient, first + drift @ shape.slope)
+            hessian = np.block([[hessian, mixed[:, None]], [mixed, own]])
+            with_scale = np.append(with_scale, shape.saturated[2] / self.gamma - shape.misfit[0] / unit)
+            edf_slopes, slopes = np.column_stack([t2, edf_slope]), np.column_stack([slopes, shape.slope])
+        if self.scale is None:
+            hessian = hessian - np.outer(with_scale, with_scale) / (misfit / unit + saturated2 / self.gamma)
+        return Evaluation(float(value), gradient, hessian, edf_slopes, slopes, scale, solution)
+
+    def _best_scale(self, misfit: float, integrated: int) -> tuple[float, tuple[float, float, float]]:
+        """φ, and the saturated term there. The Gaussian answer starts Newton's method for the others."""
+        scale = self.scale or max(misfit, 1e-300) / max(self.n - self.gamma * integrated, 1e-3)
+        saturated = self.saturated
+        if saturated is None:
+            return scale, (self.n * float(np.log(scale)), self.n, 0.0)
+        terms = saturated(scale)
+        for _ in range(0 if self.scale else 30):
+            slope = terms[1] - misfit / scale - self.gamma * integrated
+            step = float(np.clip(-slope / max(terms[2] + misfit / scale, 0.1 * misfit / scale), -1, 1))
+            scale *= float(np.exp(step))
+            if abs(step) < 1e-4:
+                return scale, (terms[0] + step * (terms[1] + step * terms[2] / 2), terms[1], terms[2])
+            terms = saturated(scale)
+        return scale, terms
+
+
+def _trace_derivatives(inverse: Array, parts: Array) -> tuple[Array, Array]:
+    """The gradient and Hessian of log |X'WX + S| in ρ, at fixed weights."""
+    first = inverse.diagonal() @ parts
+    return first, np.diag(first) - parts.T @ (inverse * inverse) @ parts
+
+
+@dataclass(frozen=True, eq=False)
+class _Shape:
+    """First and second derivatives in the family's shape, from differences of row-wise quantities."""
+
+    slope: Array  # of β
+    misfit: tuple[float, float]
+    saturated: tuple[float, float, float]  # the last is the mixed derivative with log φ
+    trace: tuple[float, float]  # of log |X'WX + S| at fixed β
+    weight_rate: float  # the weights' mean relative change, which acts like a shift of every ρ
+
+    @staticmethod
+    def of(solution: IteratedSolution, leverage: Array, scale: float) -> _Shape:
+        response, eta, h = solution.response, solution.eta, _SHAPE_STEP
+        up, down = (response.with_shape(response.family.shape + step) for step in (h, -h))
+        above, below = up.working(eta), down.working(eta)
+
+        def differences(high: float, middle: float, low: float) -> tuple[float, float]:
+            return (high - low) / (2 * h), (high - 2 * middle + low) / h**2
+
+        score = solution.matrix.transposed_times(above.score - below.score) / (2 * h)
+        slope = solution.factor.inverse @ score
+        d1, d2 = differences(up.deviance(eta), solution.deviance, down.deviance(eta))
+        high, low = up.saturated(scale), down.saturated(scale)
+        saturated = differences(high[0], response.saturated(scale)[0], low[0])
+        trace = float(leverage @ solution.working.weights)
+        w1, w2 = differences(leverage @ above.weights, trace, leverage @ below.weights)
+        rate = w1 / max(trace, 1e-8)
+        return _Shape(
+            slope,
+            (d1, d2 - 2 * float(score @ slope)),
+            (*saturated, (high[1] - low[1]) / (2 * h)),
+            (w1, w2 - rate * w1),
+            rate,
+        )

@@ -1,0 +1,55 @@
+"""Cholesky factors, straight from LAPACK: SciPy's checked wrappers cost more than small solves do."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from edf_audit.errors import FitError
+from edf_audit.frame import Array
+
+_COLLINEAR = 1e-11  # share of a column's sum of squares that it must keep after those before it
+
+
+class Cholesky:
+    """``G + diag(penalty) = R'R``."""
+
+    def __init__(self, gram: Array, penalty: Array | float = 0.0) -> None:
+        matrix = gram.copy()
+        matrix.flat[:: len(matrix) + 1] += penalty
+        self.root, failed = lapack.dpotrf(matrix.T, overwrite_a=1) if len(matrix) else (matrix, 0)
+        self.log_determinant = np.nan if failed else 2 * float(np.log(self.root.diagonal()).sum())
+        if not np.isfinite(self.log_determinant):
+            raise FitError("the penalised cross-product matrix is singular")
+
+    def solve(self, right: Array) -> Array:
+        return lapack.dpotrs(self.root, right)[0] if len(right) else right
+
+    def half_solve(self, right: Array) -> Array:
+        """``R'⁻¹ right``."""
+        return lapack.dtrtrs(self.root, right, trans=1)[0] if len(right) else right
+
+    @cached_property
+    def inverse_root(self) -> Array:
+        return lapack.dtrtri(self.root)[0]
+
+    @cached_property
+    def inverse(self) -> Array:
+        return self.inverse_root @ self.inverse_root.T
+
+
+def independent_columns(gram: Array) -> Array:
+    """A mask of the columns that are not combinations of earlier ones, which is how R picks them."""
+    keep = gram.diagonal() > 0
+    while keep.any():
+        kept = np.flatnonzero(keep)
+        block = gram[np.ix_(kept, kept)]
+        root, failed = lapack.dpotrf(block)
+        done = failed - 1 if failed else len(kept)
+        weak = np.flatnonzero(root.diagonal()[:done] ** 2 < _COLLINEAR * block.diagonal()[:done])
+        if not failed and not len(weak):
+            break
+        keep[kept[weak[0] if len(weak) else done]] = False
+    return keep

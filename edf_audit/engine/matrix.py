@@ -1,0 +1,197 @@
+"""The model matrix and its weighted cross-products.
+
+Each block is either multiplied out, and joins one dense matrix for BLAS, or stays banded, whichever is
+estimated to be cheaper. Every operation gives the same result both ways.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.linalg import blas
+
+from edf_audit.engine.columns import Band, Block
+from edf_audit.frame import Array
+
+_CHUNK = 1 << 19  # matrix entries handled at once, so that temporaries stay small
+
+
+def _stays_banded(block: Block) -> bool:
+    """Compares the cost of a cross-product both ways, in dense multiply-adds."""
+    band, k = block.rows, block.columns
+    if not isinstance(band, Band):
+        return False
+    projection = 0 if block.transform is None else band.size * k * (band.size + k)
+    banded = len(band) * (60 + 30 * band.width**2) + 30 * band.width * band.size**2 + projection + 2e6
+    return len(band) * k * (k + 40) > banded
+
+
+class _Scatter:
+    """Sums products of two bands' rows into the cells that they share, in one pass over the rows."""
+
+    def __init__(self, left: Band, right: Band) -> None:
+        from scipy.sparse import csc_array
+
+        present = np.bincount(right.start, minlength=right.size) > 0
+        self.starts = np.flatnonzero(present)
+        cell = (np.cumsum(present, dtype=np.int32) - 1).take(right.start) * np.int32(left.size)
+        entries = left.sparse
+        slots = (entries.indices.reshape(-1, left.width) + cell[:, None]).ravel()
+        self.matrix = csc_array(
+            (entries.data, slots, entries.indptr), shape=(len(self.starts) * left.size, len(left))
+        )
+        self.shape = (len(self.starts), left.size, right.width)
+        self.right_size = right.size
+
+    def cross(self, weighted_right: Array) -> Array:
+        sums = (self.matrix @ weighted_right).reshape(self.shape)
+        product = np.zeros((self.right_size, self.shape[1]))
+        for offset in range(self.shape[2]):
+            product[self.starts + offset] += sums[:, :, offset]
+        return product.T
+
+    def quadratic(self, middle: Array, right_values: Array) -> Array:
+        cells = np.stack([middle.T[self.starts + offset].ravel() for offset in range(self.shape[2])], axis=1)
+        return np.einsum("ij,ij->i", self.matrix.T @ cells, right_values)
+
+
+_scatters: WeakKeyDictionary[Band, WeakKeyDictionary[Band, _Scatter]] = WeakKeyDictionary()
+
+
+def _scatter(left: Band, right: Band) -> _Scatter:
+    known = _scatters.setdefault(left, WeakKeyDictionary())
+    if right not in known:
+        known[right] = _Scatter(left, right)
+    return known[right]
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """Row weights, which remember the band cross-products made with them so that rungs can share those."""
+
+    values: Array
+    _products: dict[tuple[Band, Band], Array] = field(default_factory=dict)
+
+    @cached_property
+    def _root(self) -> Array | None:
+        return np.sqrt(self.values) if self.values.min() >= 0 else None
+
+    def cross(self, left: Block, right: Block) -> Array:
+        """``left' W right``."""
+        product = self._raw(left.rows, right.rows)
+        if left.transform is not None:
+            product = left.transform.T @ product
+        return product if right.transform is None else product @ right.transform
+
+    def _raw(self, left: Band | Array, right: Band | Array) -> Array:
+        if isinstance(right, Band):
+            if not isinstance(left, Band):
+                return self._raw(right, left).T
+            if (right, left) in self._products:
+                return self._products[right, left].T
+            if (left, right) not in self._products:
+                weighted = right.values * self.values[:, None]
+                self._products[left, right] = _scatter(left, right).cross(weighted)
+            return self._products[left, right]
+        if isinstance(left, Band):
+            return left.sparse.T @ (right * self.values[:, None])
+        return self._dense(left, right)
+
+    def _dense(self, left: Array, right: Array) -> Array:
+        if left.shape[1] < right.shape[1]:
+            return self._dense(right, left).T
+        product = np.zeros((left.shape[1], right.shape[1]))
+        for rows in _chunks(left):
+            if left is right and self._root is not None:
+                scaled = left[rows] * self._root[rows, None]
+                product += scaled.T @ scaled
+            else:
+                product += left[rows].T @ (right[rows] * self.values[rows, None])
+        return product
+
+
+def _chunks(matrix: Array) -> list[slice]:
+    step = max(_CHUNK // max(matrix.shape[1], 1), 512)
+    return [slice(start, start + step) for start in range(0, len(matrix), step)]
+
+
+class ModelMatrix:
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        edges = np.cumsum([0] + [block.columns for block in blocks])
+        self.rows, self.columns = len(blocks[0]), int(edges[-1])
+        spans = [np.arange(a, b) for a, b in zip(edges, edges[1:], strict=False)]
+        banded = [_stays_banded(block) for block in blocks]
+        self._parts = [(b, span) for b, span, band in zip(blocks, spans, banded, strict=True) if band]
+        dense = [i for i, band in enumerate(banded) if not band and blocks[i].columns]
+        if dense:
+            pieces = [blocks[i].dense() for i in dense]
+            merged = pieces[0] if len(pieces) == 1 else np.hstack(pieces)
+            self._parts.append((Block(merged), np.concatenate([spans[i] for i in dense])))
+
+    def dense(self) -> Array:
+        matrix = np.empty((self.rows, self.columns))
+        for block, span in self._parts:
+            matrix[:, span] = block.dense()
+        return matrix
+
+    def times(self, coefficients: Array) -> Array:
+        total = np.zeros((self.rows, *coefficients.shape[1:]))
+        for block, span in self._parts:
+            total += block.times(coefficients[span])
+        return total
+
+    def transposed_times(self, vector: Array) -> Array:
+        product = np.empty((self.columns, *vector.shape[1:]))
+        for block, span in self._parts:
+            product[span] = block.transposed_times(vector)
+        return product
+
+    def gram(self, weights: Weights) -> Array:
+        """``X' W X``."""
+        if len(self._parts) == 1:
+            return weights.cross(self._parts[0][0], self._parts[0][0])
+        product = np.empty((self.columns, self.columns))
+        for position, (right, columns) in enumerate(self._parts):
+            for left, rows in self._parts[: position + 1]:
+                piece = weights.cross(left, right)
+                product[np.ix_(rows, columns)] = piece
+                product[np.ix_(columns, rows)] = piece.T
+        return product
+
+    def cross(self, other: ModelMatrix, weights: Weights) -> Array:
+        """``X' W Z``."""
+        product = np.empty((self.columns, other.columns))
+        for left, rows in self._parts:
+            for right, columns in other._parts:
+                product[np.ix_(rows, columns)] = weights.cross(left, right)
+        return product
+
+    def quadratic(self, middle: Array) -> Array:
+        """The diagonal of ``X M X'`` for a symmetric M."""
+        total = np.zeros(self.rows)
+        for position, (right, columns) in enumerate(self._parts):
+            for left, rows in self._parts[: position + 1]:
+                piece = _quadratic(left, middle[np.ix_(rows, columns)], right)
+                total += piece if left is right else 2 * piece
+        return total
+
+
+def _quadratic(left: Block, middle: Array, right: Block) -> Array:
+    """The diagonal of ``left M right'``. The dense part comes last, so it is never on the left alone."""
+    if left.transform is not None:
+        middle = left.transform @ middle
+    if right.transform is not None:
+        middle = middle @ right.transform.T
+    if isinstance(left.rows, Band):
+        if isinstance(right.rows, Band):
+            return _scatter(left.rows, right.rows).quadratic(middle, right.rows.values)
+        return np.einsum("ij,ij->i", left.rows.sparse @ middle, right.rows)
+    half = np.asfortranarray(2 * middle - np.diag(middle.diagonal()))  # one triangle: half the work
+    dense = left.rows
+    return np.concatenate(
+        [np.einsum("ji,ij->i", blas.dtrmm(1.0, half, dense[rows].T), dense[rows]) for rows in _chunks(dense)]
+    )

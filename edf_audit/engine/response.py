@@ -1,0 +1,93 @@
+"""The observed response under a family: its deviance, likelihood and working weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from edf_audit.engine.families import Family
+from edf_audit.frame import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Working:
+    """Derivatives of half of each row's deviance in its linear predictor."""
+
+    score: Array  # minus the first
+    weights: Array  # the second: observed information
+    drift: Array  # the third: how the weights move
+    expected: Array  # Fisher information; the same object as ``weights`` under a canonical link
+    expected_drift: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    family: Family
+    y: Array
+    weights: Array
+    offset: Array
+    scale: float | None = None  # φ if it is known
+    _saturated: dict[float, tuple[float, float, float]] = field(default_factory=dict, init=False)
+
+    @property
+    def n(self) -> int:
+        return int(np.count_nonzero(self.weights))
+
+    def with_shape(self, shape: float) -> Response:
+        return replace(self, family=self.family.with_shape(shape))
+
+    def deviance(self, eta: Array) -> float:
+        """Infinite if the linear predictor gives an impossible mean."""
+        with np.errstate(all="ignore"):
+            total = float(self.weights @ self.family.deviance(self.y, self.family.link.mean(eta)))
+        return total if np.isfinite(total) else np.inf
+
+    def working(self, eta: Array) -> Working:
+        family, prior = self.family, self.weights
+        mu = family.link.mean(eta)
+        m1, m2, m3 = family.link.slopes(eta, mu)
+        if family.canonical:
+            factor = prior * (m1[0] / family.variance(mu[:1])[0][0])  # dμ/dη over V(μ) is a constant
+            weights, drift = factor * m1, factor * m2
+            return Working(factor * (self.y - mu), weights, drift, weights, drift)
+        d1, d2, d3 = family.deviance_slopes(self.y, mu)
+        information, change = family.information(mu)
+        square = m1 * m1
+        return Working(
+            score=-prior * d1 * m1,
+            weights=prior * (d2 * square + d1 * m2),
+            drift=prior * ((d3 * square + 3 * d2 * m2) * m1 + d1 * m3),
+            expected=prior * information * square,
+            expected_drift=prior * (change * square + 2 * information * m2) * m1,
+        )
+
+    def pearson(self, eta: Array) -> Array:
+        mu = self.family.link.mean(eta)
+        return (self.y - mu) * np.sqrt(self.weights / self.family.variance(mu)[0])
+
+    def deviance_residuals(self, eta: Array) -> Array:
+        mu = self.family.link.mean(eta)
+        return np.sign(self.y - mu) * np.sqrt(np.maximum(self.weights * self.family.deviance(self.y, mu), 0))
+
+    def saturated(self, scale: float) -> tuple[float, float, float]:
+        """-2 times the saturated log likelihood, and two derivatives in log φ."""
+        if scale not in self._saturated:
+            used = self.weights > 0
+            value, slope, curvature = self._saturated_rows(used, scale)
+            self._saturated[scale] = -2 * value.sum(), -2 * slope.sum(), -2 * curvature.sum()
+        return self._saturated[scale]
+
+    def log_density(self, eta: Array, scale: float) -> Array:
+        """For each row. A quasi family has none, and gets the extended quasi-likelihood."""
+        used = self.weights > 0
+        with np.errstate(all="ignore"):
+            density = -self.weights * self.family.deviance(self.y, self.family.link.mean(eta)) / (2 * scale)
+        density[used] += self._saturated_rows(used, scale)[0]
+        return density
+
+    def _saturated_rows(self, used: Array, scale: float) -> tuple[Array, Array, Array]:
+        family = self.family
+        quasi = family.quasi or (family.unit_scale and self.scale is None)
+        saturated = Family.saturated if quasi else type(family).saturated
+        return saturated(family, self.y[used], self.weights[used], scale)
