@@ -76,7 +76,9 @@ class Criterion:
             value = n * np.log(n * deviance / left**2) if left > 0 and deviance > 0 else np.inf
             d1, tau1 = d1 / deviance, tau1 * gamma / left
             gradient = n * (d1 + 2 * tau1)
-            hessian = n * (d2 / deviance - np.outer(d1, d1) + 2 * (gamma * tau2 / left + np.outer(tau1, tau1)))
+            hessian = n * (
+                d2 / deviance - np.outer(d1, d1) + 2 * (gamma * tau2 / left + np.outer(tau1, tau1))
+            )
         edf_slopes = _trace_derivatives(inverse, parts)[1]
         scale = self.scale or deviance / max(n - tau, 1e-8)
         return Evaluation(value, gradient, hessian, edf_slopes, slopes, scale, solution)

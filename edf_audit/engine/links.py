@@ -79,7 +79,9 @@ _ALL = (
         lambda eta: _probability(0.5 + np.arctan(eta) / np.pi),
         _cauchit_slopes,
     ),
-    Link("inverse", lambda mu: 1 / mu, lambda eta: 1 / eta, lambda eta, mu: (-(mu**2), 2 * mu**3, -6 * mu**4)),
+    Link(
+        "inverse", lambda mu: 1 / mu, lambda eta: 1 / eta, lambda eta, mu: (-(mu**2), 2 * mu**3, -6 * mu**4)
+    ),
     Link(
         "sqrt",
         np.sqrt,

@@ -87,19 +87,16 @@ class LeastSquares:
 
 
 def iterate(
-    matrix: ModelMatrix, response: Response, penalty: Array, starts: list[Array], gram: Array
+    matrix: ModelMatrix, response: Response, penalty: Array, beta: Array, gram: Array
 ) -> IteratedSolution:
-    """Newton's method from the first feasible start, with step halving.
+    """Newton's method from ``beta``, with step halving.
 
     Forming X'WX is the dear part. So ``gram``, from a nearby fit, serves for as long as it converges
     quickly, and is formed afresh only when it does not, and at the solution.
     """
-    for beta in starts:
-        eta = matrix.times(beta) + response.offset
-        deviance = response.deviance(eta)
-        if np.isfinite(deviance):
-            break
-    else:
+    eta = matrix.times(beta) + response.offset
+    deviance = response.deviance(eta)
+    if not np.isfinite(deviance):
         raise FitError("no starting values give means that the family allows; try another link")
     factor, last_gain = Cholesky(gram, penalty), np.inf
     for _ in range(_MAX_STEPS):
@@ -129,7 +126,9 @@ def iterate(
     raise FitError("the coefficients did not converge")
 
 
-def _curvature(matrix: ModelMatrix, working: Working, penalty: Array) -> tuple[Working, Weights, Array, Cholesky]:
+def _curvature(
+    matrix: ModelMatrix, working: Working, penalty: Array
+) -> tuple[Working, Weights, Array, Cholesky]:
     """Observed information, or expected information where the observed is not positive definite."""
     weights = Weights(working.weights)
     gram = matrix.gram(weights)

@@ -20,6 +20,11 @@ class Working:
     expected: Array  # Fisher information; the same object as ``weights`` under a canonical link
     expected_drift: Array
 
+    @property
+    def residuals(self) -> Array:
+        """On the scale of the linear predictor; zero for rows without weight."""
+        return np.divide(self.score, self.expected, out=np.zeros_like(self.score), where=self.expected > 0)
+
 
 @dataclass(frozen=True, eq=False)
 class Response:

@@ -1,0 +1,68 @@
+"""Effective degrees of freedom: traces of F = (X'WX + S)⁻¹ X'WX = I - VS."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from edf_audit.engine.pirls import Solution
+from edf_audit.engine.solver import Estimate
+from edf_audit.frame import Array
+
+_PRIOR_PRECISION = 0.1  # on log λ; without it a λ on its plateau would have unbounded variance
+
+
+def coefficient_edf(solution: Solution) -> Array:
+    """The diagonal of F."""
+    return 1 - solution.expected.factor.inverse.diagonal() * solution.penalty
+
+
+def reference_edf(solution: Solution) -> Array:
+    """The diagonal of 2F - F², which allows for smoothing bias."""
+    inverse = solution.expected.factor.inverse
+    return 1 - (inverse * inverse) @ solution.penalty * solution.penalty
+
+
+def corrected_edf(estimate: Estimate) -> float:
+    """The degrees of freedom for AIC that allow for uncertain λ (Wood, Pya and Säfken 2016, section 4).
+
+    Their covariance is V + V' + V''. V' carries the uncertainty of ρ through the coefficients and V''
+    through a triangular root of V. The result, tr((V + V' + V'') X'WX), is capped by tr(2F - F²).
+    """
+    evaluation = estimate.optimum.evaluation
+    solution = evaluation.solution.expected
+    plain, cap = float(coefficient_edf(solution).sum()), float(reference_edf(solution).sum())
+    count = len(estimate.rho)
+    if estimate.problem.method == "GCV" or not count:
+        return plain
+    values, vectors = np.linalg.eigh(evaluation.hessian / 2)
+    definite = values > 1e-9
+    spread = evaluation.coefficient_slopes @ (vectors[:, definite] / np.sqrt(values[definite]))
+    total = plain + float(np.sum(spread * (solution.gram @ spread))) / evaluation.scale
+    if total < cap:
+        covariance = (vectors / (np.maximum(values, 0) + _PRIOR_PRECISION)) @ vectors.T
+        total += _through_root(estimate, solution, covariance[:count, :count])
+    return min(total, cap)
+
+
+def _through_root(estimate: Estimate, solution: Solution, covariance: Array) -> float:
+    """tr(V'' X'WX) / φ.
+
+    Let V = BB' with B upper triangular in the library's coordinates. Then dB/dρ_j = -B U_j, where U_j is
+    the upper triangle of B' λ_j S_j B with its diagonal halved.
+    """
+    root = solution.factor.inverse_root
+    native = root.copy()
+    for term, span in zip(estimate.problem.terms, estimate.problem.spans, strict=True):
+        if term.native is not None and len(term.native) == span.stop - span.start:
+            native[span] = term.native @ root[span]
+    root = root @ np.linalg.qr(native[::-1].T)[0][:, ::-1]
+    weighted = root.T @ solution.gram @ root
+    triangles = []
+    for part in estimate.penalties.parts(estimate.rho).T:
+        rows = root[part > 0] * np.sqrt(part[part > 0])[:, None]
+        triangle = np.triu(rows.T @ rows)
+        triangle.flat[:: len(triangle) + 1] /= 2
+        triangles.append(triangle.ravel())
+    stacked = np.array(triangles)
+    mixed = (covariance @ stacked).reshape(-1, *weighted.shape)
+    return float(sum(np.vdot(weighted @ a, b) for a, b in zip(mixed, stacked, strict=True)))

@@ -1,0 +1,57 @@
+"""Tests that a smooth is zero, as log p-values."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from edf_audit.engine.edf import reference_edf
+from edf_audit.engine.linalg import Cholesky
+from edf_audit.engine.pirls import Solution
+from edf_audit.engine.tails import log_tail
+from edf_audit.frame import Array
+
+
+def wald_test(solution: Solution, span: slice, scale: float, residual_df: float | None) -> float:
+    """Wood (2013a): a Wald statistic for the fitted values, on a pseudo-inverse of fractional rank.
+
+    The rank is the reference edf. Its fractional part mixes the last two eigenvectors, whose relative sign
+    is arbitrary, so the p-values for both signs are averaged.
+    """
+    values, vectors = np.linalg.eigh(solution.gram[span, span])
+    root = (vectors * np.sqrt(np.maximum(values, 0))).T
+    variances, directions = np.linalg.eigh(root @ solution.factor.inverse[span, span] @ root.T * scale)
+    usable = int((variances > 1e-14 * variances[-1]).sum()) if variances[-1] > 0 else 0
+    if not usable:
+        return 0.0
+    z = (root @ solution.coefficients[span] @ directions)[::-1][:usable] / np.sqrt(variances[::-1][:usable])
+    rank = min(float(reference_edf(solution)[span].sum()), usable)
+    whole, fraction = int(rank), rank % 1
+    if whole < 1 or fraction == 0:
+        whole = max(whole, 1)
+        return log_tail(float(z[:whole] @ z[:whole]), np.ones(whole), residual_df)
+    statistic = float(z[:whole] @ z[:whole] + fraction * z[whole] ** 2)
+    mixed = float(np.sqrt(2 * fraction * (1 - fraction)) * z[whole - 1] * z[whole])
+    larger = (1 + fraction + np.sqrt(1 - fraction**2)) / 2
+    weights = np.append(np.ones(whole - 1), [larger, 1 + fraction - larger])
+    tails = [log_tail(statistic + sign * mixed, weights, residual_df) for sign in (1, -1)]
+    return float(np.logaddexp(*tails) - np.log(2))
+
+
+def variance_test(
+    solution: Solution, span: slice, random: Array, scale: float, residual_df: float | None
+) -> float:
+    """Wood (2013b), for a term with no unpenalised part, which is zero when its variance is.
+
+    The statistic is β'V⁻¹β for the term. Its null distribution follows from the frequentist covariance
+    of β, with the other random effects, whose coefficients ``random`` lists, treated as random.
+    """
+    inverse = solution.factor.inverse
+    own = Cholesky(inverse[span, span])
+    z = own.half_solve(solution.coefficients[span])
+    rows = own.half_solve(inverse[span])
+    spread = rows @ solution.gram
+    borrowed = spread[:, random] / np.sqrt(solution.penalty[random])
+    weights = np.linalg.eigvalsh(spread @ rows.T + borrowed @ borrowed.T)
+    if not weights[-1] > 0:
+        return 0.0
+    return log_tail(float(z @ z) / scale, weights[weights > 1e-12 * weights[-1]], residual_df)

@@ -1,0 +1,201 @@
+"""A fitted model, with what mgcv would report for it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from edf_audit.bases.design import Design
+from edf_audit.engine.columns import Block
+from edf_audit.engine.edf import coefficient_edf, corrected_edf, reference_edf
+from edf_audit.engine.families import Family
+from edf_audit.engine.matrix import ModelMatrix
+from edf_audit.engine.pirls import Solution
+from edf_audit.engine.response import Response
+from edf_audit.engine.significance import variance_test, wald_test
+from edf_audit.engine.solver import Estimate, spans_of
+from edf_audit.engine.whitening import FirstOrder
+from edf_audit.fitting.response import read_offset, read_response
+from edf_audit.frame import Array, Frame, row_count
+from edf_audit.spec import ModelSpec, Size
+
+Lambdas: TypeAlias = Sequence[Sequence[float]]  # the smoothing parameters of each smooth
+
+_EXTENDED = ("nb", "tw", "betar")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    spec: ModelSpec  # with this fit's k
+    design: Design
+    estimate: Estimate
+    observed: Response
+    whitening: FirstOrder | None
+
+    @property
+    def sizes(self) -> tuple[Size, ...]:
+        return self.spec.sizes
+
+    @property
+    def converged(self) -> bool:
+        return self.estimate.optimum.converged
+
+    @property
+    def family(self) -> Family:
+        """With the estimated θ."""
+        return self.estimate.response.family
+
+    @property
+    def solution(self) -> Solution:
+        return self.estimate.optimum.evaluation.solution.expected
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each smooth's coefficients."""
+        return self.estimate.problem.spans[1:]
+
+    @cached_property
+    def sp(self) -> tuple[tuple[float, ...], ...]:
+        counts = [term.penalties.shape[1] for term in self.estimate.problem.terms]
+        lambdas = self.estimate.lambdas
+        return tuple(tuple(lambdas[span].tolist()) for span in spans_of(counts)[1:])
+
+    @cached_property
+    def edf(self) -> tuple[float, ...]:
+        each = coefficient_edf(self.solution)
+        return tuple(max(float(each[span].sum()), 0.0) for span in self.spans)
+
+    @cached_property
+    def edf_total(self) -> float:
+        return float(coefficient_edf(self.solution).sum())
+
+    @cached_property
+    def reference_df(self) -> tuple[float, ...]:
+        each = reference_edf(self.solution)
+        return tuple(float(each[span].sum()) for span in self.spans)
+
+    @cached_property
+    def linear_predictor(self) -> Array:
+        if self.whitening is None:
+            return self.estimate.eta
+        blocks = [term.block for term in (self.design.parametric, *self.design.smooths)]
+        return self._matrix(blocks).times(self.solution.coefficients) + self.observed.offset
+
+    @property
+    def score(self) -> float:
+        """The smoothness criterion, on mgcv's scale."""
+        value, response = self.estimate.optimum.evaluation.value, self.estimate.response
+        if self.estimate.problem.method != "GCV":
+            return (value + self._log_jacobian) / 2
+        if response.scale is None:
+            return float(np.exp(value / response.n))
+        return response.scale * (value / response.n - 1)
+
+    @cached_property
+    def scale(self) -> float:
+        """Fletcher's (2012) estimate, which for Gaussian data is the usual one; the likelihood's for tw."""
+        response, eta = self.estimate.response, self.estimate.eta
+        if response.scale is not None or self.family.name in _EXTENDED:
+            return self.estimate.optimum.evaluation.scale
+        mu = self.family.link.mean(eta)
+        variance, slope, _ = self.family.variance(mu)
+        skew = max(float(np.mean(slope * (response.y - mu) / variance)), -0.9)
+        pearson = float(np.sum(response.pearson(eta) ** 2))
+        return max(pearson / max(self.residual_df, 1e-8) / (1 + skew), 1e-300)
+
+    @property
+    def residual_df(self) -> float:
+        return self.estimate.response.n - self.edf_total
+
+    @cached_property
+    def log_likelihood(self) -> float | None:
+        """None for a quasi family."""
+        if self.family.quasi:
+            return None
+        response, eta = self.estimate.response, self.estimate.eta
+        if self.family.unit_scale:
+            response = replace(response, scale=1.0)
+        return float(response.log_density(eta, self._likelihood_scale).sum()) - self._log_jacobian / 2
+
+    @cached_property
+    def aic_df(self) -> float:
+        unknowns = (self.estimate.response.scale is None) + self.family.estimates_theta
+        return corrected_edf(self.estimate) + unknowns
+
+    @property
+    def aic(self) -> float | None:
+        return None if self.log_likelihood is None else 2 * (self.aic_df - self.log_likelihood)
+
+    def log_p(self, index: int) -> float:
+        """The natural log of a smooth's p-value."""
+        span, penalties = self.spans[index], self.estimate.penalties
+        residual_df = None if self.estimate.response.scale else max(round(self.residual_df), 1)
+        if span.start == span.stop:
+            return 0.0
+        if (self.estimate.aliased | ~penalties.penalised)[span].any():
+            return wald_test(self.solution, span, self.scale, residual_df)
+        random = np.zeros(len(penalties.fixed), dtype=bool)
+        for other, smooth in enumerate(self.spec.smooths):
+            random[self.spans[other]] = other != index and smooth.random
+        return variance_test(self.solution, span, random & penalties.penalised, self.scale, residual_df)
+
+    def parametric(self) -> list[tuple[str, float, float]]:
+        """The name, estimate and standard error of each parametric coefficient that the data identify."""
+        count = len(self.design.names)
+        native = self._parametric_map
+        estimates = native @ self.solution.coefficients[:count]
+        variances = np.einsum("ij,ij->i", native @ self.solution.factor.inverse[:count, :count], native)
+        rows = zip(
+            self.design.names, estimates.tolist(), np.sqrt(variances * self.scale).tolist(), strict=True
+        )
+        return [row for row, aliased in zip(rows, self.estimate.aliased, strict=False) if not aliased]
+
+    def smooth_values(self, index: int, frame: Frame) -> tuple[Array, Array]:
+        """One smooth at new covariate values, with standard errors."""
+        span = self.spans[index]
+        matrix = ModelMatrix([self.design.smooth_block(index, frame)])
+        variances = matrix.quadratic(self.solution.factor.inverse[span, span])
+        return matrix.times(self.solution.coefficients[span]), np.sqrt(np.maximum(variances, 0) * self.scale)
+
+    def predict(self, frame: Frame) -> tuple[Array, Array]:
+        """The linear predictor for new rows, with standard errors."""
+        matrix = self._matrix(self.design.blocks(frame))
+        eta = matrix.times(self.solution.coefficients) + read_offset(self.spec, frame, row_count(frame))
+        return eta, np.sqrt(np.maximum(matrix.quadratic(self.solution.factor.inverse), 0) * self.scale)
+
+    def held_out(self, frame: Frame) -> tuple[Array, Array]:
+        """The log density and the squared error of each new row, at the fitted mean and scale."""
+        response = replace(read_response(self.spec, frame), family=self.family)
+        eta = self._matrix(self.design.blocks(frame)).times(self.solution.coefficients) + response.offset
+        return response.log_density(eta, self.scale), (response.y - self.family.link.mean(eta)) ** 2
+
+    def _matrix(self, blocks: Sequence[Block]) -> ModelMatrix:
+        return ModelMatrix([Block(blocks[0].dense() @ self._parametric_map), *blocks[1:]])
+
+    @property
+    def _parametric_map(self) -> Array:
+        native = self.estimate.problem.terms[0].native
+        return np.eye(len(self.design.names)) if native is None else native
+
+    @property
+    def _log_jacobian(self) -> float:
+        """What whitening takes out of -2 log likelihood."""
+        if self.whitening is None:
+            return 0.0
+        weights = self.observed.weights
+        return self.whitening.log_determinant - float(np.log(weights[weights > 0]).sum())
+
+    @property
+    def _likelihood_scale(self) -> float:
+        response = self.estimate.response
+        if self.family.unit_scale:
+            return 1.0
+        if response.scale is not None:
+            return response.scale
+        if self.family.name == "gaussian":
+            return max(response.deviance(self.estimate.eta) / response.n, 1e-300)
+        return self.scale if self.estimate.problem.method == "GCV" else self.estimate.optimum.evaluation.scale

@@ -1,0 +1,136 @@
+"""The only place that runs the engine on a specification."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from edf_audit.bases.design import Design, Designer
+from edf_audit.engine.columns import Block, Term
+from edf_audit.engine.matrix import Weights
+from edf_audit.engine.response import Response
+from edf_audit.engine.solver import Problem, Start, solve
+from edf_audit.engine.whitening import FirstOrder
+from edf_audit.errors import DataError, UnsupportedError
+from edf_audit.fitting.fit import Fit, Lambdas
+from edf_audit.fitting.response import read_response
+from edf_audit.frame import Array, Frame, values
+from edf_audit.spec import Method, ModelSpec, Size
+
+MAX_COEFFICIENTS = 10_000  # each dense matrix of that order takes 800 MB
+
+
+class Model:
+    """A specification with its data. Bases and cross-products are shared between its fits."""
+
+    def __init__(self, spec: ModelSpec, frame: Frame) -> None:
+        self.spec, self.frame = spec, frame
+        self.observed = read_response(spec, frame)
+        used = self.observed.y[self.observed.weights > 0]
+        if len(used) < 3:
+            raise DataError(f"only {len(used)} rows have a response and a weight, too few to fit")
+        if np.ptp(used) == 0:
+            raise DataError(f"the response '{spec.response}' is {used[0]:g} in every row")
+        self.designer = Designer(spec, frame)
+        self.whitening = self._whitening()
+        self.target = self._whitened_response() if self.whitening else self.observed
+        self.weights = Weights(self.target.weights)
+        self._prepared: dict[Term, Term] = {}
+
+    @property
+    def response(self) -> Array:
+        return self.observed.y
+
+    def ceiling(self, index: int) -> Size:
+        """The largest k that a smooth's distinct covariate values allow."""
+        return self.designer.ceiling(index)
+
+    def fit(
+        self,
+        sizes: Sequence[Size] | None = None,
+        method: Method | None = None,
+        sp: Lambdas | None = None,
+        *,
+        start: Lambdas | None = None,
+        near: Fit | None = None,
+        theta: float | None = None,
+    ) -> Fit:
+        """Fit at the given k, by default the specification's own.
+
+        ``sp`` holds λ fixed, except where it is negative. ``start`` is where the search for λ begins. ``near``
+        is a fit to the same rows, which lends its means and its θ but never its λ. ``theta`` starts θ.
+        """
+        sizes = self.spec.sizes if sizes is None else tuple(sizes)
+        design = self.designer.design(sizes)
+        terms = self.terms(design)
+        count = sum(term.block.columns for term in terms)
+        if count > MAX_COEFFICIENTS:
+            raise UnsupportedError(f"the model has {count:,} coefficients; the limit is {MAX_COEFFICIENTS:,}")
+        method = method or self.spec.method
+        family = self.target.family
+        if method == "GCV" and family.estimates_theta:
+            method = "REML"
+        problem = Problem(terms, self.target, self.weights, method, self.spec.gamma, self.held(terms, sp))
+        shape = None
+        if family.estimates_theta and (near or theta):
+            shape = (near.family if near else replace(family, theta=theta or family.theta)).shape
+        with np.errstate(all="ignore"):  # trial steps may overflow; they are rejected by their value
+            rho = None if start is None else np.log(_flatten(terms, start))
+            estimate = solve(problem, Start(rho, near.estimate.eta if near else None, shape))
+        return Fit(self.spec.with_sizes(sizes), design, estimate, self.observed, self.whitening)
+
+    def terms(self, design: Design) -> tuple[Term, ...]:
+        """The parametric term and the smooths as the engine sees them."""
+        for term in (design.parametric, *design.smooths):
+            if term not in self._prepared:
+                prepared = self._centred(term) if term is design.parametric else term
+                if self.whitening:
+                    rows = prepared.block.dense() * self._root_weights[:, None]
+                    prepared = replace(prepared, block=Block(self.whitening(rows)))
+                self._prepared[term] = prepared
+        return tuple(self._prepared[term] for term in (design.parametric, *design.smooths))
+
+    def held(self, terms: Sequence[Term], sp: Lambdas | None = None) -> Array:
+        """λ for every penalty, NaN where it is to be estimated."""
+        return _flatten(terms, [smooth.sp for smooth in self.spec.smooths] if sp is None else sp)
+
+    def _centred(self, term: Term) -> Term:
+        """Centring keeps a covariate such as a date from looking collinear with the intercept."""
+        if not self.spec.intercept or term.block.columns < 2:
+            return term
+        columns = term.block.dense()
+        native = np.eye(columns.shape[1])
+        native[0, 1:] = -columns[:, 1:].mean(axis=0)
+        return Term(Block(columns @ native), term.penalties, native)
+
+    @cached_property
+    def _root_weights(self) -> Array:
+        return np.sqrt(self.observed.weights)
+
+    def _whitening(self) -> FirstOrder | None:
+        if not self.spec.rho:
+            return None
+        if not self.observed.family.linear:
+            raise UnsupportedError("AR(1) errors need the gaussian family with the identity link")
+        starts = np.arange(len(self.observed.y)) == 0
+        if self.spec.ar_start is not None:
+            starts |= values(self.frame[self.spec.ar_start]) != 0
+        return FirstOrder(self.spec.rho, starts)
+
+    def _whitened_response(self) -> Response:
+        assert self.whitening is not None
+        observed = self.observed
+        y = self.whitening((observed.y - observed.offset) * self._root_weights)
+        return replace(observed, y=y, weights=np.ones_like(y), offset=np.zeros_like(y))
+
+
+def _flatten(terms: Sequence[Term], lambdas: Lambdas) -> Array:
+    """One value a penalty, NaN where none is given. The parametric ridge always has λ = 1."""
+    flat = [1.0] * terms[0].penalties.shape[1]
+    for term, given in zip(terms[1:], lambdas, strict=True):
+        count = term.penalties.shape[1]
+        flat += [value if value >= 0 else np.nan for value in (*given, *[-1.0] * count)[:count]]
+    return np.array(flat, dtype=float)
