@@ -1,0 +1,167 @@
+"""Expressions as trees, and their text as R prints it.
+
+R names a model's columns and smooths by that printed text, so ``log(x+1)`` and ``log(x + 1)`` are one column.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+Span: TypeAlias = tuple[int, int]
+
+# How tightly each operator binds, from R's ?Syntax.
+BINARY = {
+    "~": 1,
+    **dict.fromkeys(("|", "||"), 2),
+    **dict.fromkeys(("&", "&&"), 3),
+    **dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), 5),
+    **dict.fromkeys(("+", "-"), 6),
+    **dict.fromkeys(("*", "/"), 7),
+    **dict.fromkeys(("%%", "%/%", "%in%"), 8),
+    ":": 9,
+    "^": 11,
+    "$": 12,
+    "::": 13,
+}
+UNARY = {"~": 1, "!": 4, "+": 10, "-": 10}
+
+_UNSPACED = frozenset({"/", "^", ":", "%%", "%/%", "$", "::"})
+_RESERVED = re.compile(
+    "if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA(_(integer|real|character|complex)_)?"
+)
+_SYNTACTIC = re.compile(r"([^\W\d_]|\.(?!\d))[\w.]*")
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float | str | bool | None  # NA is nan, and NULL is None
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Name:
+    name: str
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function, an operator or a bracket, applied to arguments."""
+
+    function: str
+    arguments: tuple[Node, ...] = ()
+    keywords: tuple[tuple[str, Node], ...] = ()
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Sum:
+    """``a + b - c``. It is flat, so that a formula of many terms is not a deep tree."""
+
+    first: Node
+    rest: tuple[tuple[str, Node], ...]  # each with its sign
+    span: Span | None = field(default=None, compare=False)
+
+
+Node: TypeAlias = Constant | Name | Call | Sum
+
+
+class Mistake(Exception):
+    """Something wrong at a place in a text. Whoever holds the text turns it into a message with a caret."""
+
+    def __init__(self, message: str, span: Span | None) -> None:
+        super().__init__(message)
+        self.span = span
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """The node and all that it holds, from left to right."""
+    yield node
+    if isinstance(node, Call):
+        for child in (*node.arguments, *(value for _, value in node.keywords)):
+            yield from walk(child)
+    elif isinstance(node, Sum):
+        for child in (node.first, *(value for _, value in node.rest)):
+            yield from walk(child)
+
+
+def rewrite(node: Node, change: Callable[[Node], Node | None]) -> Node:
+    """The tree with each node for which ``change`` gives one replaced by it."""
+    if (changed := change(node)) is not None:
+        return changed
+    if isinstance(node, Call):
+        keywords = tuple((key, rewrite(value, change)) for key, value in node.keywords)
+        return replace(
+            node, arguments=tuple(rewrite(part, change) for part in node.arguments), keywords=keywords
+        )
+    if isinstance(node, Sum):
+        rest = tuple((sign, rewrite(part, change)) for sign, part in node.rest)
+        return replace(node, first=rewrite(node.first, change), rest=rest)
+    return node
+
+
+def column_name(node: Node) -> str:
+    """What a model frame calls the variable. Only a name that stands alone loses its backticks."""
+    return node.name if isinstance(node, Name) else deparse(node)
+
+
+def deparse(node: Node) -> str:
+    match node:
+        case Name(name):
+            return quote_name(name)
+        case Constant(value):
+            return _constant(value)
+        case Sum(first, rest):
+            return deparse(first) + "".join(f" {sign} {deparse(part)}" for sign, part in rest)
+        case Call("(", (inner,), ()):
+            return f"({deparse(inner)})"
+        case Call(operator, (operand,), ()) if operator in UNARY:
+            return operator + deparse(operand)
+        case Call(operator, (left, right), ()) if operator in BINARY:
+            gap = "" if operator in _UNSPACED else " "
+            return f"{deparse(left)}{gap}{operator}{gap}{deparse(right)}"
+    parts = [deparse(argument) for argument in node.arguments]
+    parts += [f"{quote_name(key)} = {deparse(value)}" for key, value in node.keywords]
+    return f"{'::'.join(map(quote_name, node.function.split('::')))}({', '.join(parts)})"
+
+
+def quote_name(name: str) -> str:
+    if _SYNTACTIC.fullmatch(name) and not _RESERVED.fullmatch(name):
+        return name
+    return _quoted(name, "`")
+
+
+def number_text(value: float) -> str:
+    """Fifteen significant digits, in fixed notation unless scientific is shorter."""
+    if math.isnan(value):
+        return "NA"
+    if math.isinf(value):
+        return "Inf" if value > 0 else "-Inf"
+    mantissa, exponent = f"{value:.14e}".split("e")
+    mantissa = mantissa.rstrip("0").rstrip(".")
+    decimals = max(0, len(mantissa.partition(".")[2]) - int(exponent))
+    return min(f"{value:.{decimals}f}", f"{mantissa}e{exponent}", key=len)
+
+
+def _constant(value: float | str | bool | None) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, bool):
+        return str(value).upper()
+    return _quoted(value, '"') if isinstance(value, str) else number_text(value)
+
+
+def _quoted(text: str, mark: str) -> str:
+    def escaped(character: str) -> str:
+        if character in (mark, "\\"):
+            return "\\" + character
+        if character.isprintable():
+            return character
+        # Byte escapes, because R does not allow \u between backticks.
+        return "".join(f"\\x{byte:02x}" for byte in character.encode(errors="replace"))
+
+    return mark + "".join(map(escaped, text)) + mark

@@ -1,0 +1,106 @@
+"""The variables of a formula, each in the type that its place in the model calls for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edf_audit.errors import DataError, UnsupportedError
+from edf_audit.formula.columns import LOGICAL, Text, as_numbers, looks_numeric
+from edf_audit.formula.evaluate import Columns, evaluate
+from edf_audit.formula.smooths import SmoothCall
+from edf_audit.formula.terms import Terms
+from edf_audit.formula.tree import Node, column_name
+from edf_audit.frame import Column, Factor, Frame, values
+from edf_audit.spec import FamilySpec, ModelSpec
+
+
+def model_columns(
+    terms: Terms, smooths: Sequence[SmoothCall], family: FamilySpec, table: Columns
+) -> dict[str, Column]:
+    found = {column_name(terms.response): _response(terms.response, family, table)}
+    for node in dict.fromkeys(node for term in terms.parametric for node in term):
+        found[column_name(node)] = _numbers_or_factor(node, evaluate(node, table))
+    for smooth in smooths:
+        grouping = {name for m in smooth.margins if m.basis in ("re", "fs") for name in m.variables}
+        for node, name in zip(smooth.call.arguments, smooth.names, strict=True):
+            column = _single(node, table)
+            found[name] = column if name in grouping else _covariate(column, name)
+        if smooth.by is not None:
+            found[column_name(smooth.by)] = _numbers_or_factor(smooth.by, _single(smooth.by, table))
+    for node in terms.offsets:
+        found[column_name(node)] = evaluate(node, table)
+    return found
+
+
+def check_covariates_vary(spec: ModelSpec, frame: Frame) -> None:
+    """A ``by`` variable may be constant: a column of ones is the usual switch for a random effect."""
+    names = [name for term in spec.parametric for name in term.variables]
+    names += [name for smooth in spec.smooths if not smooth.random for name in smooth.variables]
+    names += [smooth.variables[0] for smooth in spec.smooths if len(smooth.variables) == 1]
+    for name in dict.fromkeys(names):
+        column = values(frame[name])
+        if (column == column[0]).all():
+            raise DataError(
+                f"'{name}' is constant: it has one value in all {len(column):,} complete rows. Take it out of the formula."
+            )
+
+
+def numbered_group_notes(spec: ModelSpec, frame: Frame) -> list[str]:
+    """mgcv gives a numeric column a slope, which is rarely what is meant if the column numbers groups."""
+    notes = {}
+    for smooth in spec.smooths:
+        if smooth.random and len(smooth.variables) == 1 and _numbers_groups(frame[smooth.variables[0]]):
+            name = smooth.variables[0]
+            notes[name] = (
+                f"'{name}' is numeric, so {smooth.label} is one random slope, as in mgcv. If its numbers "
+                f"name groups, declare it with --factor or factor()."
+            )
+    return list(notes.values())
+
+
+def _numbers_groups(column: Column) -> bool:
+    if isinstance(column, Factor):
+        return False
+    return bool((column == np.round(column)).all()) and 2 < np.unique(column).size < column.size
+
+
+def _single(node: Node, table: Columns) -> Column:
+    column = evaluate(node, table)
+    if not isinstance(column, Factor) and column.ndim > 1:
+        raise UnsupportedError(f"A smooth of a matrix, such as {column_name(node)}, cannot be fitted.")
+    return column
+
+
+def _covariate(column: Column, name: str) -> Column:
+    try:
+        return as_numbers(column, name)
+    except DataError as error:
+        if looks_numeric(column):
+            raise
+        raise DataError(f'{error} A categorical column is a plain term, a by= variable or bs="re".') from None
+
+
+def _numbers_or_factor(node: Node, column: Column) -> Column:
+    """R would make a factor of numbers with a slip among them, and silently fit another model."""
+    if not looks_numeric(column):
+        return column
+    try:
+        return as_numbers(column, column_name(node))
+    except DataError as error:
+        raise DataError(f"{error} If it is categorical, declare it with --factor or factor().") from None
+
+
+def _response(node: Node, family: FamilySpec, table: Columns) -> Column:
+    column = evaluate(node, table)
+    if isinstance(column, Factor) and family.name in ("binomial", "quasibinomial"):
+        two_words = len(column.levels) == 2 and not looks_numeric(column) and column.levels != LOGICAL
+        if two_words or not (isinstance(column, Text) or column.levels == LOGICAL):
+            return column
+        if isinstance(column, Text) and not looks_numeric(column):
+            shown = ", ".join(map(repr, column.levels[:5]))
+            raise DataError(
+                f"A binomial response in words needs two values, but '{column_name(node)}' has {len(column.levels)}: {shown}."
+            )
+    return as_numbers(column, column_name(node))
