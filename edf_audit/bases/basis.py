@@ -8,20 +8,18 @@ and diagonalisation are applied afterwards, in the same way for all of them.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 import numpy as np
 
-from edf_audit.bases.covariates import Covariates
-from edf_audit.engine.columns import Band, Block
+from edf_audit.bases.covariates import Covariates, Rows
+from edf_audit.engine.columns import Block
 from edf_audit.errors import UnsupportedError
 from edf_audit.frame import Array, Frame
 from edf_audit.spec import MarginSpec
-
-Rows: TypeAlias = Callable[[Frame], Band | Array]
 
 _MARGINS = {
     "tp": "thin_plate.ThinPlate",
@@ -52,6 +50,7 @@ class Basis:
     transform: Array | None  # None is the identity
     roots: tuple[Array, ...]
     free_constant: bool = True  # the columns span the constant, and no penalty touches it
+    centred: bool = False  # the columns already sum to zero over the data
 
     def block(self, frame: Frame) -> Block:
         return Block(self.rows(frame), self.transform)
@@ -64,6 +63,8 @@ class Margin(ABC):
     # Without its conventions, penalties and Kronecker products are used as they are, and a smooth is centred
     # only if that leaves the fit unchanged: with an intercept, no ``by``, and ``free_constant`` throughout.
     mgcv_conventions: ClassVar[bool] = True
+    # Whether, as a margin of one of mgcv's tensor products, its coefficients become values on an even grid.
+    regridded: ClassVar[bool] = True
 
     def __init__(self, spec: MarginSpec, data: Covariates) -> None:
         self.spec = spec

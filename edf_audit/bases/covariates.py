@@ -1,13 +1,21 @@
-"""The distinct values of a frame's columns, each sorted once however many bases ask."""
+"""A frame, with the work that bases share: each column is sorted, and each basis evaluated, only once."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
-from edf_audit.frame import Array, Frame, values
+from edf_audit.engine.columns import Band, Block
+from edf_audit.frame import Array, Frame, row_count, take_rows, values
+
+Rows: TypeAlias = Callable[[Frame], Band | Array]  # functions of some columns, evaluated on any frame
+
+_FEW = 256  # up to this many distinct values, indicators are cheaper than any band of splines
+_TABULATED = 2000  # and up to this many, cheaper than dense columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +32,18 @@ class Groups:
         rows[self.index] = np.arange(len(self.index))
         return rows
 
+    @cached_property
+    def indicators(self) -> Band:
+        return Band(self.index, np.ones((len(self.index), 1)), self.count)
+
 
 class Covariates:
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
         self._distinct: dict[str, Array] = {}
         self._groups: dict[tuple[str, ...], Groups] = {}
+        self._blocks: dict[Rows, Block] = {}
+        self._means: dict[Rows, Array] = {}
 
     def distinct(self, name: str) -> Array:
         """The sorted distinct values of one column."""
@@ -51,3 +65,31 @@ class Covariates:
                 distinct, index = np.unique(head.index * last.count + last.index, return_inverse=True)
             self._groups[names] = Groups(index, len(distinct))
         return self._groups[names]
+
+    def examples(self, names: tuple[str, ...]) -> Frame:
+        """The distinct combinations themselves, in the order of ``groups``."""
+        return take_rows({name: self.frame[name] for name in names}, self.groups(names).examples)
+
+    def block(self, rows: Rows, names: tuple[str, ...]) -> Block:
+        """``rows``, a function of the named columns, on the whole frame.
+
+        Where values repeat it is a table with one row for each, which indicators pick from.
+        """
+        if rows not in self._blocks:
+            self._blocks[rows] = self._tabulated(rows, names) or Block(rows(self.frame))
+        return self._blocks[rows]
+
+    def means(self, rows: Rows, names: tuple[str, ...]) -> Array:
+        if rows not in self._means:
+            block = self.block(rows, names)
+            self._means[rows] = block.transposed_times(np.full(len(block), 1 / len(block)))
+        return self._means[rows]
+
+    def _tabulated(self, rows: Rows, names: tuple[str, ...]) -> Block | None:
+        limit = min(row_count(self.frame) // 2, _TABULATED)
+        if any(len(self.distinct(name)) > limit for name in names) or self.count(names) > limit:
+            return None
+        table = rows(self.examples(names))
+        if isinstance(table, Band) and max(len(table), table.size) > _FEW:
+            return None
+        return Block(self.groups(names).indicators, Block(table).dense())

@@ -1,0 +1,42 @@
+"""The coefficients of a smooth as its identifiability constraints are applied."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from edf_audit.bases.covariates import Rows
+from edf_audit.bases.penalties import Diagonal, complement, constrain
+from edf_audit.bases.products import chain
+from edf_audit.frame import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """A smooth's coefficients: diagonal ones for the engine, and its library's after the constraints."""
+
+    rows: Rows
+    expanded: Array | None  # from the unconstrained coefficients to those of ``rows``
+    diagonal: Diagonal  # directions among the unconstrained coefficients
+    kept: Array | None = None  # orthonormal: from the constrained coefficients to the unconstrained
+
+    @cached_property
+    def transform(self) -> Array | None:
+        return chain(self.expanded, self.diagonal.vectors)
+
+    @cached_property
+    def native(self) -> Array | None:
+        return chain(None if self.kept is None else self.kept.T, self.diagonal.vectors)
+
+    def centred(self, means: Array) -> Coordinates:
+        """Summing to zero over the data, on which ``rows`` have the given means."""
+        constraint = (means if self.expanded is None else means @ self.expanded)[None]
+        return replace(self, diagonal=constrain(self.diagonal, constraint), kept=complement(constraint))
+
+    def without(self, columns: tuple[int, ...]) -> Coordinates:
+        """With some of the library's coefficients held at zero."""
+        kept = np.eye(len(self.diagonal.penalties)) if self.kept is None else self.kept
+        diagonal = constrain(self.diagonal, kept[:, columns].T)
+        return replace(self, diagonal=diagonal, kept=np.delete(kept, columns, axis=1))

@@ -1,0 +1,94 @@
+"""The eigenpairs of largest magnitude of a symmetric matrix, largest first."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import blas, eigh_tridiagonal, qr
+
+from edf_audit.frame import Array
+
+_TOLERANCE = 1e-6  # on each residual, relative to its own eigenvalue
+_BLOCK = 16  # well above the multiplicity that a symmetric grid gives an eigenvalue
+
+
+def lanczos(times: Callable[[Array], Array], size: int, count: int) -> tuple[Array, Array]:
+    """For a matrix known by its product with a vector, and whose eigenvalues are distinct and fall quickly.
+
+    The tridiagonal matrix is graded like the spectrum, and QL iteration finds even its smallest eigenvalues
+    to nearly full relative accuracy.
+    """
+    steps = min(size, int(1.4 * count) + 10)
+    basis, diagonal, beside = np.empty((steps, size)), [], []
+    vector = _scattered(size, 1)[:, 0]
+    vector /= blas.dnrm2(vector)
+    while True:
+        for step in range(len(diagonal), steps):
+            basis[step] = vector
+            image = times(vector)
+            diagonal.append(image @ vector)
+            image = blas.daxpy(vector, image, a=-diagonal[-1])
+            if step:
+                image = blas.daxpy(basis[step - 1], image, a=-beside[-1])
+            image, length = _orthogonalised(image, basis[: step + 1])
+            beside.append(length)
+            vector = image / length if length else _restart(basis[: step + 1])
+        values, vectors = _largest(*eigh_tridiagonal(diagonal, beside[:-1], lapack_driver="stev"), count)
+        if steps == size or (np.abs(beside[-1] * vectors[-1]) <= _TOLERANCE * np.abs(values)).all():
+            return values, basis.T @ vectors
+        steps = min(size, steps + max(4, count // 8))
+        basis = np.vstack([basis, np.empty((steps - len(basis), size))])
+
+
+def leading(matrix: Array, count: int) -> tuple[Array, Array]:
+    """For a matrix at hand: by block Lanczos iteration, until a full decomposition would be as cheap."""
+    size = len(matrix)
+    room, check = size // 2, 2 * count + 6 * _BLOCK
+    basis, projected = np.empty((room, size)), np.zeros((room, room))
+    block = qr(_scattered(size, _BLOCK), mode="economic")[0].T
+    for done in range(_BLOCK, room + 1 if check <= room else 0, _BLOCK):
+        new = slice(done - _BLOCK, done)
+        basis[new] = block
+        image = block @ matrix
+        projected[new, :done] = image @ basis[:done].T
+        image -= projected[new, :done] @ basis[:done]
+        directions, coupling = qr(image.T, mode="economic", check_finite=False)
+        directions -= basis[:done].T @ (basis[:done] @ directions)
+        block = qr(directions, mode="economic", check_finite=False)[0].T
+        if done >= check:
+            values, vectors = _largest(*np.linalg.eigh(projected[:done, :done]), count)
+            residuals = np.linalg.norm(coupling @ vectors[new], axis=0)
+            if (residuals <= _TOLERANCE * np.abs(values)).all():
+                return values, basis[:done].T @ vectors
+            check += check // 4
+    return _largest(*np.linalg.eigh(matrix), count)
+
+
+def _largest(values: Array, vectors: Array, count: int) -> tuple[Array, Array]:
+    top = np.argsort(-np.abs(values), kind="stable")[:count]
+    return values[top], vectors[:, top]
+
+
+def _scattered(size: int, count: int) -> Array:
+    """Fixed starting vectors that share no symmetry with the data."""
+    return np.cos(np.arange(1.0, size * count + 1) ** 2).reshape(size, count)
+
+
+def _orthogonalised(vector: Array, basis: Array) -> tuple[Array, float]:
+    """Project out the rows of ``basis``, again if that cancels much; the length is 0 if nothing is left."""
+    length = blas.dnrm2(vector)
+    for _ in range(4):
+        vector -= (basis @ vector) @ basis
+        before, length = length, blas.dnrm2(vector)
+        if length > before / 2:
+            return vector, length
+    return vector, 0.0
+
+
+def _restart(basis: Array) -> Array:
+    """A unit vector outside an invariant subspace, or zero once that is the whole space."""
+    vector = np.zeros(basis.shape[1])
+    vector[np.argmin((basis**2).sum(axis=0))] = 1.0
+    vector, length = _orthogonalised(vector, basis)
+    return vector / length if length else np.zeros_like(vector)

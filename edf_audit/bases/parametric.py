@@ -1,0 +1,72 @@
+"""The intercept and parametric terms, coded and named as R's ``model.matrix`` does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from edf_audit.bases.products import row_products
+from edf_audit.engine.columns import Block, Term
+from edf_audit.frame import Array, Column, Factor, Frame, row_count
+from edf_audit.spec import ModelSpec, ParametricSpec
+
+
+def parametric_term(spec: ModelSpec, frame: Frame) -> tuple[Term, tuple[str, ...]]:
+    """The columns with their ridges, and their names."""
+    columns = [np.ones((row_count(frame), int(spec.intercept)))]
+    names = ["(Intercept)"] if spec.intercept else []
+    ridges = [0.0] * len(names)
+    for term, in_full in _codings(spec, frame):
+        # The first variable of an interaction varies fastest.
+        coded = [_coded(name, frame[name], name in in_full) for name in reversed(term.variables)]
+        columns.append(row_products([matrix for matrix, _ in coded]))
+        names += [":".join(parts[::-1]) for parts in product(*(labels for _, labels in coded))]
+        ridges += [term.ridge] * columns[-1].shape[1]
+    penalties = np.array(ridges)[:, None] if any(ridges) else np.zeros((len(names), 0))
+    return Term(Block(np.hstack(columns)), penalties), tuple(names)
+
+
+def _codings(spec: ModelSpec, frame: Frame) -> Iterator[tuple[ParametricSpec, set[str]]]:
+    """The terms, lowest order first, each with its factors that get a column for every level.
+
+    A factor gets contrasts if the rest of its term lies within an earlier term. Without an intercept, the
+    first factor of the model stands in for it.
+    """
+    earlier: list[set[str]] = [set()]
+    needs_constant = not spec.intercept
+    for term in sorted(spec.parametric, key=lambda term: len(term.variables)):
+        variables = set(term.variables)
+        factors = [name for name in term.variables if isinstance(frame[name], Factor)]
+        in_full = {f for f in factors if term.all_levels or not any(variables - {f} <= e for e in earlier)}
+        if needs_constant and factors:
+            in_full.add(factors[0])
+            needs_constant = False
+        earlier.append(variables)
+        yield term, in_full
+
+
+def _coded(name: str, column: Column, in_full: bool) -> tuple[Array, list[str]]:
+    if not isinstance(column, Factor):
+        matrix = column[:, None] if column.ndim == 1 else column
+        count = matrix.shape[1]
+        return matrix, [name] if count == 1 else [f"{name}{j + 1}" for j in range(count)]
+    count = len(column.levels)
+    if column.ordered and not in_full:
+        suffixes = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count))][: count - 1]
+        return _polynomial_contrasts(count)[column.codes], [name + suffix for suffix in suffixes]
+    first = 0 if in_full else 1
+    indicators = column.codes[:, None] == np.arange(first, count)
+    return indicators.astype(float), [name + level for level in column.levels[first:]]
+
+
+def _polynomial_contrasts(count: int) -> Array:
+    """Orthonormal polynomials of the levels' positions, by Gram-Schmidt on each one times the position."""
+    position = np.arange(count) - (count - 1) / 2
+    contrasts = np.full((count, count), count**-0.5)
+    for degree in range(1, count):
+        raised = position * contrasts[:, degree - 1]
+        raised -= contrasts[:, :degree] @ (raised @ contrasts[:, :degree])
+        contrasts[:, degree] = raised / np.linalg.norm(raised)
+    return contrasts[:, 1:]

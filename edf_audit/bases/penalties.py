@@ -1,0 +1,132 @@
+"""Coordinates in which every penalty of a smooth is diagonal, and constraints that keep them so.
+
+Ranks come from the shapes of the roots. Each routine first finds directions W with W'SW = I, by triangular
+solves that are indifferent to the scale of a root's rows, and only then rotates them. The smoothest
+directions, which matter most, are thereby the most accurate, however uneven the knots are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from edf_audit.errors import UnsupportedError
+from edf_audit.frame import Array
+
+_ROUNDING = 1e-14  # shares of a penalty, which lie between 0 and 1, are zero below this
+
+
+@dataclass(frozen=True, eq=False)
+class Diagonal:
+    """Directions in coefficient space, and each penalty's weight on each of them.
+
+    The unpenalised directions are orthonormal, and orthogonal to the others.
+    """
+
+    vectors: Array | None  # coefficients x directions; None is the identity
+    penalties: Array  # directions x penalties
+
+    @property
+    def free(self) -> Array:
+        return ~self.penalties.any(axis=1)
+
+    @property
+    def matrix(self) -> Array:
+        return np.eye(len(self.penalties)) if self.vectors is None else self.vectors
+
+    def with_null_penalty(self) -> Diagonal:
+        """One more penalty, the identity on whatever the others leave free."""
+        if not self.free.any():
+            return self
+        return replace(self, penalties=np.column_stack([self.penalties, self.free]))
+
+
+def diagonalise(roots: Sequence[Array], size: int) -> Diagonal:
+    """Penalties with nested null spaces. A single penalty gets its orthonormal eigenvectors, roughest last."""
+    if not roots:
+        return Diagonal(None, np.zeros((size, 0)))
+    if len(roots) > 2:
+        raise UnsupportedError("a basis with more than two penalties cannot be refitted")
+    widest = max(range(len(roots)), key=lambda j: len(roots[j]))
+    rank = len(roots[widest])
+    q, r = np.linalg.qr(roots[widest].T, mode="complete")
+    whitened = np.linalg.inv(r[:rank]).T
+    penalties = np.zeros((size, len(roots)))
+    if len(roots) == 1:
+        rotation, penalties[size - rank :, 0] = _orthonormal(whitened)
+    else:
+        other = roots[1 - widest]
+        _, singular, right = np.linalg.svd(other @ q[:, :rank] @ whitened)
+        rotation = whitened @ right.T
+        penalties[size - rank :, widest] = 1.0
+        penalties[size - rank : size - rank + len(other), 1 - widest] = singular**2
+    return Diagonal(np.hstack([q[:, rank:], q[:, :rank] @ rotation]), penalties)
+
+
+def kronecker(margins: Sequence[Diagonal]) -> Diagonal:
+    """Penalty j of a tensor product is I x S_j x I, so products of the margins' eigenvectors diagonalise all."""
+    sizes = [len(margin.penalties) for margin in margins]
+    position = np.indices(sizes).reshape(len(sizes), -1)
+    penalties = np.hstack([margin.penalties[at] for margin, at in zip(margins, position, strict=True)])
+    return Diagonal(reduce(np.kron, [margin.matrix for margin in margins]), penalties)
+
+
+def constrain(diagonal: Diagonal, constraints: Array) -> Diagonal:
+    """The subspace on which each row of ``constraints`` vanishes.
+
+    Unpenalised directions, if there are any, must be able to meet the constraints. A penalised direction is
+    then shifted along them until it does, which leaves its penalties as they were.
+    """
+    free = diagonal.free
+    if not free.any():
+        return _constrain_penalised(diagonal, constraints)
+    null, penalised = diagonal.matrix[:, free], diagonal.matrix[:, ~free]
+    reach = constraints @ null
+    shifted = penalised - null @ (np.linalg.pinv(reach) @ (constraints @ penalised))
+    penalties = np.vstack([diagonal.penalties[free][len(constraints) :], diagonal.penalties[~free]])
+    return Diagonal(np.hstack([null @ complement(reach), shifted]), penalties)
+
+
+def complement(constraints: Array) -> Array:
+    """An orthonormal basis of the vectors that the rows annihilate, by Householder reflections."""
+    return np.linalg.qr(constraints.T, mode="complete")[0][:, len(constraints) :]
+
+
+def independent_rows(root: Array, rank: int) -> Array:
+    """An equivalent root of ``rank`` rows, for a root whose first ``rank`` columns are independent."""
+    return np.linalg.qr(root, mode="r")[:rank]
+
+
+def shrinkage_root(root: Array, null: Array, fractions: Sequence[float]) -> Array:
+    """Also penalise the orthonormal ``null`` directions, by fractions of the least positive eigenvalue."""
+    least = diagonalise([root], root.shape[1]).penalties[-len(root), 0]
+    return np.vstack([root, np.sqrt(least * np.array(fractions))[:, None] * null.T])
+
+
+def _orthonormal(whitened: Array) -> tuple[Array, Array]:
+    """Eigenvectors and eigenvalues of a penalty, from directions on which it is the identity."""
+    left, singular, _ = np.linalg.svd(whitened, full_matrices=False)
+    return left, singular**-2.0
+
+
+def _constrain_penalised(diagonal: Diagonal, constraints: Array) -> Diagonal:
+    """With no free direction to shift along, the penalties have to be diagonalised afresh."""
+    count = diagonal.penalties.shape[1]
+    if count > 2:
+        raise UnsupportedError("a tensor product of three or more margins with shrinkage cannot be refitted")
+    total = diagonal.penalties.sum(axis=1)
+    whitened = diagonal.matrix / np.sqrt(total)
+    allowed = complement(constraints @ whitened)
+    if count == 1:
+        vectors, weights = _orthonormal(whitened @ allowed)
+        return Diagonal(vectors, weights[:, None])
+    shares = diagonal.penalties / total[:, None]
+    directions = allowed @ np.linalg.eigh((allowed.T * shares[:, 0]) @ allowed)[1]
+    penalties = (directions**2).T @ shares
+    penalties[penalties < _ROUNDING] = 0.0
+    vectors = whitened @ directions
+    lengths = np.linalg.norm(vectors, axis=0)
+    return Diagonal(vectors / lengths, penalties / lengths[:, None] ** 2)

@@ -1,0 +1,55 @@
+"""R's ``set.seed(seed); sample(population, size)``, which picks the knots of a large thin-plate basis."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from random import Random
+
+import numpy as np
+
+from edf_audit.frame import Array
+
+_STATE_WORDS = 624
+_DISCARDED = 51  # steps of the seeding recurrence before the first word of state
+_HASHED_ABOVE = 10_000_000  # in a larger population R redraws repeats, instead of removing what it has drawn
+
+
+@lru_cache(maxsize=16)
+def sample(population: int, size: int, seed: int) -> Array:
+    """Zero-based indices, drawn without replacement as in R 3.6 and later."""
+    generator = _mersenne_twister(seed)
+    if population > _HASHED_ABOVE:
+        seen: dict[int, None] = {}
+        while len(seen) < size:
+            seen[_index(generator, population)] = None
+        return np.array(list(seen))
+    # Each draw is replaced by the last item still in the pool; only the replacements are stored.
+    replaced: dict[int, int] = {}
+    drawn = []
+    for left in range(population, population - size, -1):
+        at = _index(generator, left)
+        drawn.append(replaced.get(at, at))
+        replaced[at] = replaced.get(left - 1, left - 1)
+    return np.array(drawn)
+
+
+def _mersenne_twister(seed: int) -> Random:
+    words = []
+    for _ in range(_DISCARDED + _STATE_WORDS):
+        seed = (69069 * seed + 1) % 2**32
+        words.append(seed)
+    generator = Random()
+    generator.setstate((3, (*words[_DISCARDED:], _STATE_WORDS), None))
+    return generator
+
+
+def _index(generator: Random, limit: int) -> int:
+    """Uniform below ``limit``, by rejection from sixteen bits at a time."""
+    bits = (limit - 1).bit_length()
+    while True:
+        value = 0
+        for _ in range(bits // 16 + 1):
+            value = value << 16 | generator.getrandbits(16)
+        value &= (1 << bits) - 1
+        if value < limit:
+            return value

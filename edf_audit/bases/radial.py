@@ -1,0 +1,137 @@
+"""The leading eigenfunctions of a thin-plate kernel on given knots, and the polynomials that it leaves free."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import product
+from math import factorial, gamma, pi
+
+import numpy as np
+
+from edf_audit.bases.bspline import SplineRows
+from edf_audit.bases.covariates import Rows
+from edf_audit.bases.cubic import spline_coefficients
+from edf_audit.bases.eigen import lanczos, leading
+from edf_audit.bases.knots import clamped
+from edf_audit.frame import Array, Frame, numeric
+
+_CHUNK = 32  # points at a time, so that their distances to the knots stay in cache
+
+
+@dataclass(frozen=True, eq=False)
+class Eigenfunctions:
+    """``rows @ transform`` holds the polynomials, and then the kernel's product with each eigenvector."""
+
+    rows: Rows
+    transform: Array | None
+    values: Array  # largest magnitude first
+    moments: Array  # polynomials x eigenvectors: their inner products over the knots
+
+
+def powers(dimension: int, order: int) -> Array:
+    """The exponents of each monomial of degree below ``order``, the first variable fastest."""
+    return np.array([each[::-1] for each in product(range(order), repeat=dimension) if sum(each) < order])
+
+
+def eigenfunctions(
+    names: tuple[str, ...], knots: Array, centre: Array, order: int, count: int
+) -> Eigenfunctions:
+    """``knots`` are distinct and sorted; the polynomials are in the distance from ``centre``."""
+    polynomials = _polynomials(knots - centre, order)
+    if len(names) == 1 and order == 2:
+        kernel = _CubicKernel(knots[:, 0])
+        values, vectors = lanczos(kernel.times, len(knots), count)
+        at_knots = np.hstack([polynomials, vectors * values])
+        curvatures = np.hstack([np.zeros_like(polynomials), kernel.curvatures(vectors)])
+        rows = SplineRows(names[0], clamped(knots[:, 0]))
+        transform = spline_coefficients(knots[:, 0], at_knots, curvatures)
+        return Eigenfunctions(rows, transform, values, polynomials.T @ vectors)
+    values, vectors = leading(np.vstack([_kernel(part, knots, order) for part in _chunks(knots)]), count)
+    radial = _RadialRows(names, knots, centre, order, values, vectors)
+    return Eigenfunctions(radial, None, values, polynomials.T @ vectors)
+
+
+class _CubicKernel:
+    """Σ_i v_i |x - z_i|³ / 12 is a cubic spline whose third derivative jumps by v_i at z_i.
+
+    Four running sums integrate it from the left end in O(n). Their rounding errors are smooth functions, so
+    unlike those of the dense product they do not swamp the small eigenvalues of a skewed covariate.
+    """
+
+    def __init__(self, knots: Array) -> None:
+        self.gaps = np.diff(knots)
+        reach = knots - knots[0]
+        self.left_end = np.stack([reach**3 / 12, -(reach**2) / 4, reach / 2, np.full(len(knots), -0.5)])
+        self.spans = (np.append(0, self.gaps[:-1]) + self.gaps) / 2
+        self.bends = self.gaps**2 / 6
+
+    def times(self, vector: Array) -> Array:
+        value, slope, curvature, jerk = (self.left_end @ vector).tolist()
+        third = vector[:-1].copy()
+        third[0] += jerk
+        np.add.accumulate(third, out=third)
+        work = np.empty(len(vector))
+        work[0] = curvature
+        np.multiply(third, self.gaps, out=work[1:])
+        np.add.accumulate(work, out=work)
+        chords = work[:-1] * self.spans
+        chords[0] += slope
+        np.add.accumulate(chords, out=chords)
+        chords += third * self.bends
+        work[0] = value
+        np.multiply(chords, self.gaps, out=work[1:])
+        return np.add.accumulate(work, out=work)
+
+    def curvatures(self, vectors: Array) -> Array:
+        curvature, jerk = self.left_end[2:] @ vectors
+        third = np.cumsum(vectors[:-1], axis=0) + jerk
+        return np.cumsum(np.vstack([curvature, third * self.gaps[:, None]]), axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class _RadialRows:
+    names: tuple[str, ...]
+    knots: Array
+    centre: Array
+    order: int
+    values: Array
+    vectors: Array
+
+    def __call__(self, frame: Frame) -> Array:
+        """Repeated points are evaluated once, and at a knot the product is known from the eigenvalues."""
+        points = np.column_stack([numeric(frame, name) for name in self.names])
+        distinct, index = np.unique(np.vstack([self.knots, points]), axis=0, return_inverse=True)
+        at_knots, at_points = np.split(index.ravel(), [len(self.knots)])
+        radial = np.empty((len(distinct), len(self.values)))
+        radial[at_knots] = self.vectors * self.values
+        for part in _chunks(np.setdiff1d(at_points, at_knots)):
+            radial[part] = _kernel(distinct[part], self.knots, self.order) @ self.vectors
+        return np.hstack([_polynomials(distinct - self.centre, self.order), radial])[at_points]
+
+
+def _chunks(array: Array) -> list[Array]:
+    return [array[first : first + _CHUNK] for first in range(0, len(array), _CHUNK)]
+
+
+def _polynomials(points: Array, order: int) -> Array:
+    return np.prod(points[:, None, :] ** powers(points.shape[1], order), axis=2)
+
+
+def _kernel(points: Array, knots: Array, m: int) -> Array:
+    """η(r) of Wood (2003), between each point and each knot."""
+    d = knots.shape[1]
+    squared = np.zeros((len(points), len(knots)))
+    for own, other in zip(points.T, np.ascontiguousarray(knots.T), strict=True):
+        squared += (own[:, None] - other) ** 2
+    if d % 2:
+        kernel = np.sqrt(squared)
+        constant = gamma(d / 2 - m) / (4**m * pi ** (d / 2) * factorial(m - 1))
+    else:
+        kernel = np.log(np.maximum(squared, np.finfo(float).tiny))
+        constant = (-1) ** (m + 1 + d // 2) / (
+            4**m * pi ** (d / 2) * factorial(m - 1) * factorial(m - d // 2)
+        )
+    for _ in range((2 * m - d) // 2):
+        kernel *= squared
+    kernel *= constant
+    return kernel

@@ -1,0 +1,114 @@
+"""Thin-plate regression splines (Wood 2003).
+
+The kernel matrix on the knots is truncated to its k eigenpairs UD of largest magnitude. With T the free
+polynomials and Z a basis of the null space of T'U, the columns are [EUZ, T] and the penalty is Z'DZ. The
+eigenpairs for the largest k serve every smaller one.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from math import comb
+
+import numpy as np
+
+from edf_audit.bases.basis import Basis, Margin
+from edf_audit.bases.covariates import Covariates
+from edf_audit.bases.penalties import complement, shrinkage_root
+from edf_audit.bases.products import gram, transformed
+from edf_audit.bases.r_random import sample
+from edf_audit.bases.radial import Eigenfunctions, eigenfunctions
+from edf_audit.errors import DataError
+from edf_audit.frame import Array, numeric
+from edf_audit.spec import MarginSpec
+
+_MAX_KNOTS = 2000
+_SHRINKAGE = 0.1
+
+
+class ThinPlate(Margin):
+    """mgcv's "tp", and "ts", which also shrinks the polynomials. With m = (order, 0) they are left out."""
+
+    def __init__(self, spec: MarginSpec, data: Covariates) -> None:
+        super().__init__(spec, data)
+        dimension = len(spec.variables)
+        order = int(spec.order[0]) if spec.order else 0
+        self._order = order if 2 * order > dimension else (dimension + 1) // 2 + 1
+        self._free = comb(self._order + dimension - 1, dimension)
+        self._decomposed: dict[bool, tuple[Eigenfunctions, Array]] = {}
+
+    @property
+    def smallest(self) -> int:
+        return self._free + 1
+
+    @property
+    def largest(self) -> int:
+        return max(len(self._given_knots), len(self._data_knots))
+
+    def build(self, k: int) -> Basis:
+        functions, products = self._functions(k)
+        free, rank = self._free, k - self._free
+        # mgcv's coordinates: eigenvalues in decreasing order, and reflections that pivot on the last ones.
+        rising = np.argsort(functions.values[:k])
+        allowed = complement(functions.moments[:, rising])[:, ::-1]
+        mixing = np.zeros((free + k, k))
+        mixing[free + rising, :rank] = allowed
+        mixing[:free, rank:] = np.eye(free)
+        scale = np.sqrt(((products[: free + k, : free + k] @ mixing) * mixing).sum(axis=0))
+        root = np.zeros((rank, k))
+        root[:, :rank] = self._root((allowed.T * functions.values[rising]) @ allowed) / scale[:rank]
+        if functions.transform is None:
+            transform = np.pad(mixing / scale, ((0, len(functions.values) - k), (0, 0)))
+        else:
+            transform = functions.transform[:, : free + k] @ (mixing / scale)
+        if self.spec.order[1:2] == (0,):
+            means = self.data.means(functions.rows, self.spec.variables) @ transform[:, :rank]
+            centred = transform[:, :rank] - np.outer(transform[:, rank], means)
+            return Basis(functions.rows, centred, (root[:, :rank],), free_constant=False, centred=True)
+        if self.spec.basis == "ts":
+            root = shrinkage_root(root, np.eye(k)[:, rank:], [_SHRINKAGE] * free)
+        return Basis(functions.rows, transform, (root,), free_constant=self.spec.basis == "tp")
+
+    def _root(self, penalty: Array) -> Array:
+        try:
+            return np.linalg.cholesky(penalty).T
+        except np.linalg.LinAlgError:
+            names = ", ".join(self.spec.variables)
+            raise DataError(
+                f"the values of {names} are too unevenly spread for a thin-plate basis of "
+                f"k = {len(penalty) + self._free}; transform or rescale them"
+            ) from None
+
+    def _functions(self, k: int) -> tuple[Eigenfunctions, Array]:
+        """At least k eigenfunctions, with their mean cross-products over the data."""
+        given = k <= len(self._given_knots)
+        if given not in self._decomposed or len(self._decomposed[given][0].values) < k:
+            names, knots = self.spec.variables, self._given_knots if given else self._data_knots
+            count = max([k, *(size for size in self.reserved if size <= len(knots))])
+            centre = np.array([numeric(self.data.frame, name).mean() for name in names])
+            functions = eigenfunctions(names, knots, centre, self._order, count)
+            block = transformed(self.data.block(functions.rows, names), functions.transform)
+            self._decomposed[given] = functions, gram(block) / len(block)
+        return self._decomposed[given]
+
+    @cached_property
+    def _given_knots(self) -> Array:
+        """The user's knots, which serve for as long as there are k of them."""
+        knots = self.spec.knots
+        if len(knots) != len(self.spec.variables) or not all(knots):
+            return np.empty((0, len(self.spec.variables)))
+        if len({len(each) for each in knots}) > 1:
+            raise DataError(f"{', '.join(self.spec.variables)} need the same number of knots each")
+        return np.unique(np.array(knots, dtype=float).T, axis=0)
+
+    @cached_property
+    def _data_knots(self) -> Array:
+        names = self.spec.variables
+        if len(names) == 1:
+            points = self.data.distinct(names[0])[:, None]
+        else:
+            points = np.column_stack(list(self.data.examples(names).values()))
+        limit = int(self.spec.options.get("max.knots", _MAX_KNOTS))
+        if len(points) <= limit:
+            return points
+        return points[np.sort(sample(len(points), limit, int(self.spec.options.get("seed", 1))))]
