@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -26,6 +27,11 @@ class TermSummary:
     resizable: bool = True  # False for a random effect, or any other term with no k to raise
     k_index: float | None = None  # only where a manuscript reports them
     k_check_p: float | None = None
+
+    @property
+    def heuristic_k(self) -> int | None:
+        """The smallest k that meets the published rule of thumb, k ≥ 2·edf + 5."""
+        return math.ceil(2 * self.edf + 5) if self.edf is not None and self.resizable else None
 
 
 @dataclass(frozen=True)

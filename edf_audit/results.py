@@ -142,3 +142,14 @@ class ModelAudit:
     @property
     def needs_action(self) -> bool:
         return any(term.verdict in NEEDS_ACTION for term in self.terms)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A file or model that could not be audited, in a run that went on with the others."""
+
+    name: str
+    message: str
+
+    def __str__(self) -> str:
+        return self.message if self.name in self.message else f"{self.name}: {self.message}"

@@ -1,0 +1,4 @@
+from edf_audit.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The library: the calls, their keywords and what they return."""

@@ -1,0 +1,73 @@
+"""The library's entry points."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from edf_audit.api.keywords import AUDIT_KEYWORDS, Settings, check_settings
+from edf_audit.api.result import Result
+from edf_audit.batch import audit_all
+from edf_audit.errors import EdfAuditError
+from edf_audit.options import Progress
+
+
+def audit(
+    source: Any, X: Any = None, y: Any = None, *, progress: Progress | None = None, **keywords: Any
+) -> Result:
+    """Say, for each smooth of a model, whether its basis dimension k was large enough.
+
+    ``source`` is a fitted pyGAM or statsmodels model, the path of a saved model (pyGAM, statsmodels or
+    mgcv), an mgcv formula, or a list of these. ``X`` and ``y`` are other names for ``data`` and
+    ``response``. ``progress`` is called with a line of text at each step.
+
+    The keywords mirror the command's options:
+
+    - the data: ``data``, ``response``, ``columns``, ``weights``, ``exposure``, ``time``, ``group``
+    - a formula's model: ``family``, ``link``, ``method``, ``factors``, ``knots``, ``select``, ``gamma``,
+      ``scale``, ``rho``, ``ar_start``
+    - the audit: ``refit``, ``threshold``, ``tolerance``, ``max_k``, ``cv``, ``seed``, ``jobs``
+
+    Bad input raises :class:`EdfAuditError`. If only some of several models are bad, each gives a warning
+    and an entry in ``Result.failures``, and the others are audited.
+    """
+    sources, keywords = _arrange(source, X, y, keywords)
+    result = run_audit(sources, check_settings(keywords, AUDIT_KEYWORDS), progress)
+    if not result.models:
+        raise EdfAuditError("; ".join(map(str, result.failures)))
+    for failure in result.failures:
+        warnings.warn(str(failure), stacklevel=2)
+    return result
+
+
+def run_audit(sources: Sequence[Any], settings: Settings, progress: Progress | None = None) -> Result:
+    models, failures = audit_all(sources, settings.reading, settings.auditing, settings.jobs, progress)
+    return Result(models, failures, inputs=input_paths([*sources, settings.reading.data]))
+
+
+def input_paths(inputs: Sequence[Any]) -> tuple[Path, ...]:
+    """The files among the inputs, which a report must never replace."""
+    named = (os.path.expanduser(item) for item in inputs if isinstance(item, str | os.PathLike))
+    return tuple(Path(name).absolute() for name in named if os.path.isfile(name))
+
+
+def _arrange(source: Any, X: Any, y: Any, keywords: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    """The models and the keywords, from any of the ways to call. With ``formula=`` the source is data."""
+    keywords = dict(keywords)
+    others = [("X", "data", X), ("y", "response", y)]
+    if (formula := keywords.pop("formula", None)) is not None:
+        others.append(("the first argument", "data", source))
+        source = formula
+    for other, name, value in others:
+        if value is None:
+            continue
+        if keywords.get(name) is not None:
+            raise EdfAuditError(f"{other} and {name}= give the same thing; use only one")
+        keywords[name] = value
+    sources = list(source) if isinstance(source, list | tuple) else [source]
+    if not sources:
+        raise EdfAuditError("the list of models is empty")
+    return sources, keywords

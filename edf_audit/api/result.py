@@ -1,0 +1,109 @@
+"""What the library returns: the findings, and every way to show them."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from edf_audit.reports import records, sections
+from edf_audit.reports.blocks import Block
+from edf_audit.reports.terminal import render_terminal
+from edf_audit.results import Failure, ModelAudit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings(ABC):
+    """What audits and comparisons share: printing, notebook display, JSON and reports."""
+
+    inputs: tuple[Path, ...] = field(default=(), kw_only=True)  # files that a report may not replace
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """The document that ``--json`` prints."""
+
+    @abstractmethod
+    def blocks(self) -> list[Block]:
+        """What ``print`` and notebooks show, before it is laid out."""
+
+    @abstractmethod
+    def _report_blocks(self, figures: bool) -> list[Block]: ...
+
+    @abstractmethod
+    def _rows(self) -> list[dict[str, Any]]: ...
+
+    def report(self, path: str | os.PathLike[str]) -> Path:
+        """Write a report, as HTML, Markdown or CSV according to the name, and return its path."""
+        from edf_audit.reports import files
+
+        path = Path(path)
+        files.check_destination(path, self.inputs)
+        files.write_whole(path, self._report_text(files.report_format(path)))
+        return path
+
+    def _report_text(self, kind: str) -> str:
+        from edf_audit.reports import html, markdown, spreadsheet
+
+        if kind == "csv":
+            return spreadsheet.render_csv(self._rows())
+        if kind == "markdown":
+            return markdown.render_markdown(self._report_blocks(figures=False))
+        return html.render_page(self._report_blocks(figures=True))
+
+    def _table(self) -> DataFrame:
+        from pandas import DataFrame
+
+        return DataFrame(self._rows())
+
+    def __repr__(self) -> str:
+        return render_terminal(self.blocks())
+
+    def _repr_html_(self) -> str:
+        from edf_audit.reports.html import render_fragment
+
+        return render_fragment(self.blocks())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Findings):
+    """The audit of one or more models."""
+
+    models: tuple[ModelAudit, ...]
+    failures: tuple[Failure, ...] = ()
+
+    @property
+    def needs_action(self) -> bool:
+        """Whether some smooth is flagged, too_small or unresolved."""
+        return any(model.needs_action for model in self.models)
+
+    @property
+    def terms(self) -> DataFrame:
+        """One row a smooth."""
+        return self._table()
+
+    def plot(self, labels: str | Sequence[str] | None = None) -> Figure:
+        """Each smooth's curves and ladder, or only the smooths named. Without a refit, the ratios."""
+        from edf_audit.reports.figures import overview
+
+        return overview(self.models, [labels] if isinstance(labels, str) else labels)
+
+    def to_dict(self) -> dict[str, Any]:
+        return records.audit_document(self.models, self.failures)
+
+    def blocks(self) -> list[Block]:
+        return sections.summary(self.models)
+
+    def _report_blocks(self, figures: bool) -> list[Block]:
+        from edf_audit.reports.full import full_report
+
+        return full_report(self.models, self.failures, figures)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return records.term_rows(self.models)

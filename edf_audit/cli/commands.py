@@ -1,0 +1,112 @@
+"""The commands. Each returns its exit status, and imports what it needs only when it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edf_audit.cli import options
+from edf_audit.cli.streams import complain, progress_line, show, show_json
+from edf_audit.version import __version__
+
+if TYPE_CHECKING:
+    from edf_audit.api.result import Findings
+
+NOTHING_TO_CHANGE, NEEDS_ACTION, BAD_INPUT = 0, 1, 2
+
+
+class _AuditByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*self.commands, *ctx.help_option_names, "--version"):
+            args = ["audit", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group(cls=_AuditByDefault, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def commands() -> None:
+    """Was the basis dimension k of your GAM large enough?
+
+    \b
+      edf-audit fit.rds
+      edf-audit model.pkl --data train.csv --response y
+      edf-audit data.csv --formula "y ~ s(x) + s(z, k=20)" --family poisson
+
+    `audit` is the default command, and `edf-audit audit --help` lists its options: --json, --report FILE,
+    --no-refit, --max-k, --cv, --time, --group, --jobs and more.
+
+    Exit status: 0 nothing to change; 1 some smooth is flagged, too small or unresolved; 2 bad input.
+    """
+
+
+@commands.command()
+@options.output
+@options.models
+@click.option("--refit/--no-refit", default=True, help="--no-refit judges the model as fitted only.")
+@options.threshold
+@options.refitting
+@click.option("--jobs", type=int, metavar="N", help="Audit N models at a time.")
+def audit(
+    files: Sequence[Path], formulas: Sequence[str], as_json: bool, report: Path | None, **keywords: Any
+) -> int:
+    """Audit saved models, or formulas fitted to a table.
+
+    FILES are pyGAM, statsmodels or mgcv models. With --formula, give the table instead.
+    """
+    from edf_audit.api.calls import run_audit
+    from edf_audit.api.keywords import AUDIT_KEYWORDS, check_settings
+
+    sources, keywords["data"] = _sources(files, formulas, keywords["data"])
+    settings = check_settings(keywords, AUDIT_KEYWORDS, options.spell)
+    _check_report(report, [*files, keywords["data"]])
+    with progress_line() as progress:
+        result = run_audit(sources, settings, progress)
+    _deliver(result, as_json, report if result.models else None)
+    for failure in result.failures:
+        complain(str(failure))
+    return BAD_INPUT if result.failures else _status(result.needs_action)
+
+
+def _sources(
+    files: Sequence[Path], formulas: Sequence[str], data: Path | None
+) -> tuple[list[Path | str], Path | None]:
+    """The models, and the table. With formulas and no --data, the one file is the table."""
+    for formula in formulas:
+        if "~" not in formula:
+            raise click.UsageError(f"a formula needs a response and a ~, as in 'y ~ s(x)', not '{formula}'")
+    if formulas and data is None:
+        if len(files) != 1:
+            raise click.UsageError(
+                '--formula needs one table, as in: edf-audit data.csv --formula "y ~ s(x)"'
+            )
+        return list(formulas), files[0]
+    if not files and not formulas:
+        raise click.UsageError("give a saved model, or a table and --formula; see edf-audit --help")
+    return [*files, *formulas], data
+
+
+def _check_report(report: Path | None, inputs: Sequence[Path | None]) -> None:
+    if report:
+        from edf_audit.reports.files import check_destination
+
+        check_destination(report, [path for path in inputs if path])
+
+
+def _deliver(result: Findings, as_json: bool, report: Path | None) -> None:
+    """The report comes last, so that a full disk does not cost the user the answer."""
+    if as_json:
+        show_json(result.to_dict())
+    elif blocks := result.blocks():
+        show(blocks)
+    if report:
+        with progress_line() as progress:
+            if progress:
+                progress(f"writing {report}")
+            result.report(report)
+
+
+def _status(needs_action: bool) -> int:
+    return NEEDS_ACTION if needs_action else NOTHING_TO_CHANGE

@@ -1,0 +1,1 @@
+"""Results as text, JSON, tables, figures and report files. Nothing here computes a statistic."""

@@ -1,0 +1,208 @@
+"""The reviewer's checklist. An item passes only on evidence; where there is none it becomes a question."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from edf_audit.reports import changes, numbers
+from edf_audit.reports.blocks import Mark, Table, Tone
+from edf_audit.reports.headline import cause_names, having, labels, sentence
+from edf_audit.results import CauseName, ModelAudit, TermAudit
+
+Status: TypeAlias = Literal["passed", "failed", "ask the authors", "not applicable"]
+_TONES: dict[Status, Tone] = {
+    "passed": "good",
+    "failed": "bad",
+    "ask the authors": "warn",
+    "not applicable": "neutral",
+}
+_NO_REFIT = "This needs a refit with the data."
+_NO_K = "No smooth has a k to raise."
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Status
+    evidence: str
+    request: str | None = None  # what the authors should do; it follows "Please"
+
+
+def checklist(model: ModelAudit) -> dict[str, Finding]:
+    return {
+        "Basis, k, edf and criterion are given": _reporting(model),
+        "Smoothing parameters were estimated": _tuning(model),
+        f"The edf ratio is at most {model.options.threshold:g}": _ratio(model),
+        "k.check finds no pattern left": _k_check(model),
+        "A larger k fits no better": _sensitivity(model),
+        "Dispersion suits the family": _dispersion(model),
+        "Dependence is absent or modelled": _dependence(model),
+        "p-values survive a larger k": _p_values(model),
+        "Coefficients survive a larger k": _coefficients(model),
+        "Curves survive a larger k": _curves(model),
+    }
+
+
+def checklist_table(model: ModelAudit) -> Table:
+    rows: list[list[str | Mark]] = [
+        [item, Mark(finding.status, _TONES[finding.status]), finding.evidence]
+        for item, finding in checklist(model).items()
+    ]
+    return Table(["item", "status", "evidence"], "llp", rows)
+
+
+def requests(model: ModelAudit) -> list[str]:
+    return list(dict.fromkeys(finding.request for finding in checklist(model).values() if finding.request))
+
+
+def _resizable(model: ModelAudit) -> list[TermAudit]:
+    return [term for term in model.terms if term.summary.resizable]
+
+
+def _reporting(model: ModelAudit) -> Finding:
+    summaries = [term.summary for term in model.terms]
+    given = {
+        "the basis of each smooth": all(summary.basis for summary in summaries),
+        "the edf of each smooth": all(summary.edf is not None for summary in summaries),
+        "the criterion used to choose the smoothing parameters": model.summary.method is not None,
+    }
+    if missing := numbers.listing([what for what, known in given.items() if not known]):
+        return Finding("ask the authors", f"Not given: {missing}.", f"state {missing}")
+    if model.source == "reported":
+        return Finding("passed", "All are reported.")
+    return Finding("passed", "All were read from the model. Check that the manuscript gives them too.")
+
+
+def _tuning(model: ModelAudit) -> Finding:
+    tuned, method = model.summary.tuned, model.summary.method
+    if tuned is None:
+        request = "say whether the smoothing parameters were estimated or fixed"
+        return Finding("ask the authors", "The input does not say.", request)
+    if tuned:
+        return Finding("passed", f"They were chosen by {method}." if method else "They were estimated.")
+    return Finding(
+        "failed",
+        "They were fixed, so the edf reflects that setting more than the data.",
+        "estimate the smoothing parameters, for example by REML, or justify the fixed values",
+    )
+
+
+def _ratio(model: ModelAudit) -> Finding:
+    terms = _resizable(model)
+    if flagged := [term for term in terms if term.flag]:
+        values = [f"{term.summary.label} ({numbers.fixed(term.ratio)})" for term in flagged]
+        cleared = all(term.verdict in ("adequate", "understated") for term in flagged)
+        outcome = " The refit shows that k is large enough all the same." if cleared else ""
+        return Finding("failed", f"It is higher for {numbers.listing(values, 4)}.{outcome}")
+    if unknown := [term for term in terms if term.summary.edf is None]:
+        return Finding("ask the authors", f"The edf of {labels(unknown)} is not known.")
+    ratios = [term.ratio for term in terms if term.ratio is not None]
+    if not ratios:
+        return Finding("not applicable", "No smooth has a ratio.")
+    return Finding("passed", f"The highest is {max(ratios):.2f}. A low ratio alone does not clear k.")
+
+
+def _k_check(model: ModelAudit) -> Finding:
+    terms = _resizable(model)
+    p_values = [term.k_check_p for term in terms if term.k_check_p is not None]
+    if low := [term for term in terms if term.k_check_p is not None and term.k_check_p < 0.05]:
+        caveat = "Correlated or overdispersed residuals do this too."
+        return Finding("failed", f"p is below 0.05 for {labels(low)}. {caveat}")
+    if p_values:
+        return Finding("passed", f"The lowest p is {min(p_values):.2f}, of {len(p_values)} checked.")
+    if not terms or model.refitted:
+        return Finding("not applicable", "It is not defined for these smooths.")
+    request = "provide the output of k.check(), or a like check of the residuals, for every smooth"
+    return Finding("ask the authors", "It needs the residuals.", request)
+
+
+def _sensitivity(model: ModelAudit) -> Finding:
+    if small := having(model, "too_small"):
+        sizes = [f"k = {numbers.size(term.recommended_k)} for {term.summary.label}" for term in small]
+        request = f"refit the model with at least {numbers.listing(sizes)}, and report that fit"
+        return Finding("failed", f"A larger k fits materially better for {labels(small)}.", request)
+    if unresolved := having(model, "unresolved"):
+        request = f"show how the results depend on the k of {labels(unresolved, None)}"
+        return Finding("ask the authors", f"The refit did not settle {labels(unresolved)}.", request)
+    if having(model, "flagged", "not_flagged"):
+        flagged = having(model, "flagged")
+        above_all = (
+            f" (above all {labels(flagged, None)}, where the edf is near its ceiling)" if flagged else ""
+        )
+        request = f"refit with k doubled for every smooth{above_all}, and again until the edf settles"
+        return Finding("ask the authors", _NO_REFIT, request)
+    if understated := having(model, "understated"):
+        values = [f"{numbers.fixed(term.edf_limit, 1)} for {term.summary.label}" for term in understated]
+        request = f"report the edf that a larger k gives: {numbers.listing(values)}"
+        return Finding(
+            "passed", f"The fit does not improve, though the edf of {labels(understated)} grows.", request
+        )
+    if adequate := having(model, "adequate"):
+        largest = max((term.checked_to or term.summary.k for term in adequate), key=math.prod)
+        return Finding("passed", f"Checked up to k = {numbers.size(largest)}.")
+    return Finding("not applicable", _NO_K)
+
+
+def _dispersion(model: ModelAudit) -> Finding:
+    request = "show that the variance of the residuals suits the family (dispersion, and equal variance)"
+    return _from_causes(model, ("overdispersion", "unequal_variance"), request)
+
+
+def _dependence(model: ModelAudit) -> Finding:
+    request = "say whether the rows are ordered in time or grouped, and how any dependence was handled"
+    return _from_causes(model, ("autocorrelation", "clustering"), request)
+
+
+def _from_causes(model: ModelAudit, names: tuple[CauseName, ...], question: str) -> Finding:
+    causes = [cause for cause in model.causes if cause.name in names]
+    if found := [cause for cause in causes if cause.status == "found"]:
+        request = f"allow for the {cause_names(found)} in the residuals, and then check k again"
+        return Finding("failed", " ".join(sentence(cause.evidence) for cause in found), request)
+    evidence = " ".join(sentence(cause.evidence) for cause in causes)
+    if not causes and model.refitted:
+        return Finding("not applicable", "No such check applies to this model.")
+    if not causes or any(cause.status == "not_checked" for cause in causes):
+        return Finding("ask the authors", evidence or _NO_REFIT, question)
+    return Finding("passed", evidence)
+
+
+def _unchecked(model: ModelAudit) -> Finding:
+    if not _resizable(model):
+        return Finding("not applicable", _NO_K)
+    request = "say whether the p-values, coefficients and curves change at the larger k"
+    return Finding("ask the authors", "It could not be computed." if model.refitted else _NO_REFIT, request)
+
+
+def _p_values(model: ModelAudit) -> Finding:
+    if crossing := [term for term in model.terms if changes.crosses(term)]:
+        request = f"revisit the conclusions about {labels(crossing, None)}, whose significance depends on k"
+        return Finding("failed", f"p crosses 0.05 for {labels(crossing)}.", request)
+    if any(term.log_p is not None and term.log_p_limit is not None for term in model.terms):
+        return Finding("passed", "None crosses 0.05.")
+    return _unchecked(model)
+
+
+def _coefficients(model: ModelAudit) -> Finding:
+    if changed := changes.changed_effects(model):
+        names = numbers.listing([coefficient.name for coefficient in changed], 4)
+        evidence = f"A move of over one standard error, or a change in significance, for {names}."
+        return Finding("failed", evidence, f"report how the estimates for {names} depend on k")
+    if not model.refitted:
+        return _unchecked(model)
+    if not (effects := changes.effects(model)):
+        return Finding("not applicable", "The model has no parametric effects.")
+    if all(coefficient.estimate_limit is None for coefficient in effects):
+        return _unchecked(model)
+    return Finding(
+        "passed", f"None moves by more than {max(map(changes.movement, effects)):.1f} standard errors."
+    )
+
+
+def _curves(model: ModelAudit) -> Finding:
+    if moved := [term for term in model.terms if changes.curve_moves(term)]:
+        evidence = f"A move of over {changes.CURVE_MOVE:g} standard errors for {labels(moved)}."
+        return Finding("failed", evidence, f"show the shape of {labels(moved, None)} at a larger k")
+    if shifts := [term.shift.standard_errors for term in model.terms if term.shift]:
+        return Finding("passed", f"None moves by more than {max(shifts):.1f} standard errors.")
+    return _unchecked(model)

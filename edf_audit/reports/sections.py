@@ -1,0 +1,179 @@
+"""The short account of an audit that terminals and notebooks show, and that a report builds on."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from edf_audit.reports import changes, numbers
+from edf_audit.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Table, Title
+from edf_audit.reports.checklist import requests
+from edf_audit.reports.headline import (
+    VERDICT_MARKS,
+    cause_name,
+    cause_names,
+    found_causes,
+    headline,
+    labels,
+    sentence,
+)
+from edf_audit.results import Cause, ModelAudit, TermAudit
+
+_SOURCE_NAMES = {"pygam": "pyGAM", "reported": "as reported"}
+_MOST_SENTENCES = 3
+_MOST_COEFFICIENTS = 12
+
+
+def summary(models: Sequence[ModelAudit]) -> list[Block]:
+    return [block for model in models for block in _model_summary(model)]
+
+
+def _model_summary(model: ModelAudit) -> list[Block]:
+    blocks: list[Block] = [Title(title(model)), headline(model), *verdicts(model), *_reasons(model)]
+    if model.refitted:
+        blocks += _list("What changes with a larger k", changes.change_sentences(model, _MOST_SENTENCES))
+        blocks += change_tables(model, _MOST_COEFFICIENTS)
+    blocks += [*held_out(model), *_causes(model), *_list("Notes", model.notes)]
+    if model.source == "reported":
+        blocks += _list("Ask the authors to", [f"{text}." for text in requests(model)])
+    for heading, text in (("To settle it", next_step(model)), ("Code to paste", correction(model))):
+        blocks += [Heading(heading), text] if text else []
+    return blocks
+
+
+def source_name(model: ModelAudit) -> str:
+    return _SOURCE_NAMES.get(model.source, model.source)
+
+
+def title(model: ModelAudit) -> str:
+    fit = model.summary
+    facts = [source_name(model), fit.family, fit.n and f"n = {fit.n:,}"]
+    return f"{model.name} ({', '.join(fact for fact in facts if fact)})"
+
+
+def code(model: ModelAudit, text: str) -> Code:
+    if any(line.startswith("edf-audit ") for line in text.split("\n")):
+        return Code(text, "console")
+    return Code(text, "python" if model.source in ("pygam", "statsmodels") else "r")
+
+
+def edf(term: TermAudit) -> str:
+    approximate = term.summary.edf is not None and not term.summary.edf_exact
+    return "~" * approximate + numbers.fixed(term.summary.edf)
+
+
+def verdicts(model: ModelAudit) -> list[Block]:
+    """The table of smooths, less the columns that no smooth has a value for."""
+    terms = model.terms
+    columns = [
+        ("smooth", "l", [term.summary.label for term in terms]),
+        ("verdict", "l", [VERDICT_MARKS[term.verdict] for term in terms]),
+        ("k", "r", [numbers.size(term.summary.k) for term in terms]),
+        ("use k" if model.refitted else "try k", "r", [_new_size(term) for term in terms]),
+        ("edf", "r", [edf(term) for term in terms]),
+        ("edf at limit", "r", [_edf_limit(term) for term in terms]),
+        ("ratio", "r", [numbers.fixed(term.ratio) for term in terms]),
+        ("2 edf + 5", "r", [_heuristic(model, term) for term in terms]),
+        ("k.check p", "r", [numbers.fixed(None if model.refitted else term.k_check_p, 3) for term in terms]),
+    ]
+    kept = [column for column in columns if any(cell != numbers.MISSING for cell in column[2])]
+    if not kept:
+        return []
+    header, align, cells = zip(*kept, strict=True)
+    table = Table(header, "".join(align), list(zip(*cells, strict=True)))
+    key = []
+    if "2 edf + 5" in header:
+        key.append("A published rule of thumb asks for a k of at least 2 edf + 5.")
+    if any(edf(term).startswith("~") for term in terms):
+        key.append("~ is an approximate edf.")
+    if any(_edf_limit(term).endswith("+") for term in terms):
+        key.append("+ is an edf that had not settled at the largest k tried.")
+    return [table, Paragraph(" ".join(key), aside=True)] if key else [table]
+
+
+def change_tables(model: ModelAudit, most: int) -> list[Block]:
+    return [changes.smooth_changes(model), *_coefficients(model, most)]
+
+
+def held_out(model: ModelAudit) -> list[Block]:
+    if not model.held_out:
+        return []
+    return [
+        Heading(f"Held-out score over {model.options.cv} folds (a higher log score is better)"),
+        changes.held_out_table(model.held_out, "rung"),
+    ]
+
+
+def _remedies(model: ModelAudit) -> list[Block]:
+    blocks: list[Block] = []
+    for cause in found_causes(model):
+        blocks.append(Paragraph(f"{cause_name(cause).capitalize()}. {sentence(cause.evidence)}"))
+        if cause.remedy:
+            blocks.append(code(model, cause.remedy))
+    return blocks
+
+
+def next_step(model: ModelAudit) -> Code | None:
+    return code(model, model.next_step) if model.next_step and not model.refitted else None
+
+
+def correction(model: ModelAudit) -> Code | None:
+    """The recommended model, if it is not simply the model as fitted."""
+    differs = model.needs_action or model.summary.tuned is False
+    return code(model, model.recommended) if model.recommended and differs else None
+
+
+def _list(heading: str, items: Sequence[str]) -> list[Block]:
+    return [Heading(heading), Bullets(items)] if items else []
+
+
+def _new_size(term: TermAudit) -> str:
+    return numbers.size(None if term.recommended_k == term.summary.k else term.recommended_k)
+
+
+def _heuristic(model: ModelAudit, term: TermAudit) -> str:
+    return numbers.fixed(term.summary.heuristic_k if model.source == "reported" else None, 0)
+
+
+def _edf_limit(term: TermAudit) -> str:
+    unsettled = term.edf_limit is not None and term.stabilised is False
+    return numbers.fixed(term.edf_limit) + "+" * unsettled
+
+
+def _reasons(model: ModelAudit) -> list[Block]:
+    """Why, for the smooths where the table does not say it all. Smooths with one reason share a line."""
+    groups = defaultdict(list)
+    for term in model.terms:
+        cleared = term.verdict == "not_flagged" and term.ratio is not None
+        if not cleared and term.verdict not in ("adequate", "not_applicable"):
+            groups[term.reason].append(term)
+    items = [f"{labels(terms)}: {reason}" for reason, terms in groups.items()]
+    return [Bullets(items)] if items else []
+
+
+def _coefficients(model: ModelAudit, most: int) -> list[Block]:
+    effects = changes.effects(model)
+    if len(effects) <= most:
+        return [changes.coefficient_changes(effects)] if effects else []
+    shown = sorted(effects, key=changes.movement, reverse=True)[:most]
+    rest = f"These are the {most} of {len(effects)} coefficients that move most; the JSON has them all."
+    return [changes.coefficient_changes(shown), Paragraph(rest, aside=True)]
+
+
+def _causes(model: ModelAudit) -> list[Block]:
+    if not model.causes:
+        return []
+    by_status: dict[str, list[Cause]] = defaultdict(list)
+    for cause in model.causes:
+        by_status[cause.status].append(cause)
+    items = [
+        f"{words}: {cause_names(by_status[status])}."
+        for status, words in (("not_found", "Checked and not found"), ("allowed_for", "Allowed for"))
+        if by_status[status]
+    ]
+    items += [f"Not checked: {cause_name(c)}. {sentence(c.evidence)}" for c in by_status["not_checked"]]
+    return [
+        Heading("Faults that look like a small k"),
+        *_remedies(model),
+        *([Bullets(items)] if items else []),
+    ]
