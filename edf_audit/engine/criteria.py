@@ -39,7 +39,7 @@ class Evaluation:
 @dataclass(frozen=True, eq=False)
 class Criterion:
     method: Method
-    n: int
+    n: float
     scale: float | None = None  # φ if it is known
     gamma: float = 1.0
     saturated: Saturated | None = None  # None for a Gaussian likelihood, less its constants
@@ -51,6 +51,12 @@ class Criterion:
         if self.method == "GCV":
             return self._prediction_error(solution, parts, slopes)
         return self._marginal_likelihood(solution, penalties, parts, pulls, slopes)
+
+    def gaussian_misfit(self, misfit: Array, integrated: int) -> Array:
+        """Gaussian REML less its determinants, for many penalised deviances at once."""
+        scale = self.scale or misfit / max(self.n - self.gamma * integrated, 1e-3)
+        fit = (misfit / scale + self.n * np.log(scale)) / self.gamma
+        return fit - integrated * np.log(2 * np.pi * scale / self.gamma)
 
     def _prediction_error(self, solution: Solution, parts: Array, slopes: Array) -> Evaluation:
         """n log(GCV), or n UBRE / φ, from the deviance D and the trace τ."""

@@ -7,7 +7,6 @@ estimated to be cheaper. Every operation gives the same result both ways.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -69,16 +68,19 @@ def _scatter(left: Band, right: Band) -> _Scatter:
     return known[right]
 
 
-@dataclass(frozen=True, eq=False)
 class Weights:
     """Row weights, which remember the band cross-products made with them so that rungs can share those."""
 
-    values: Array
-    _products: dict[tuple[Band, Band], Array] = field(default_factory=dict)
+    def __init__(self, values: Array) -> None:
+        self.values = values
+        self._products: dict[tuple[Band, Band], Array] = {}
 
     @cached_property
     def _root(self) -> Array | None:
         return np.sqrt(self.values) if self.values.min() >= 0 else None
+
+    def times(self, vector: Array) -> Array:
+        return self.values * vector
 
     def cross(self, left: Block, right: Block) -> Array:
         """``left' W right``."""

@@ -19,7 +19,7 @@ from edf_audit.engine.start import balanced_start
 from edf_audit.frame import Array
 from edf_audit.spec import Method
 
-_REACH = 36.0  # how far log λ may go from its balanced start
+_REACH = 36.0  # how far log λ may go from its start
 _ALIASED = 1e20  # a relative penalty that holds a collinear column's coefficient at zero
 _MAX_WORKING_ROUNDS = 100
 
@@ -90,13 +90,13 @@ def solve(problem: Problem, start: Start) -> Estimate:
 
     criterion = Criterion(problem.method, response.n, response.scale, problem.gamma, response.saturated)
     if response.family.linear:
-        optimum = search.least_squares(squares, criterion, rho)
+        optimum = least_squares(squares, penalties, criterion, rho)
     elif problem.method == "fREML" and not response.family.estimates_theta:
         optimum = search.working_models(squares, criterion, rho, response)
     else:
         if problem.method != "GCV" and start.rho is None and start.eta is not None:
             rough = replace(criterion, saturated=None)
-            rho = search.least_squares(squares, rough, rho, tolerance=0.05).parameters
+            rho = least_squares(squares, penalties, rough, rho, tolerance=0.05).parameters
         optimum = search.nested(squares, criterion, rho, response)
 
     solution = optimum.evaluation.solution
@@ -145,20 +145,25 @@ def _working_model(response: Response, eta: Array) -> tuple[Weights, Array]:
     return Weights(working.expected), eta - response.offset + working.residuals
 
 
+def least_squares(
+    squares: LeastSquares, penalties: Penalties, criterion: Criterion, rho: Array, tolerance: float = 5e-4
+) -> Optimum:
+    """The best λ for a quadratic deviance."""
+
+    def objective(point: Array) -> Evaluation:
+        return criterion(squares.solve(penalties.total(point)), penalties, point)
+
+    return minimise(objective, rho, rho - _REACH, rho + _REACH, tolerance)
+
+
 @dataclass(frozen=True, eq=False)
 class _Search:
+    """The search for λ, between ``low`` and ``high``, when the weights depend on the fit."""
+
     matrix: ModelMatrix
     penalties: Penalties
     low: Array
     high: Array
-
-    def least_squares(
-        self, squares: LeastSquares, criterion: Criterion, rho: Array, tolerance: float = 5e-4
-    ) -> Optimum:
-        def objective(point: Array) -> Evaluation:
-            return criterion(squares.solve(self.penalties.total(point)), self.penalties, point)
-
-        return minimise(objective, rho, self.low, self.high, tolerance)
 
     def nested(self, squares: LeastSquares, criterion: Criterion, rho: Array, response: Response) -> Optimum:
         """Each trial λ gets converged coefficients, started from those of the best trial so far."""
@@ -201,7 +206,7 @@ class _Search:
             solution = self._first_solution(response, penalty, beta, squares.gram).expected
             weights, data = _working_model(response, solution.eta)
             squares = expand(self.matrix, weights, solution.gram, data, penalty)
-            optimum = self.least_squares(squares, working, rho)
+            optimum = least_squares(squares, self.penalties, working, rho)
             before, rho, beta = rho, optimum.parameters, solution.coefficients
             if (rho == before).all():
                 break

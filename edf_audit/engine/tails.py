@@ -7,6 +7,7 @@ import numpy as np
 from edf_audit.frame import Array
 
 _NODES = np.arange(0, 14, 0.125)
+_BEND = 0.3
 
 
 def log_tail(statistic: float, weights: Array, residual_df: float | None = None) -> float:
@@ -15,26 +16,31 @@ def log_tail(statistic: float, weights: Array, residual_df: float | None = None)
     The inversion integral of the moment generating function is taken along a contour through its saddle
     point, where the integrand is largest and does not oscillate. So the error is relative, however far out
     the tail is. The contour bends to the right, where exp(-s·x) makes the integrand die quickly.
+    Below the mean the saddle point is negative, and the integral is the lower tail.
     """
-    if not statistic > 0:
+    if not statistic > 1e-12 * weights.max():
         return 0.0
-    largest = weights.max()
-    weights, counts, bound = weights / largest, np.ones(len(weights)), statistic / largest
+    statistic, weights = statistic / weights.max(), weights / weights.max()
+    upper = statistic > weights.sum()
+    bracket = (0.0, 0.5) if upper else (-(len(weights) / 2 + 2) / statistic, 0.0)
+    counts, bound = np.ones(len(weights)), statistic
     if residual_df is not None:
-        weights, counts, bound = np.append(weights, -bound / residual_df), np.append(counts, residual_df), 0.0
-    saddle, width = _saddle(weights, counts, bound)
+        weights, counts = np.append(weights, -statistic / residual_df), np.append(counts, residual_df)
+        bracket, bound = (max(bracket[0], 0.5 / weights[-1]), bracket[1]), 0.0
+    saddle, width = _saddle(weights, counts, bound, *bracket)
     height, arm = width * np.sinh(_NODES), width * np.cosh(_NODES)
-    bend = 0.3 if bound else 0.0
+    bend = _BEND if residual_df is None else _BEND * residual_df / (residual_df + len(weights))
     s = saddle + bend * (arm - width) + 1j * height
-    exponent = -0.5 * np.log(1 - 2 * s[:, None] * weights) @ counts - s * bound - np.log(s)
-    integrand = (np.exp(exponent - exponent[0]) * (1 - 1j * bend * height / arm)).real * arm
+    exponent = -0.5 * np.log(1 - 2 * s[:, None] * weights) @ counts - s * bound - np.log(s * np.sign(saddle))
+    integrand = (np.exp(exponent - exponent[0]) * (arm - 1j * bend * height)).real
     integral = (integrand.sum() - integrand[0] / 2) * _NODES[1] / np.pi
-    return min(float(exponent[0].real + np.log(max(integral, 1e-300))), 0.0)
+    log_probability = float(exponent[0].real + np.log(max(integral, 1e-300)))
+    return log_probability if upper else float(np.log1p(-np.exp(log_probability)))
 
 
-def _saddle(weights: Array, counts: Array, bound: float) -> tuple[float, float]:
-    """The minimum in (0, ½) of K(s) - s·bound - log s, which is convex, and the width of the dip there."""
-    low, high, s = 0.0, 0.5, 0.25
+def _saddle(weights: Array, counts: Array, bound: float, low: float, high: float) -> tuple[float, float]:
+    """The minimum of K(s) - s·bound - log |s|, which is convex, and the width of the dip there."""
+    s = (low + high) / 2
     for _ in range(200):
         share = weights / (1 - 2 * s * weights)
         slope = float(counts @ share) - bound - 1 / s

@@ -1,0 +1,153 @@
+"""Double k until edf settles and a look further ahead finds nothing more."""
+
+from __future__ import annotations
+
+from math import prod
+
+import numpy as np
+
+from edf_audit.auditing.needs import look_ahead, smallest_enough
+from edf_audit.auditing.room import Room
+from edf_audit.auditing.thresholds import material_gain
+from edf_audit.errors import FitError
+from edf_audit.fitting import Fit, Model
+from edf_audit.fitting.bench import Bench, Profile, Trial
+from edf_audit.options import AuditOptions, Progress
+from edf_audit.results import Rung
+from edf_audit.spec import Size
+
+
+class Ladder:
+    """Fits from the model's own k upward, each with λ selected afresh by the model's own criterion.
+
+    All smooths are doubled at first, and after that only those that still move. A smooth that has stopped
+    is taken up again if REML at the largest k allowed shows that its plateau was a false one.
+    """
+
+    def __init__(self, model: Model, first: Fit, options: AuditOptions, progress: Progress | None) -> None:
+        self.model, self.fits = model, [first]
+        self.room = Room(model, first, options.max_k)
+        self.failure: str | None = None  # why the climb was cut short
+        self._tolerance, self._progress = options.tolerance, progress or (lambda message: None)
+        self._moved = dict.fromkeys(self.room.growable, np.inf)  # the change in edf at the last step
+        self._goals: dict[int, Profile] = {}
+        self._tried = {self.limit.sizes}
+        self._judged: tuple[Fit, Fit, Bench, Trial] | None = None
+
+    @property
+    def limit(self) -> Fit:
+        return self.fits[-1]
+
+    def judged(self) -> tuple[Fit, Bench, Trial]:
+        """The limit under REML, which carries the verdict because GCV can jump by chance."""
+        if self._judged is None or self._judged[0] is not self.limit:
+            fit = self.limit
+            by_gcv = fit.estimate.problem.method == "GCV"
+            if by_gcv and not fit.family.linear:
+                fit = self.model.fit(fit.sizes, "REML", near=self.fits[0])
+            bench = Bench.at(self.model, fit)
+            start = [] if by_gcv and fit.family.linear else [np.ones(1), *map(np.array, fit.sp)]
+            self._judged = self.limit, fit, bench, bench.fit(fit.sizes, start)
+        return self._judged[1:]
+
+    def rungs(self, index: int) -> tuple[Rung, ...]:
+        """A smooth's edf at each k, from the last fit that had that k; at its own k, from the first."""
+        latest = {fit.sizes[index]: fit.edf[index] for fit in self.fits}
+        latest[self.room.own[index]] = self.fits[0].edf[index]
+        return tuple(Rung(size, edf) for size, edf in sorted(latest.items(), key=lambda rung: prod(rung[0])))
+
+    def stabilised(self, index: int) -> bool:
+        return self._moved[index] < self._tolerance or self.room.saturated(index, self.limit.sizes[index])
+
+    def climb(self) -> None:
+        """Climb as far as there is room; call again after the room is extended."""
+        while self.failure is None:
+            sizes = self._next_sizes()
+            if sizes in self._tried:
+                self._look_ahead()
+                sizes = self._next_sizes()
+            if sizes in self._tried:
+                return
+            self._step(sizes)
+
+    def _step(self, sizes: tuple[Size, ...]) -> None:
+        self._tried.add(sizes)
+        described = "k = " + ", ".join(" x ".join(map(str, sizes[index])) for index in self.room.growable)
+        self._progress(f"fitting {described}")
+        before = self.limit
+        try:
+            fit = self._fit(sizes)
+        except FitError as error:
+            self.failure = f"the fit at {described} failed: {error}"
+            return
+        if not fit.converged:
+            self.failure = f"the fit at {described} did not converge"
+            return
+        self.fits.append(fit)
+        for index in self.room.growable:
+            if prod(sizes[index]) > prod(before.sizes[index]):
+                self._moved[index] = abs(fit.edf[index] - before.edf[index])
+            if index in self._goals and sizes[index] == self._goals[index].size:
+                del self._goals[index]
+
+    def _fit(self, sizes: tuple[Size, ...]) -> Fit:
+        """λ is never carried up from the rung below, where a term shrunk to a line would stay one."""
+        reached = {index: goal for index, goal in self._goals.items() if goal.size == sizes[index]}
+        start = [reached[index].lambdas.tolist() if index in reached else () for index in range(len(sizes))]
+        return self.model.fit(sizes, start=start if reached else None, near=self.limit)
+
+    def _next_sizes(self) -> tuple[Size, ...]:
+        """Smooths with a goal, then those that moved most, have first call on the rows that there are."""
+        room, sizes = self.room, list(self.limit.sizes)
+        labels = [smooth.label for smooth in self.model.spec.smooths]
+        queue = sorted(room.growable, key=lambda i: (i not in self._goals, -self._moved[i], labels[i]))
+        for index in queue:
+            wanted = [*sizes[:index], self._next_size(index), *sizes[index + 1 :]]
+            for other in reversed(queue) if index in self._goals else ():
+                if other not in self._goals and not room.affordable(wanted):
+                    wanted[other] = self._smallest_enough(other)
+            if room.affordable(wanted):
+                sizes = wanted
+        return tuple(sizes)
+
+    def _next_size(self, index: int) -> Size:
+        size = self.limit.sizes[index]
+        if index in self._goals:
+            return tuple(min(2 * k, most) for k, most in zip(size, self._goals[index].size, strict=True))
+        steps = self.room.steps(index, size)
+        if not steps:
+            return size
+        if len(size) == 1:
+            return steps[0] if self._moved[index] >= self._tolerance else size
+        _, bench, trial = self.judged()
+        here = bench.profile(trial, index, size)
+        profiles = [bench.profile(trial, index, step) for step in steps]
+        if size != self.room.own[index]:
+            profiles = [profile for profile in profiles if abs(profile.edf - here.edf) >= self._tolerance]
+        return min(profiles or [here], key=lambda profile: profile.value).size
+
+    def _look_ahead(self) -> None:
+        self._progress("looking ahead")
+        _, bench, trial = self.judged()
+        for index in self.room.growable:
+            size = trial.sizes[index]
+            if set(self.room.horizons(index)) <= {size}:
+                continue
+            best = look_ahead(bench, trial, self.room, index)
+            if bench.profile(trial, index, size).value - best.value > material_gain(best.edf):
+                self._goals[index] = smallest_enough(bench, trial, self.room, index, best)
+
+    def _smallest_enough(self, index: int) -> Size:
+        _, bench, trial = self.judged()
+        here = bench.profile(trial, index, trial.sizes[index])
+        return smallest_enough(bench, trial, self.room, index, here).size
+
+
+def climb(model: Model, options: AuditOptions, progress: Progress | None = None, first: Fit | None = None) -> Ladder:
+    """``first`` is the fit at the model's own k with λ selected, if that is at hand."""
+    ladder = Ladder(model, first or model.fit(), options, progress)
+    for index in ladder.room.growable:
+        for horizon in ladder.room.horizons(index):
+            model.designer.reserve(index, ladder.room.path(index, horizon))
+    ladder.climb()
+    return ladder

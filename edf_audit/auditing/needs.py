@@ -1,0 +1,96 @@
+"""Which smooths need a larger k, and the smallest k that is enough, under one model of the errors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from math import prod
+
+from edf_audit.auditing.room import Room
+from edf_audit.auditing.thresholds import material_gain
+from edf_audit.fitting.bench import Bench, Profile, Trial
+from edf_audit.spec import Size
+
+_ENOUGH = 0.8  # of the material gain may be left; the margin keeps a second audit on the same side
+
+
+@dataclass(frozen=True, eq=False)
+class Need:
+    own: Profile  # at the model's own k
+    best: Profile  # at the k with the best REML
+    enough: Profile  # at the smallest k from which no material gain is left
+    caution: float = 0.0  # added to the threshold when the errors' model was itself estimated
+
+    @property
+    def gain(self) -> float:
+        return max(self.own.value - self.best.value, 0.0)
+
+    @property
+    def material(self) -> bool:
+        return self.gain > material_gain(self.best.edf) + self.caution
+
+
+def look_ahead(bench: Bench, trial: Trial, room: Room, index: int) -> Profile:
+    """The best of a smooth's present size and the largest ones."""
+    sizes = dict.fromkeys([trial.sizes[index], *room.horizons(index)])
+    return min((bench.profile(trial, index, size) for size in sizes), key=lambda profile: profile.value)
+
+
+def smallest_enough(bench: Bench, trial: Trial, room: Room, index: int, best: Profile) -> Profile:
+    """Go up the doublings to the first that is enough; then lower any tensor margin that can spare it."""
+    bound = best.value + _ENOUGH * material_gain(best.edf)
+    profiles = (bench.profile(trial, index, size) for size in room.path(index, best.size))
+    found = next(profile for profile in profiles if profile.value <= bound)
+    for margin in range(len(found.size) if len(found.size) > 1 else 0):
+        size = found.size
+        for k in dict.fromkeys(step[margin] for step in room.path(index, size)):
+            found = bench.profile(trial, index, (*size[:margin], k, *size[margin + 1 :]))
+            if found.value <= bound:
+                break
+    return found
+
+
+def assess(bench: Bench, trial: Trial, room: Room, caution: float = 0.0) -> dict[int, Need]:
+    """Each smooth is judged with the others large, so that a starved one does not accuse its neighbours."""
+    needs = {index: _need(bench, trial, room, index, caution) for index in room.growable}
+    for _ in room.growable[1:]:
+        missed = _covered_for(bench, trial, room, needs)
+        if missed is None:
+            break
+        needs[missed[0]] = missed[1]
+    return needs
+
+
+def sufficient_sizes(room: Room, needs: dict[int, Need]) -> list[Size]:
+    return [
+        needs[index].enough.size if index in needs and needs[index].material else own
+        for index, own in enumerate(room.own)
+    ]
+
+
+def _need(bench: Bench, trial: Trial, room: Room, index: int, caution: float) -> Need:
+    own, best = bench.profile(trial, index, room.own[index]), look_ahead(bench, trial, room, index)
+    need = Need(own, best, own, caution)
+    return replace(need, enough=smallest_enough(bench, trial, room, index, best)) if need.material else need
+
+
+def _covered_for(bench: Bench, limit: Trial, room: Room, needs: dict[int, Need]) -> tuple[int, Need] | None:
+    """The smooth that most needs more once the others are only as large as was found enough.
+
+    Smooths of related covariates can each cover for the other while both are large.
+    """
+    sizes = sufficient_sizes(room, needs)
+    shrunk = [index for index in needs if prod(sizes[index]) < prod(limit.sizes[index])]
+    if len(shrunk) < 2:
+        return None
+    chosen = {index: need.enough if need.material else need.own for index, need in needs.items()}
+    start = [chosen[i - 1].lambdas if i - 1 in chosen else lambdas for i, lambdas in enumerate(limit.lambdas)]
+    trial = bench.fit(sizes, start)
+    given_up = sum(chosen[i].value - bench.profile(limit, i, limit.sizes[i]).value for i in needs)
+    if trial.value - limit.value - given_up < 1:
+        return None
+    again = {index: _need(bench, trial, room, index, needs[index].caution) for index in shrunk}
+    short = [i for i in shrunk if again[i].material and prod(again[i].enough.size) > prod(sizes[i])]
+    if not short:
+        return None
+    worst = max(short, key=lambda i: bench.profile(trial, i, sizes[i]).value - again[i].best.value)
+    return worst, again[worst]

@@ -1,0 +1,93 @@
+"""How far each smooth's k may be raised."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+
+from edf_audit.fitting import Fit, Model
+from edf_audit.spec import Size
+
+_LOOK_AHEAD = 160  # every smooth is examined at least this far, where its data allow
+_OVERSHOOT = 240  # a last doubling may pass that, up to here
+_TENSOR_COLUMNS = 320
+_REPEATED_COLUMNS = 480  # of a smooth that has one curve for each level of a factor
+_FURTHEST = 640  # for a smooth that is still too small at its cap
+_COEFFICIENTS = 1600  # that the ladder may add to a model
+
+
+class Room:
+    """Caps apply to the product of a tensor's margins, and ceilings to each margin."""
+
+    def __init__(self, model: Model, own: Fit, max_k: int | None) -> None:
+        self.own = own.sizes
+        self.max_k = max_k
+        terms = own.design.smooths
+        self.growable = [
+            index
+            for index, smooth in enumerate(model.spec.smooths)
+            if not smooth.random and terms[index].penalties.any()
+        ]
+        self.ceilings = {index: self._ceiling(model, index) for index in self.growable}
+        self._copies = [max(round(t.block.columns / prod(k)), 1) for t, k in zip(terms, self.own, strict=True)]
+        self.caps = {index: max_k or self._default_cap(index) for index in self.growable}
+        self._coefficients = len(own.solution.coefficients)
+        self._rows = own.estimate.response.n
+
+    def saturated(self, index: int, size: Size) -> bool:
+        """Whether k has reached the number of distinct values on every margin."""
+        return all(k >= most for k, most in zip(size, self.ceilings[index], strict=True))
+
+    def steps(self, index: int, size: Size) -> list[Size]:
+        """The sizes with one margin doubled, or raised as far as it can go."""
+        raised = [self._raise(index, size, margin, 2 * size[margin]) for margin in range(len(size))]
+        least = 1.0 if len(size) == 1 else 1.2
+        return [step for step in raised if prod(step) > least * prod(size) or step == self.ceilings[index] != size]
+
+    def horizons(self, index: int) -> list[Size]:
+        """The largest sizes to look ahead to: each margin in turn, with the others as fitted."""
+        own = self.own[index]
+        sizes = [self._raise(index, own, margin, self.caps[index]) for margin in range(len(own))]
+        return [size for size in sizes if size != own]
+
+    def path(self, index: int, goal: Size) -> list[Size]:
+        """The doublings from the smooth's own k to ``goal``, both included."""
+        sizes = [self.own[index]]
+        while sizes[-1] != goal:
+            sizes.append(tuple(min(2 * k, most) for k, most in zip(sizes[-1], goal, strict=True)))
+        return sizes
+
+    def affordable(self, sizes: Sequence[Size]) -> bool:
+        """Whether the coefficients stay fewer than the rows, and few enough to fit quickly."""
+        added = sum(
+            (prod(size) - prod(own)) * copies
+            for size, own, copies in zip(sizes, self.own, self._copies, strict=True)
+        )
+        return added == 0 or (self._coefficients + added < self._rows and added <= _COEFFICIENTS)
+
+    def extend(self, index: int) -> bool:
+        """Double a default cap, and say whether that allows a larger size."""
+        cap = self.caps[index]
+        if self.max_k or cap * self._copies[index] >= _FURTHEST:
+            return False
+        before = self.horizons(index)
+        self.caps[index] = 2 * cap
+        return self.horizons(index) != before
+
+    def _raise(self, index: int, size: Size, margin: int, wanted: int) -> Size:
+        allowed = self.caps[index] // (prod(size) // size[margin])
+        k = max(size[margin], min(wanted, allowed, self.ceilings[index][margin]))
+        return (*size[:margin], k, *size[margin + 1 :])
+
+    def _ceiling(self, model: Model, index: int) -> Size:
+        margins = zip(model.spec.smooths[index].margins, model.ceiling(index), self.own[index], strict=True)
+        return tuple(own if margin.basis == "re" else max(most, own) for margin, most, own in margins)
+
+    def _default_cap(self, index: int) -> int:
+        own = prod(self.own[index])
+        if len(self.own[index]) > 1:
+            return max(_TENSOR_COLUMNS, 2 * own)
+        cap = 2 * own
+        while cap < _LOOK_AHEAD and 2 * cap * self._copies[index] <= _REPEATED_COLUMNS:
+            cap *= 2
+        return max(min(cap, _OVERSHOOT), 2 * own)

@@ -1,0 +1,44 @@
+"""One smoothing parameter, at every value at once (Demmler and Reinsch 1975).
+
+With G + S = R'R and R'⁻¹GR⁻¹ = U diag(μ) U', the matrix G + tS is diagonal in the same coordinates for every
+t, with entries μ + t(1 - μ). So a criterion can be scanned for its global minimum at O(k) a point.
+Factorising G + S, not G or S, keeps this accurate when either is nearly singular.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from edf_audit.engine.linalg import Cholesky
+from edf_audit.frame import Array
+
+
+class Spectrum:
+    """Components run from the smoothest to the roughest. Methods take any array of log t."""
+
+    def __init__(self, gram: Array, penalty: Array) -> None:
+        factor = Cholesky(gram, penalty)
+        scaled = factor.inverse_root * np.sqrt(penalty)[:, None]
+        roughness, vectors = np.linalg.eigh(scaled.T @ scaled)
+        self.null_dim = int((penalty == 0).sum())
+        roughness[: self.null_dim] = 0
+        self.roughness = np.clip(roughness, 0, 1 - 1e-15)  # 1 - μ
+        self.roughness[self.null_dim :] = np.maximum(self.roughness[self.null_dim :], 1e-17)
+        self.information = 1 - self.roughness  # μ
+        self.basis = factor.inverse_root @ vectors  # β = basis @ (components / diagonal)
+        self._constant = factor.log_determinant - float(np.log(penalty[penalty > 0]).sum())
+
+    def components(self, score: Array) -> Array:
+        """X'Wy in these coordinates. Under pure noise each has variance μφ."""
+        return score @ self.basis
+
+    def diagonal(self, log_t: Array) -> Array:
+        return self.information + np.exp(log_t)[..., None] * self.roughness
+
+    def edf(self, log_t: Array) -> Array:
+        return (self.information / self.diagonal(log_t)).sum(axis=-1)
+
+    def log_determinant(self, log_t: Array) -> Array:
+        """log |G + tS| - log |tS|₊."""
+        rank = len(self.roughness) - self.null_dim
+        return self._constant + np.log(self.diagonal(log_t)).sum(axis=-1) - rank * log_t

@@ -1,0 +1,211 @@
+"""A fit's working linear model, on which other basis dimensions and error models are tried cheaply.
+
+With the working weights and pseudo-data held fixed, any choice of k is a Gaussian problem whose
+cross-products are put together from pairs of terms, each computed once. Values are -2 REML, shifted so
+that they do not depend on how the unpenalised columns are scaled; so they can be compared across k.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from edf_audit.engine.columns import Term
+from edf_audit.engine.criteria import Criterion
+from edf_audit.engine.edf import coefficient_edf
+from edf_audit.engine.linalg import Cholesky
+from edf_audit.engine.matrix import ModelMatrix, Weights
+from edf_audit.engine.penalties import Penalties
+from edf_audit.engine.pirls import LeastSquares, Solution
+from edf_audit.engine.solver import gather_penalties, least_squares, spans_of
+from edf_audit.engine.spectrum import Spectrum
+from edf_audit.engine.start import balanced_start
+from edf_audit.fitting.fit import Fit
+from edf_audit.fitting.model import Model
+from edf_audit.frame import Array
+from edf_audit.spec import Size
+
+_SCAN = np.arange(-24, 30, 0.25)  # log λ, about its balanced value
+_TOLERANCE = 0.02  # in edf and in -2 REML: enough to compare values that matter from 2 upward
+_VAGUE = 1e-11  # a relative ridge on a term that the others may span
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """All λ selected for one set of terms. Position 0 is the parametric term."""
+
+    sizes: tuple[Size, ...]
+    terms: tuple[Term, ...]
+    lambdas: tuple[Array, ...]
+    penalties: Penalties
+    solution: Solution
+    scale: float
+    value: float
+    profiles: dict[tuple[int, Size], Profile] = field(default_factory=dict)
+    others: dict[int, _Others] = field(default_factory=dict)
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        return spans_of([term.block.columns for term in self.terms])
+
+    @cached_property
+    def edf(self) -> list[float]:
+        each = coefficient_edf(self.solution)
+        return [float(each[span].sum()) for span in self.spans]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """One smooth at some k and its best λ, with the others integrated out at their own."""
+
+    size: Size
+    value: float  # comparable with this smooth's other profiles in the same trial
+    edf: float
+    lambdas: Array
+    spectrum: Spectrum
+    components: Array
+
+
+@dataclass(frozen=True, eq=False)
+class _Others:
+    terms: tuple[Term, ...]
+    factor: Cholesky
+    score: Array  # R'⁻¹ X'Wy
+    null_dim: int
+
+
+class Bench:
+    def __init__(self, model: Model, data: Array, weights: Weights, scale: float | None) -> None:
+        self.model, self.data, self.weights, self.scale = model, data, weights, scale
+        self.n = int(np.count_nonzero(weights.values))
+        self._weighted = weights.times(data)
+        self._total = float(self._weighted @ data)
+        self._matrices: dict[Term, ModelMatrix] = {}
+        self._scores: dict[Term, Array] = {}
+        self._crosses: dict[tuple[Term, Term], Array] = {}
+
+    @classmethod
+    def at(cls, model: Model, fit: Fit) -> Bench:
+        estimate, solution = fit.estimate, fit.solution
+        response, terms = estimate.response, estimate.problem.terms
+        if response.family.linear:
+            weights, data = model.weights, response.y - response.offset
+        else:
+            working = response.working(estimate.eta)
+            weights, data = Weights(working.expected), estimate.eta - response.offset + working.residuals
+        level = solution.coefficients[: terms[0].block.columns] * ~terms[0].penalties.any(axis=1)
+        bench = cls(model, data - terms[0].block.times(level), weights, response.scale)
+        spans = dict(zip(terms, estimate.problem.spans, strict=True))
+        bench._crosses = {(a, b): solution.gram[spans[a], spans[b]] for a in terms for b in terms}
+        return bench
+
+    def terms(self, sizes: Sequence[Size]) -> tuple[Term, ...]:
+        return self.model.terms(self.model.designer.design(sizes))
+
+    def fit(self, sizes: Sequence[Size], start: Sequence[Array | None] = (), extra: Term | None = None) -> Trial:
+        """``start`` gives λ for the first terms, the parametric one included; ``extra`` is one more term."""
+        terms = self.terms(sizes)
+        held = self.model.held(terms)
+        if extra is not None:
+            terms, held = (*terms, extra), np.append(held, [np.nan] * extra.penalties.shape[1])
+        gram = np.block([[self.cross(a, b) for b in terms] for a in terms])
+        penalties, _ = gather_penalties(terms, held, gram)
+        counts = spans_of([term.penalties.shape[1] for term in terms])
+        given = [*start, *[None] * len(terms)][: len(terms)]
+        rho = np.zeros(len(held))
+        if any(lambdas is None for lambdas in given):
+            rho = balanced_start(terms, spans_of([term.block.columns for term in terms]), gram)
+        for span, lambdas in zip(counts, given, strict=True):
+            if lambdas is not None:
+                rho[span] = np.log(np.maximum(lambdas, 1e-300))
+        squares = LeastSquares(gram, np.zeros(len(gram)), self._score(terms), self._total)
+        criterion = Criterion("REML", self.n, self.scale, self.model.spec.gamma)
+        optimum = least_squares(squares, penalties, criterion, rho[np.isnan(held)], _TOLERANCE)
+        held[np.isnan(held)] = np.exp(optimum.parameters)
+        best = optimum.evaluation
+        value = best.value - _null_volume(gram, penalties.null)
+        lambdas_by_term = tuple(held[span] for span in counts)
+        return Trial(tuple(sizes), terms, lambdas_by_term, penalties, best.solution, best.scale, value)
+
+    def profile(self, trial: Trial, index: int, size: Size) -> Profile:
+        """Smooth ``index`` at ``size``, in place of the one in the trial."""
+        if (index, size) not in trial.profiles:
+            term = self.terms([*trial.sizes[:index], size, *trial.sizes[index + 1 :]])[index + 1]
+            trial.profiles[index, size] = self.replace_term(trial, index, term, size)
+        return trial.profiles[index, size]
+
+    def replace_term(self, trial: Trial, index: int, term: Term, size: Size) -> Profile:
+        others = self._others(trial, index)
+        shared = others.factor.half_solve(np.vstack([self.cross(other, term) for other in others.terms]))
+        own = self.cross(term, term)
+        gram = own - shared.T @ shared
+        gram.flat[:: len(gram) + 1] += _VAGUE * own.diagonal() + 1e-100
+        score = self._score([term]) - others.score @ shared
+        deviance = max(self._total - float(others.score @ others.score), 1e-14 * self._total)
+        gamma = self.model.spec.gamma
+        criterion = Criterion("REML", self.n - gamma * others.null_dim, self.scale, gamma)
+
+        rho = balanced_start([term], [slice(0, len(own))], own)
+        penalties = Penalties(term.penalties, np.zeros(len(own)))
+        spectrum = Spectrum(gram, penalties.total(rho))
+        components = spectrum.components(score)
+        misfit = np.maximum(deviance - (components**2 / spectrum.diagonal(_SCAN)).sum(axis=1), 1e-14 * deviance)
+        values = criterion.gaussian_misfit(misfit, spectrum.null_dim) + spectrum.log_determinant(_SCAN)
+        best = int(values.argmin())
+        log_t, value = _vertex(values, best)
+        rho, edf = rho + log_t, float(spectrum.edf(np.array(log_t)))
+        if len(rho) > 1:
+            squares = LeastSquares(gram, np.zeros(len(gram)), score, deviance)
+            optimum = least_squares(squares, penalties, criterion, rho, _TOLERANCE)
+            rho, value = optimum.parameters, optimum.evaluation.value
+            edf = float(coefficient_edf(optimum.evaluation.solution).sum())
+        return Profile(size, value - _null_volume(gram, penalties.null), edf, np.exp(rho), spectrum, components)
+
+    def residuals(self, trial: Trial) -> Array:
+        """On the scale of the linear predictor."""
+        pieces = zip(trial.terms, trial.spans, strict=True)
+        return self.data - sum(term.block.times(trial.solution.coefficients[span]) for term, span in pieces)
+
+    def cross(self, left: Term, right: Term) -> Array:
+        if (left, right) not in self._crosses:
+            product = self._matrix(left).cross(self._matrix(right), self.weights)
+            self._crosses[left, right], self._crosses[right, left] = product, product.T
+        return self._crosses[left, right]
+
+    def _matrix(self, term: Term) -> ModelMatrix:
+        if term not in self._matrices:
+            self._matrices[term] = ModelMatrix([term.block])
+        return self._matrices[term]
+
+    def _score(self, terms: Sequence[Term]) -> Array:
+        for term in terms:
+            if term not in self._scores:
+                self._scores[term] = term.block.transposed_times(self._weighted)
+        return np.concatenate([self._scores[term] for term in terms])
+
+    def _others(self, trial: Trial, index: int) -> _Others:
+        if index not in trial.others:
+            solution = trial.solution
+            keep = np.ones(len(solution.penalty), dtype=bool)
+            keep[trial.spans[index + 1]] = False
+            terms = (*trial.terms[: index + 1], *trial.terms[index + 2 :])
+            factor = Cholesky(solution.gram[keep][:, keep], solution.penalty[keep])
+            null_dim = int((keep & ~trial.penalties.penalised).sum())
+            trial.others[index] = _Others(terms, factor, factor.half_solve(self._score(terms)), null_dim)
+        return trial.others[index]
+
+
+def _null_volume(gram: Array, null: Array) -> float:
+    return float(np.linalg.slogdet(gram[np.ix_(null, null)])[1])
+
+
+def _vertex(values: Array, best: int) -> tuple[float, float]:
+    """The minimum of the parabola through the best point of the scan and its neighbours."""
+    if not 0 < best < len(values) - 1:
+        return float(_SCAN[best]), float(values[best])
+    before, here, after = values[best - 1 : best + 2].tolist()
+    shift = (before - after) / max(2 * (before - 2 * here + after), 1e-300)
+    return float(_SCAN[best] + shift * (_SCAN[1] - _SCAN[0])), here - shift * (before - after) / 4
