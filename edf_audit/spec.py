@@ -11,6 +11,16 @@ Method: TypeAlias = Literal["REML", "ML", "GCV", "fREML"]  # GCV means UBRE when
 
 
 @dataclass(frozen=True)
+class SavedBasis:
+    """What mgcv leaves to rounding error when it builds a basis, as a saved smooth records it."""
+
+    k: int
+    scale: float | None = None  # "tp" and "ts" outside a tensor: S.scale, whose units hang on a pivot's sign
+    penalty: tuple[tuple[float, ...], ...] = ()  # "cs": the rows of S[[1]], to tell which line is shrunk more
+    natural: tuple[tuple[float, ...], ...] = ()  # "fs": the rows of P, which orients the unpenalised curves
+
+
+@dataclass(frozen=True)
 class MarginSpec:
     """One basis. A tensor product has several; any other smooth has one."""
 
@@ -19,6 +29,7 @@ class MarginSpec:
     order: tuple[float, ...] = ()  # mgcv's m; empty for the basis's default
     knots: tuple[tuple[float, ...], ...] = ()  # the user's, one tuple a variable; respaced when k changes
     options: Mapping[str, Any] = field(default_factory=dict)  # mgcv's xt, or a library's own settings
+    saved: SavedBasis | None = None
 
 
 @dataclass(frozen=True)
