@@ -84,4 +84,6 @@ def _lines(content: bytes) -> io.TextIOWrapper:
 def _named(cells: pd.DataFrame, header: list[str] | None) -> pd.DataFrame:
     """A column without a name is R's row names, pandas' index or padding."""
     names = column_names(header, cells.shape[1], last_is_empty=bool(cells.iloc[:, -1].isna().all()))
+    if not names[0]:
+        cells = cells.set_axis(cells.iloc[:, 0].to_numpy(), axis=0)
     return cells.set_axis(names, axis=1).iloc[:, [i for i, name in enumerate(names) if name]]
