@@ -16,6 +16,7 @@ from typing import ClassVar
 import numpy as np
 
 from edf_audit.bases.covariates import Covariates, Rows
+from edf_audit.bases.products import transformed
 from edf_audit.engine.columns import Block
 from edf_audit.errors import UnsupportedError
 from edf_audit.frame import Array, Frame
@@ -81,9 +82,22 @@ class Margin(ABC):
         """The greatest k that the basis can have; None if the penalty makes any k usable."""
         return None
 
+    def order(self, position: int, default: int) -> int:
+        """An entry of mgcv's m, which may be absent or NA."""
+        given = self.spec.order[position : position + 1]
+        return int(given[0]) if given and not np.isnan(given[0]) else default
+
     def reserve(self, sizes: Sequence[int]) -> None:
         """Note sizes that will probably be asked for, so that ``build`` can share work between them."""
         self.reserved.update(sizes)
+
+    def on_data(self, basis: Basis) -> Block:
+        return transformed(self.data.block(basis.rows, self.spec.variables), basis.transform)
+
+    def means(self, basis: Basis) -> Array:
+        """The mean of each column over the data."""
+        means = self.data.means(basis.rows, self.spec.variables)
+        return means if basis.transform is None else means @ basis.transform
 
     @abstractmethod
     def build(self, k: int) -> Basis:

@@ -20,7 +20,7 @@ _TABULATED = 2000  # and up to this many, cheaper than dense columns
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """The distinct combinations of some columns' values, in increasing order with the first column slowest."""
+    """The distinct combinations of some columns' values, sorted with the first column slowest."""
 
     index: Array  # the combination of each row
     count: int

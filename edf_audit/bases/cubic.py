@@ -6,6 +6,7 @@ integral of the squared second derivative is β'D'B⁻¹Dβ.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,13 +15,14 @@ from edf_audit.bases.basis import Basis, Margin
 from edf_audit.bases.bspline import SplineRows, bspline_band
 from edf_audit.bases.covariates import Covariates
 from edf_audit.bases.knots import clamped, spread, user_knots
-from edf_audit.bases.penalties import independent_rows, shrinkage_root
+from edf_audit.bases.penalties import complement, independent_rows, shrinkage_root
 from edf_audit.engine.columns import Band, Block
 from edf_audit.errors import DataError
 from edf_audit.frame import Array, numeric
 from edf_audit.spec import MarginSpec
 
 _ROWS_TO_SHARE = 16  # rows for each knot of the union, above which one pass over the data pays
+_SHRINKAGE = (0.01, 0.1)  # of the least positive eigenvalue, for the two straight lines of "cs"
 
 
 class _Cubic(Margin):
@@ -77,15 +79,39 @@ class NaturalCubic(_Cubic):
         return 3
 
     def build(self, k: int) -> Basis:
-        knots = spread(self._pattern, k)
-        mass, differences = _continuity(knots)
-        root, inner = _root_and_curvatures(mass[1:-1, 1:-1], differences[1:-1])
-        rows, transform = self._basis_rows(k, np.eye(k), np.pad(inner, ((1, 1), (0, 0))))
+        basis = self._unshrunk(k)
         if self.spec.basis == "cr":
-            return Basis(rows, transform, (root,))
-        # The line through zero at the first knot, and the line orthogonal to it.
-        lines = np.linalg.qr(np.column_stack([knots - knots[0], np.ones(k)]))[0]
-        return Basis(rows, transform, (shrinkage_root(root, lines, (0.01, 0.1)),), free_constant=False)
+            return basis
+        return replace(basis, roots=(self._shrunk(basis, self._fractions),), free_constant=False)
+
+    def _unshrunk(self, k: int) -> Basis:
+        mass, differences = _continuity(spread(self._pattern, k))
+        root, inner = _root_and_curvatures(mass[1:-1, 1:-1], differences[1:-1])
+        return Basis(*self._basis_rows(k, np.eye(k), np.pad(inner, ((1, 1), (0, 0)))), (root,))
+
+    def _shrunk(self, basis: Basis, fractions: tuple[float, float]) -> Array:
+        """The fractions are for the line through zero at the first knot, and the line orthogonal to it."""
+        (root,) = basis.roots
+        knots = spread(self._pattern, root.shape[1])
+        lines = np.linalg.qr(np.column_stack([knots - knots[0], np.ones(len(knots))]))[0]
+        return shrinkage_root(root, lines, fractions)
+
+    @cached_property
+    def _fractions(self) -> tuple[float, float]:
+        """Rounding decides which line mgcv shrinks more. A saved penalty, centred or not, shows which it was."""
+        saved = self.spec.saved
+        if saved is None or not saved.penalty:
+            return _SHRINKAGE
+        basis, stored = self._unshrunk(saved.k), np.array(saved.penalty)
+        kept = np.eye(saved.k)
+        if len(stored) < saved.k:
+            kept = complement(self.means(basis)[None])
+
+        def distance(fractions: tuple[float, float]) -> float:
+            root = self._shrunk(basis, fractions) @ kept
+            return float(np.linalg.norm(root.T @ root / (root**2).sum() - stored / stored.trace()))
+
+        return min(_SHRINKAGE, _SHRINKAGE[::-1], key=distance)
 
 
 class CyclicCubic(_Cubic):

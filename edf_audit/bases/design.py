@@ -56,7 +56,7 @@ class Designer:
         return self._builder.ceiling(index)
 
     def reserve(self, index: int, sizes: Sequence[Size]) -> None:
-        """Announce sizes that will probably be asked for, so that they can share one decomposition or band."""
+        """Announce sizes that will probably be asked for, so that they share one decomposition or band."""
         self._builder.reserve(index, sizes)
 
     @cached_property

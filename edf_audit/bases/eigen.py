@@ -36,7 +36,7 @@ def lanczos(times: Callable[[Array], Array], size: int, count: int) -> tuple[Arr
             vector = image / length if length else _restart(basis[: step + 1])
         values, vectors = _largest(*eigh_tridiagonal(diagonal, beside[:-1], lapack_driver="stev"), count)
         if steps == size or (np.abs(beside[-1] * vectors[-1]) <= _TOLERANCE * np.abs(values)).all():
-            return values, basis.T @ vectors
+            return values, _signed(basis.T @ vectors)
         steps = min(size, steps + max(4, count // 8))
         basis = np.vstack([basis, np.empty((steps - len(basis), size))])
 
@@ -60,9 +60,14 @@ def leading(matrix: Array, count: int) -> tuple[Array, Array]:
             values, vectors = _largest(*np.linalg.eigh(projected[:done, :done]), count)
             residuals = np.linalg.norm(coupling @ vectors[new], axis=0)
             if (residuals <= _TOLERANCE * np.abs(values)).all():
-                return values, basis[:done].T @ vectors
+                return values, _signed(basis[:done].T @ vectors)
             check += check // 4
-    return _largest(*np.linalg.eigh(matrix), count)
+    values, vectors = _largest(*np.linalg.eigh(matrix), count)
+    return values, _signed(vectors)
+
+
+def _signed(vectors: Array) -> Array:
+    return vectors * np.where(vectors[0] < 0, -1.0, 1.0)
 
 
 def _largest(values: Array, vectors: Array, count: int) -> tuple[Array, Array]:

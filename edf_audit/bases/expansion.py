@@ -15,9 +15,7 @@ from edf_audit.bases.random_effect import RandomEffect
 from edf_audit.errors import UnsupportedError
 from edf_audit.frame import Array, Frame
 
-_UNSTABLE = (
-    np.finfo(float).eps ** 0.66
-)  # a margin whose grid values are worse conditioned keeps its coefficients
+_UNSTABLE = 1e-10  # a margin keeps its coefficients if its values on the grid are worse conditioned
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +56,12 @@ def single(margin: Margin, k: int) -> Expansion:
     diagonal = diagonalise(basis.roots, _columns(basis, margin))
     if not margin.mgcv_conventions:
         return Expansion(basis.rows, basis.transform, diagonal, basis.free_constant)
-    norms = [_norm(root) for root in basis.roots]
-    diagonal = rescaled(basis.rows, basis.transform, diagonal, norms, names, data)
+    saved = margin.spec.saved
+    if saved and saved.scale and saved.k == k:
+        diagonal = Diagonal(diagonal.vectors, diagonal.penalties / saved.scale)
+    else:
+        norms = [_norm(root) for root in basis.roots]
+        diagonal = rescaled(basis.rows, basis.transform, diagonal, norms, names, data)
     return Expansion(basis.rows, basis.transform, diagonal, not basis.centred)
 
 
@@ -97,9 +99,7 @@ def _columns(basis: Basis, margin: Margin) -> int:
 
 
 def _centred(basis: Basis, margin: Margin) -> Basis:
-    means = margin.data.means(basis.rows, margin.spec.variables)
-    constraint = (means if basis.transform is None else means @ basis.transform)[None]
-    allowed = complement(constraint)
+    allowed = complement(margin.means(basis)[None])
     root = basis.roots[0] @ allowed
     if len(root) > root.shape[1]:
         root = np.linalg.qr(root, mode="r")

@@ -9,7 +9,7 @@ import numpy as np
 from edf_audit.bases.basis import Basis, Margin
 from edf_audit.bases.expansion import Expansion, rescaled
 from edf_audit.bases.penalties import Diagonal, diagonalise
-from edf_audit.bases.products import chain, gram, transformed
+from edf_audit.bases.products import chain, gram
 from edf_audit.bases.random_effect import InteractionRows
 from edf_audit.engine.columns import Band
 from edf_audit.errors import DataError, UnsupportedError
@@ -53,18 +53,17 @@ def _natural(basis: Basis, curve: Margin) -> tuple[Array, Array]:
     """Functions that are orthogonal over the data and diagonalise the penalty, and their penalties.
 
     The penalised ones share one weight and have a mean square of one on average. The free ones follow, each
-    with a mean square of one. mgcv leaves their orientation to rounding; here the last is the constant.
+    with a mean square of one.
     """
     (root,) = basis.roots
     rank, size = root.shape
-    diagonal = diagonalise([root], size)
-    block = transformed(curve.data.block(basis.rows, curve.spec.variables), basis.transform)
+    diagonal, block = diagonalise([root], size), curve.on_data(basis)
     products = gram(block) / len(block)
-    free = _orthonormal_free(
-        diagonal.matrix[:, : size - rank], products, block.transposed_times(np.ones(len(block)))
-    )
-    wiggly = diagonal.matrix[:, size - rank :] / np.sqrt(diagonal.penalties[size - rank :, 0])
-    wiggly -= free @ (free.T @ products @ wiggly)
+    free, wiggly = np.split(diagonal.matrix, [size - rank], axis=1)
+    if size > rank:
+        free = free @ np.linalg.inv(np.linalg.cholesky(free.T @ products @ free).T)
+        free = free @ _orientation(block.times(free), curve)
+    wiggly = (wiggly - free @ (free.T @ products @ wiggly)) / np.sqrt(diagonal.penalties[size - rank :, 0])
     squares, rotation = np.linalg.eigh(wiggly.T @ products @ wiggly)
     penalties = np.zeros((size, 1 + size - rank))
     penalties[:rank, 0] = 1 / squares.mean()
@@ -72,8 +71,14 @@ def _natural(basis: Basis, curve: Margin) -> tuple[Array, Array]:
     return np.hstack([wiggly @ rotation / np.sqrt(squares.mean()), free]), penalties
 
 
-def _orthonormal_free(null: Array, products: Array, sums: Array) -> Array:
-    if not null.size:
-        return null
-    unit = null @ np.linalg.inv(np.linalg.cholesky(null.T @ products @ null).T)
-    return unit @ np.linalg.qr((sums @ unit)[:, None], mode="complete")[0][:, ::-1]
+def _orientation(free: Array, curve: Margin) -> Array:
+    """The rotation of orthonormal free functions, which matters because each gets a λ of its own.
+
+    mgcv leaves it to rounding, and so to the order of the rows. Unless a saved smooth shows what it was, the
+    last function is the constant: the slopes are centred, and independent of the intercepts.
+    """
+    saved = curve.spec.saved
+    if saved is None or not saved.natural:
+        return np.linalg.qr(free.sum(axis=0)[:, None], mode="complete")[0][:, ::-1]
+    functions = curve.on_data(curve.build(saved.k)).times(np.array(saved.natural)[:, -free.shape[1] :])
+    return np.linalg.qr(free.T @ functions)[0]

@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import block_diag, orth, qr, svdvals
 
-from edf_audit.engine.columns import Block, Term
+from edf_audit.engine.columns import Term
 from edf_audit.frame import Array
 from edf_audit.spec import SmoothSpec
 
@@ -33,40 +34,31 @@ def redundant_columns(term: Term, others: Sequence[Term]) -> tuple[int, ...]:
     """The library's coefficients to hold at zero, so that the term repeats nothing that the others hold."""
     if not term.null_dim or not any(other.null_dim for other in others):
         return ()
-    shared = _shared_directions(_free_columns(term), np.hstack([_free_columns(other) for other in others]))
-    if not shared.size:
-        return ()
-    native = np.eye(len(term.penalties)) if term.native is None else term.native
-    return _last_pivots(term, native, others, shared.shape[1])
+    count = _shared_dimension(_free_columns(term), np.hstack([_free_columns(other) for other in others]))
+    return _last_pivots(term, others, count) if count else ()
 
 
 def _free_columns(term: Term) -> Array:
     free = ~term.penalties.any(axis=1)
-    transform = term.block.transform
-    if transform is None:
-        return term.block.dense()[:, free] if free.any() else np.empty((len(term.block), 0))
-    return Block(term.block.rows, transform[:, free]).dense()
+    selection = np.zeros((len(free), term.null_dim))
+    selection[free] = np.eye(term.null_dim)
+    return term.block.times(selection)
 
 
-def _shared_directions(own: Array, others: Array) -> Array:
-    """Combinations of the columns of ``own`` that lie in the span of ``others``."""
-    left, singular, right = np.linalg.svd(own, full_matrices=False)
-    seen = singular > _DEPENDENT * singular[0]
-    residual = left[:, seen] - others @ np.linalg.lstsq(others, left[:, seen])[0]
-    _, sines, directions = np.linalg.svd(residual, full_matrices=False)
-    return (right[seen].T / singular[seen]) @ directions[sines < _DEPENDENT].T
+def _shared_dimension(own: Array, others: Array) -> int:
+    """The dimension of the intersection of two column spaces."""
+    own, others = orth(own, _DEPENDENT), orth(others, _DEPENDENT)
+    return int((svdvals(own - others @ (others.T @ own)) < _DEPENDENT).sum())
 
 
-def _last_pivots(term: Term, native: Array, others: Sequence[Term], count: int) -> tuple[int, ...]:
+def _last_pivots(term: Term, others: Sequence[Term], count: int) -> tuple[int, ...]:
     """The columns that a pivoted QR leaves to last, once the other terms are projected out.
 
-    Each term's columns are stacked on a root of its penalties, scaled to the size of their cross-product.
+    Each term's columns are stacked on a root of its penalties, scaled to the mean size of their entries.
     """
-    from scipy.linalg import block_diag, qr
-
     stacked = [_stacked(each) for each in (*others, term)]
     matrix = np.vstack([np.hstack([c for c, _ in stacked]), block_diag(*(root for _, root in stacked))])
-    earlier, own = np.split(matrix, [-len(native)], axis=1)
+    earlier, own = np.split(matrix, [-term.block.columns], axis=1)
     pivots = qr(own - earlier @ np.linalg.lstsq(earlier, own)[0], mode="r", pivoting=True)[1]
     return tuple(sorted(pivots[-count:].tolist()))
 
@@ -74,12 +66,8 @@ def _last_pivots(term: Term, native: Array, others: Sequence[Term], count: int) 
 def _stacked(term: Term) -> tuple[Array, Array]:
     inverse = np.eye(len(term.penalties)) if term.native is None else np.linalg.inv(term.native)
     columns = term.block.dense() @ inverse
-    products = np.abs(columns.T @ columns)
+    size = np.abs(columns).mean() ** 2
     weights = np.zeros(len(inverse))
     for penalty in term.penalties.T:
-        matrix = np.abs((inverse.T * penalty) @ inverse)
-        touched = matrix.diagonal() > 1e-12 * matrix.max()
-        weights += (
-            penalty * products[np.ix_(touched, touched)].mean() / matrix[np.ix_(touched, touched)].mean()
-        )
+        weights += penalty * size / np.abs((inverse.T * penalty) @ inverse).mean()
     return columns, np.sqrt(weights)[:, None] * inverse

@@ -17,6 +17,7 @@ from edf_audit.errors import UnsupportedError
 from edf_audit.frame import Array
 
 _ROUNDING = 1e-14  # shares of a penalty, which lie between 0 and 1, are zero below this
+_NESTED = 1e-8  # the share of a root that may reach the null space of one that it is nested in
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,29 +46,29 @@ class Diagonal:
 
 
 def diagonalise(roots: Sequence[Array], size: int) -> Diagonal:
-    """Penalties with nested null spaces. A single penalty gets its orthonormal eigenvectors, roughest last."""
-    if not roots:
-        return Diagonal(None, np.zeros((size, 0)))
-    if len(roots) > 2:
-        raise UnsupportedError("a basis with more than two penalties cannot be refitted")
-    widest = max(range(len(roots)), key=lambda j: len(roots[j]))
-    rank = len(roots[widest])
+    """One penalty, by its orthonormal eigenvectors with the roughest last, or two with nested null spaces."""
+    penalties = np.zeros((size, len(roots)))
+    active = sorted((j for j, root in enumerate(roots) if len(root)), key=lambda j: -len(roots[j]))
+    if not active:
+        return Diagonal(None, penalties)
+    widest, rank = active[0], len(roots[active[0]])
     q, r = np.linalg.qr(roots[widest].T, mode="complete")
     whitened = np.linalg.inv(r[:rank]).T
-    penalties = np.zeros((size, len(roots)))
-    if len(roots) == 1:
-        rotation, penalties[size - rank :, 0] = _orthonormal(whitened)
+    if len(active) == 1:
+        rotation, penalties[size - rank :, widest] = _orthonormal(whitened)
     else:
-        other = roots[1 - widest]
+        other = roots[active[1]]
+        if len(active) > 2 or np.linalg.norm(other @ q[:, rank:]) > _NESTED * np.linalg.norm(other):
+            raise UnsupportedError("this combination of penalties on one basis cannot be refitted")
         _, singular, right = np.linalg.svd(other @ q[:, :rank] @ whitened)
         rotation = whitened @ right.T
         penalties[size - rank :, widest] = 1.0
-        penalties[size - rank : size - rank + len(other), 1 - widest] = singular**2
+        penalties[size - rank : size - rank + len(other), active[1]] = singular**2
     return Diagonal(np.hstack([q[:, rank:], q[:, :rank] @ rotation]), penalties)
 
 
 def kronecker(margins: Sequence[Diagonal]) -> Diagonal:
-    """Penalty j of a tensor product is I x S_j x I, so products of the margins' eigenvectors diagonalise all."""
+    """Penalty j of a tensor product is I x S_j x I, diagonal in products of the margins' eigenvectors."""
     sizes = [len(margin.penalties) for margin in margins]
     position = np.indices(sizes).reshape(len(sizes), -1)
     penalties = np.hstack([margin.penalties[at] for margin, at in zip(margins, position, strict=True)])

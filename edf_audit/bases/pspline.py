@@ -20,12 +20,15 @@ class PSpline(Margin):
 
     @property
     def degree(self) -> int:
-        return int(self.spec.order[0]) + 1 if self.spec.order else 3
+        return self.order(0, 2) + 1
 
     @property
     def orders(self) -> tuple[int, ...]:
         """The order of each penalty, which is also the dimension of its null space."""
-        return (int(self.spec.order[:2][-1]) if self.spec.order else 2,)
+        order = self.order(0 if len(self.spec.order) == 1 else 1, 2)
+        if order < 0:
+            raise DataError(f"bs='{self.spec.basis}' needs differences of order 0 or more in m")
+        return (order,)
 
     @property
     def smallest(self) -> int:
@@ -87,13 +90,16 @@ class DerivativeSpline(PSpline):
 
     @property
     def degree(self) -> int:
-        return int(self.spec.order[0]) if self.spec.order else 3
+        return self.order(0, self.order(1, 2) + 1)
 
     @property
     def orders(self) -> tuple[int, ...]:
-        orders = tuple(int(order) for order in self.spec.order[1:]) or (max(self.degree - 1, 0),)
-        if max(orders) > self.degree:
-            raise DataError(f"a spline of degree {self.degree} has no derivative of order {max(orders)}")
+        positions = range(1, max(len(self.spec.order), 2))
+        orders = tuple(self.order(position, max(self.degree - 1, 0)) for position in positions)
+        if not 0 <= min(orders) <= max(orders) <= self.degree:
+            raise DataError(
+                f"bs='bs' of degree {self.degree} needs derivatives of order 0 to {self.degree} in m"
+            )
         return orders
 
     def _root(self, knots: Array, k: int, order: int) -> Array:

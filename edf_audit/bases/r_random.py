@@ -1,4 +1,4 @@
-"""R's ``set.seed(seed); sample(population, size)``, which picks the knots of a large thin-plate basis."""
+"""The seeded sample of R that picks the knots of a large thin-plate basis."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _HASHED_ABOVE = 10_000_000  # in a larger population R redraws repeats, instead 
 
 @lru_cache(maxsize=16)
 def sample(population: int, size: int, seed: int) -> Array:
-    """Zero-based indices, drawn without replacement as in R 3.6 and later."""
+    """``set.seed(seed); sample(population, size) - 1``, as in R 3.6 and later."""
     generator = _mersenne_twister(seed)
     if population > _HASHED_ABOVE:
         seen: dict[int, None] = {}
@@ -31,6 +31,24 @@ def sample(population: int, size: int, seed: int) -> Array:
         drawn.append(replaced.get(at, at))
         replaced[at] = replaced.get(left - 1, left - 1)
     return np.array(drawn)
+
+
+def text_order(points: Array) -> Array:
+    """The order of rows when their numbers are compared as text, in which mgcv lists points to sample."""
+    keys = []
+    for column in points.T[::-1]:
+        distinct, index = np.unique(column, return_inverse=True)
+        keys.append(np.argsort(np.argsort([_text(value) for value in distinct.tolist()]))[index])
+    return np.lexsort(keys)
+
+
+def _text(value: float) -> str:
+    """Up to 15 digits, with an exponent only if that is shorter."""
+    fixed = f"{value:.15g}"
+    if not fixed.endswith("000") and "0.000" not in fixed:
+        return fixed
+    mantissa, exponent = f"{value:.14e}".split("e")
+    return min(fixed, f"{mantissa.rstrip('0').rstrip('.')}e{exponent}", key=len)
 
 
 def _mersenne_twister(seed: int) -> Random:

@@ -1,4 +1,4 @@
-"""The leading eigenfunctions of a thin-plate kernel on given knots, and the polynomials that it leaves free."""
+"""The leading eigenfunctions of a thin-plate kernel, and the polynomials that it leaves free."""
 
 from __future__ import annotations
 
@@ -25,10 +25,11 @@ class Eigenfunctions:
     rows: Rows
     transform: Array | None
     values: Array  # largest magnitude first
-    moments: Array  # polynomials x eigenvectors: their inner products over the knots
+    vectors: Array  # knots x eigenvectors
+    polynomials: Array  # knots x polynomials
 
 
-def powers(dimension: int, order: int) -> Array:
+def _powers(dimension: int, order: int) -> Array:
     """The exponents of each monomial of degree below ``order``, the first variable fastest."""
     return np.array([each[::-1] for each in product(range(order), repeat=dimension) if sum(each) < order])
 
@@ -45,10 +46,10 @@ def eigenfunctions(
         curvatures = np.hstack([np.zeros_like(polynomials), kernel.curvatures(vectors)])
         rows = SplineRows(names[0], clamped(knots[:, 0]))
         transform = spline_coefficients(knots[:, 0], at_knots, curvatures)
-        return Eigenfunctions(rows, transform, values, polynomials.T @ vectors)
+        return Eigenfunctions(rows, transform, values, vectors, polynomials)
     values, vectors = leading(np.vstack([_kernel(part, knots, order) for part in _chunks(knots)]), count)
     radial = _RadialRows(names, knots, centre, order, values, vectors)
-    return Eigenfunctions(radial, None, values, polynomials.T @ vectors)
+    return Eigenfunctions(radial, None, values, vectors, polynomials)
 
 
 class _CubicKernel:
@@ -114,7 +115,7 @@ def _chunks(array: Array) -> list[Array]:
 
 
 def _polynomials(points: Array, order: int) -> Array:
-    return np.prod(points[:, None, :] ** powers(points.shape[1], order), axis=2)
+    return np.prod(points[:, None, :] ** _powers(points.shape[1], order), axis=2)
 
 
 def _kernel(points: Array, knots: Array, m: int) -> Array:

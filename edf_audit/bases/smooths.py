@@ -34,7 +34,7 @@ class Smooth:
 
 
 class SmoothBuilder:
-    """Builds each smooth at any size. Smooths with the same margins, such as ``by`` levels, share the work."""
+    """Builds each smooth at any size. Those with the same margins, such as ``by`` levels, share work."""
 
     def __init__(self, spec: ModelSpec, data: Covariates) -> None:
         self._spec = spec
@@ -125,7 +125,7 @@ class SmoothBuilder:
         return factor_smooth(margins[0], size[0], factors[0]) if factors else single(margins[0], size[0])
 
     def _times_by(self, rows: Rows, smooth: SmoothSpec) -> Block:
-        """The rows on the data. Sizes that share them, or share indicators, share their product with ``by``."""
+        """The rows on the data. Sizes that share them also share their product with ``by``."""
         block = self._data.block(rows, smooth.variables)
         if smooth.by is None:
             return block
@@ -152,9 +152,7 @@ def _check_size(label: str, margin: Margin, k: int) -> None:
     if k < least:
         raise DataError(f"{label}: k = {k} is too small for this basis; use k = {least} or more")
     if most is not None and k > most:
-        raise DataError(
-            f"{label}: k = {k} is more than the distinct values of {names} allow; use k = {most} or less"
-        )
+        raise DataError(f"{label}: k = {k} is more than the values of {names} allow; use k = {most} or less")
 
 
 def _by_values(smooth: SmoothSpec, frame: Frame) -> Array | None:

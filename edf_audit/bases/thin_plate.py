@@ -8,7 +8,7 @@ eigenpairs for the largest k serve every smaller one.
 from __future__ import annotations
 
 from functools import cached_property
-from math import comb
+from math import comb, fsum
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from edf_audit.bases.basis import Basis, Margin
 from edf_audit.bases.covariates import Covariates
 from edf_audit.bases.penalties import complement, shrinkage_root
 from edf_audit.bases.products import gram, transformed
-from edf_audit.bases.r_random import sample
+from edf_audit.bases.r_random import sample, text_order
 from edf_audit.bases.radial import Eigenfunctions, eigenfunctions
 from edf_audit.errors import DataError
 from edf_audit.frame import Array, numeric
@@ -24,6 +24,7 @@ from edf_audit.spec import MarginSpec
 
 _MAX_KNOTS = 2000
 _SHRINKAGE = 0.1
+_ROUNDING = 1e-14
 
 
 class ThinPlate(Margin):
@@ -32,7 +33,7 @@ class ThinPlate(Margin):
     def __init__(self, spec: MarginSpec, data: Covariates) -> None:
         super().__init__(spec, data)
         dimension = len(spec.variables)
-        order = int(spec.order[0]) if spec.order else 0
+        order = self.order(0, 0)
         self._order = order if 2 * order > dimension else (dimension + 1) // 2 + 1
         self._free = comb(self._order + dimension - 1, dimension)
         self._decomposed: dict[bool, tuple[Eigenfunctions, Array]] = {}
@@ -48,20 +49,18 @@ class ThinPlate(Margin):
     def build(self, k: int) -> Basis:
         functions, products = self._functions(k)
         free, rank = self._free, k - self._free
-        # mgcv's coordinates: eigenvalues in decreasing order, and reflections that pivot on the last ones.
-        rising = np.argsort(functions.values[:k])
-        allowed = complement(functions.moments[:, rising])[:, ::-1]
+        allowed = _allowed(functions, k)
         mixing = np.zeros((free + k, k))
-        mixing[free + rising, :rank] = allowed
+        mixing[free:, :rank] = allowed
         mixing[:free, rank:] = np.eye(free)
         scale = np.sqrt(((products[: free + k, : free + k] @ mixing) * mixing).sum(axis=0))
         root = np.zeros((rank, k))
-        root[:, :rank] = self._root((allowed.T * functions.values[rising]) @ allowed) / scale[:rank]
+        root[:, :rank] = self._root((allowed.T * functions.values[:k]) @ allowed) / scale[:rank]
         if functions.transform is None:
             transform = np.pad(mixing / scale, ((0, len(functions.values) - k), (0, 0)))
         else:
             transform = functions.transform[:, : free + k] @ (mixing / scale)
-        if self.spec.order[1:2] == (0,):
+        if self.order(1, 1) == 0:
             means = self.data.means(functions.rows, self.spec.variables) @ transform[:, :rank]
             centred = transform[:, :rank] - np.outer(transform[:, rank], means)
             return Basis(functions.rows, centred, (root[:, :rank],), free_constant=False, centred=True)
@@ -111,4 +110,24 @@ class ThinPlate(Margin):
         limit = int(self.spec.options.get("max.knots", _MAX_KNOTS))
         if len(points) <= limit:
             return points
-        return points[np.sort(sample(len(points), limit, int(self.spec.options.get("seed", 1))))]
+        drawn = sample(len(points), limit, int(self.spec.options.get("seed", 1)))
+        if len(names) > 1:
+            means = [fsum(column) / len(column) for column in (numeric(self.data.frame, n) for n in names)]
+            drawn = text_order(points - means)[drawn]
+        return points[np.sort(drawn)]
+
+
+def _allowed(functions: Eigenfunctions, k: int) -> Array:
+    """Z, in the coordinates that set the units of mgcv's penalty.
+
+    Its reflections pivot on the eigenvectors from the most negative eigenvalue up or, if nothing is
+    truncated, on the knots from the last one back.
+    """
+    vectors, polynomials = functions.vectors[:, :k], functions.polynomials
+    if k == len(vectors):
+        return vectors.T @ complement(polynomials.T[:, ::-1])[::-1, ::-1]
+    moments = polynomials.T @ vectors
+    # Symmetric knots make a pivot zero, and its sign should not be left to rounding.
+    moments[np.abs(moments) < _ROUNDING * np.abs(moments).max(axis=1, keepdims=True)] = 0.0
+    rising = np.argsort(functions.values[:k])
+    return complement(moments[:, rising])[np.argsort(rising), ::-1]
