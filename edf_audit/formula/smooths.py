@@ -15,8 +15,9 @@ from edf_audit.spec import MarginSpec, SmoothSpec
 
 BASES = ("tp", "ts", "cr", "cs", "cc", "ps", "cp", "bs", "re", "fs")
 THIN_PLATE = ("tp", "ts")
+XT_NUMBERS = ("max.knots", "seed")
 MAX_K = 10_000
-_MAX_ORDER = 20
+MAX_ORDER = 20
 
 _S_ARGUMENTS = ("k", "fx", "bs", "m", "by", "xt", "id", "sp", "pc")
 _TENSOR_ARGUMENTS = (*_S_ARGUMENTS, "d", "np", "mc")
@@ -131,11 +132,11 @@ class SmoothCall:
             case node:
                 orders = [(order,) for order in numbers(node)] if self.tensor else [numbers(node)]
         if any(
-            not (math.isnan(m) or (m.is_integer() and -1 <= m <= _MAX_ORDER))
+            not (math.isnan(m) or (m.is_integer() and -1 <= m <= MAX_ORDER))
             for order in orders
             for m in order
         ):
-            raise Mistake(f"m must be whole numbers up to {_MAX_ORDER}", self.given["m"].span)
+            raise Mistake(f"m must be whole numbers up to {MAX_ORDER}", self.given["m"].span)
         return [() if all(map(math.isnan, order)) else order for order in self._each("m", orders, count)]
 
     def _extras(self, count: int) -> list[dict[str, Any]]:
@@ -143,7 +144,7 @@ class SmoothCall:
         extras = []
         for extra in self._each("xt", value if isinstance(value, list) and value else [value], count):
             options = {"bs": extra} if isinstance(extra, str) else extra or {}
-            if not isinstance(options, dict) or not set(options) <= {"bs", "max.knots", "seed"}:
+            if not isinstance(options, dict) or not set(options) <= {"bs", *XT_NUMBERS}:
                 raise self._unsupported("an xt other than bs, max.knots and seed")
             if not all(isinstance(v, float) and 0 <= v < 2**31 for key, v in options.items() if key != "bs"):
                 raise Mistake("max.knots and seed are positive numbers", self.given["xt"].span)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -78,6 +78,11 @@ class Mistake(Exception):
         self.span = span
 
 
+def combined(values: Sequence[float | str | bool]) -> Node:
+    """One value, or c() of several."""
+    return Constant(values[0]) if len(values) == 1 else Call("c", tuple(map(Constant, values)))
+
+
 def walk(node: Node) -> Iterator[Node]:
     """The node and all that it holds, from left to right."""
     yield node
@@ -119,6 +124,8 @@ def deparse(node: Node) -> str:
             return deparse(first) + "".join(f" {sign} {deparse(part)}" for sign, part in rest)
         case Call("(", (inner,), ()):
             return f"({deparse(inner)})"
+        case Call("[" | "[[" as bracket, (whole, *indices), ()):
+            return f"{deparse(whole)}{bracket}{', '.join(map(deparse, indices))}{']' * len(bracket)}"
         case Call(operator, (operand,), ()) if operator in UNARY:
             return operator + deparse(operand)
         case Call(operator, (left, right), ()) if operator in BINARY:

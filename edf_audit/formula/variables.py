@@ -15,6 +15,8 @@ from edf_audit.formula.tree import Node, column_name
 from edf_audit.frame import Column, Factor, Frame, values
 from edf_audit.spec import FamilySpec, ModelSpec
 
+WEIGHTS, AR_START = "(weights)", "(AR.start)"  # R's names for them in a model frame
+
 
 def model_columns(
     terms: Terms, smooths: Sequence[SmoothCall], family: FamilySpec, table: Columns

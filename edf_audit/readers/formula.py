@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,14 +15,18 @@ from edf_audit.formula.parser import parse, pointing_at
 from edf_audit.formula.smooths import SmoothCall
 from edf_audit.formula.terms import Terms, expand, with_dot_as
 from edf_audit.formula.tree import Mistake, Name, Node, column_name, walk
-from edf_audit.formula.variables import check_covariates_vary, model_columns, numbered_group_notes
+from edf_audit.formula.variables import (
+    AR_START,
+    WEIGHTS,
+    check_covariates_vary,
+    model_columns,
+    numbered_group_notes,
+)
 from edf_audit.frame import Array, Column, Frame, numeric
 from edf_audit.loaded import LoadedModel
 from edf_audit.options import ReadOptions
 from edf_audit.readers.table import Table, read_table
 from edf_audit.spec import ModelSpec, ParametricSpec
-
-WEIGHTS, AR_START = "(weights)", "(AR.start)"  # R's names for them in a model frame
 
 
 def load_formula(formula: str, options: ReadOptions, name: str | None = None) -> LoadedModel:
