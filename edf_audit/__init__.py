@@ -10,12 +10,33 @@ from edf_audit.errors import EdfAuditError
 from edf_audit.version import __version__
 
 if TYPE_CHECKING:
-    from edf_audit.api.calls import audit
-    from edf_audit.api.result import Result
+    from edf_audit.api.calls import audit, compare, reported
+    from edf_audit.api.result import ComparisonResult, Result
+    from edf_audit.flexibility import aic, average_edf, bic, lambda_for_edf, ridge_edf, smoother_edf
 
-__all__ = ["EdfAuditError", "Result", "__version__", "audit"]
+__all__ = [
+    "ComparisonResult",
+    "EdfAuditError",
+    "Result",
+    "__version__",
+    "aic",
+    "audit",
+    "average_edf",
+    "bic",
+    "compare",
+    "lambda_for_edf",
+    "reported",
+    "ridge_edf",
+    "smoother_edf",
+]
 
-_HOMES = {"audit": "api.calls", "Result": "api.result"}
+_HOMES = {
+    **dict.fromkeys(("audit", "compare", "reported"), "api.calls"),
+    **dict.fromkeys(("ComparisonResult", "Result"), "api.result"),
+    **dict.fromkeys(
+        ("aic", "average_edf", "bic", "lambda_for_edf", "ridge_edf", "smoother_edf"), "flexibility"
+    ),
+}
 
 
 def __getattr__(name: str) -> Any:

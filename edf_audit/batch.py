@@ -25,7 +25,7 @@ def audit_all(
     """The audits and the failures, each in the order given. A lone source or model raises instead."""
     loaded: Iterable[LoadedModel | Failure]
     if len(sources) == 1:
-        loaded = _read(sources[0], reading, progress)
+        loaded = read_source(sources[0], reading, progress)
         if len(loaded) == 1:
             return (_audit(loaded[0], options, progress),), ()
     else:
@@ -77,7 +77,7 @@ def _failure(name: str, error: Exception) -> Failure:
     return Failure(name, explain(error))
 
 
-def _read(source: Any, reading: ReadOptions, progress: Progress | None) -> list[LoadedModel]:
+def read_source(source: Any, reading: ReadOptions, progress: Progress | None) -> list[LoadedModel]:
     if progress:
         progress(f"reading {_name(source)}")
     return readers.read(source, reading)
@@ -89,7 +89,7 @@ def _read_each(
     """Lazily, so that only the files being worked on are in memory."""
     for source in sources:
         try:
-            yield from _read(source, reading, progress)
+            yield from read_source(source, reading, progress)
         except Exception as error:
             yield _failure(_name(source), error)
 

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from edf_audit.api.keywords import AUDIT_KEYWORDS, Settings, check_settings
-from edf_audit.api.result import Result
-from edf_audit.batch import audit_all
+from edf_audit.api.keywords import AUDIT_KEYWORDS, COMPARE_KEYWORDS, Settings, check_settings
+from edf_audit.api.result import ComparisonResult, Result
+from edf_audit.auditing.run import audit_model
+from edf_audit.batch import audit_all, one_blas_thread, read_source
 from edf_audit.errors import EdfAuditError
 from edf_audit.options import Progress
 
@@ -41,6 +42,43 @@ def audit(
     for failure in result.failures:
         warnings.warn(str(failure), stacklevel=2)
     return result
+
+
+def compare(
+    sources: Any, X: Any = None, y: Any = None, *, progress: Progress | None = None, **keywords: Any
+) -> ComparisonResult:
+    """Say whether the choice between models survives a larger k.
+
+    ``sources`` and the keywords are those of :func:`audit`, without ``refit`` and ``jobs``. ``cv=5`` adds
+    held-out scores on shared folds, and ``match_edf=N`` compares the models at a total edf of N. Models
+    that were fitted to different rows or responses are refused.
+    """
+    sources, keywords = _arrange(sources, X, y, keywords)
+    return run_comparison(sources, check_settings(keywords, COMPARE_KEYWORDS), progress)
+
+
+def reported(source: Any, *, threshold: float | None = None) -> Result:
+    """Audit what a manuscript reports.
+
+    ``source`` is a table of term, k and edf (a path or a DataFrame), or the output of gam.check or k.check
+    (a path or the text).
+    """
+    from edf_audit.readers.reported import read_reported
+
+    options = check_settings({"threshold": threshold}, AUDIT_KEYWORDS).auditing
+    models = tuple(audit_model(model, options) for model in read_reported(source))
+    return Result(models, inputs=input_paths([source]))
+
+
+def run_comparison(
+    sources: Sequence[Any], settings: Settings, progress: Progress | None = None
+) -> ComparisonResult:
+    from edf_audit.comparing.run import compare_models
+
+    models = [model for source in sources for model in read_source(source, settings.reading, progress)]
+    with one_blas_thread():
+        comparison = compare_models(models, settings.auditing, settings.match_edf, progress)
+    return ComparisonResult(comparison, inputs=input_paths([*sources, settings.reading.data]))
 
 
 def run_audit(sources: Sequence[Any], settings: Settings, progress: Progress | None = None) -> Result:

@@ -98,7 +98,7 @@ _RULES = {
 _SYNONYMS = {"factor": "factors"}
 
 AUDIT_KEYWORDS = frozenset(_RULES) - {"match_edf"}
-COMPARE_KEYWORDS = frozenset(_RULES) - {"jobs", "refit", "threshold"}
+COMPARE_KEYWORDS = frozenset(_RULES) - {"jobs", "refit"}
 
 
 def check_settings(

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edf_audit.cli import options
-from edf_audit.cli.streams import complain, progress_line, show, show_json
+from edf_audit.cli.streams import complain, progress_line, read_pasted, show, show_json
+from edf_audit.reports.blocks import Block, Code, Paragraph
 from edf_audit.version import __version__
 
 if TYPE_CHECKING:
@@ -70,6 +71,69 @@ def audit(
     return BAD_INPUT if result.failures else _status(result.needs_action)
 
 
+@commands.command()
+@options.output
+@options.models
+@options.threshold
+@options.refitting
+@click.option("--match-edf", type=float, metavar="N", help="Also compare at a total edf of N.")
+def compare(
+    files: Sequence[Path], formulas: Sequence[str], as_json: bool, report: Path | None, **keywords: Any
+) -> int:
+    """Say whether a choice between models survives a larger k.
+
+    FILES are saved models of the same rows and response. With several --formula, give the table instead.
+    The exit status is 1 if the ranking changes.
+    """
+    from edf_audit.api.calls import run_comparison
+    from edf_audit.api.keywords import COMPARE_KEYWORDS, check_settings
+
+    sources, keywords["data"] = _sources(files, formulas, keywords["data"])
+    settings = check_settings(keywords, COMPARE_KEYWORDS, options.spell)
+    _check_report(report, [*files, keywords["data"]])
+    with progress_line() as progress:
+        result = run_comparison(sources, settings, progress)
+    _deliver(result, as_json, report)
+    return _status(result.ranking_changed)
+
+
+@commands.command()
+@click.argument("file", type=options.FILE, default="-")
+@options.output
+@options.threshold
+def reported(file: Path, as_json: bool, report: Path | None, threshold: float) -> int:
+    """Audit what a manuscript reports.
+
+    FILE is a table with the columns term, k (or k') and edf, or the output of gam.check or k.check.
+    Without FILE, or with -, it is read from standard input.
+    """
+    from edf_audit.api import calls
+
+    pasted = str(file) == "-"
+    _check_report(report, [Path("/dev/stdin") if pasted else file])
+    result = calls.reported(read_pasted() if pasted else file, threshold=threshold)
+    _deliver(result, as_json, report)
+    return _status(result.needs_action)
+
+
+@commands.command()
+@options.output
+def demo(as_json: bool, report: Path | None) -> int:
+    """Fit a model to real data, save it and audit the file."""
+    from tempfile import TemporaryDirectory
+
+    from edf_audit.api import calls
+    from edf_audit.demo import RESPONSE, STORY, save_example
+
+    _check_report(report, [])
+    with TemporaryDirectory() as folder, progress_line() as progress:
+        model, table = save_example(Path(folder))
+        result = calls.audit(model, data=table, response=RESPONSE, progress=progress)
+    command = Code(f"edf-audit {model.name} --data {table.name} --response {RESPONSE}", "console")
+    _deliver(result, as_json, report, preface=[Paragraph(STORY), command])
+    return NOTHING_TO_CHANGE
+
+
 def _sources(
     files: Sequence[Path], formulas: Sequence[str], data: Path | None
 ) -> tuple[list[Path | str], Path | None]:
@@ -95,12 +159,12 @@ def _check_report(report: Path | None, inputs: Sequence[Path | None]) -> None:
         check_destination(report, [path for path in inputs if path])
 
 
-def _deliver(result: Findings, as_json: bool, report: Path | None) -> None:
+def _deliver(result: Findings, as_json: bool, report: Path | None, preface: Sequence[Block] = ()) -> None:
     """The report comes last, so that a full disk does not cost the user the answer."""
     if as_json:
         show_json(result.to_dict())
     elif blocks := result.blocks():
-        show(blocks)
+        show([*preface, *blocks])
     if report:
         with progress_line() as progress:
             if progress:

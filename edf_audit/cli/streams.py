@@ -1,4 +1,4 @@
-"""All that is written to standard output and standard error."""
+"""All use of standard input, standard output and standard error."""
 
 from __future__ import annotations
 
@@ -27,6 +27,14 @@ def show_json(document: Mapping[str, Any]) -> None:
 def complain(message: str) -> None:
     lines = (displayable(line, _encoding(sys.stderr)) for line in message.split("\n"))
     _write(sys.stderr, "edf-audit: " + "\n".join(lines) + "\n")
+
+
+def read_pasted() -> bytes:
+    from edf_audit.readers.reported import MAX_BYTES
+
+    if sys.stdin.isatty():
+        complain("paste the table or the output, then press Ctrl-D (Ctrl-Z and Enter on Windows)")
+    return sys.stdin.buffer.read(MAX_BYTES + 1)
 
 
 @contextmanager

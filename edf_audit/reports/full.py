@@ -36,18 +36,20 @@ _CAUSE_MARKS = {
 
 def full_report(models: Sequence[ModelAudit], failures: Sequence[Failure], figures: bool) -> list[Block]:
     blocks = _contents(models, failures) if len(models) + len(failures) > 1 else []
-    for model in models:
-        blocks += [
-            *_opening(model),
-            *_smooths(model, figures),
-            *_consequences(model),
-            *_causes(model),
-            Heading("Reviewer checklist"),
-            checklist_table(model),
-            *_text_to_paste(model),
-            *_as_read(model),
-        ]
-    return blocks
+    return blocks + [block for model in models for block in model_report(model, figures)]
+
+
+def model_report(model: ModelAudit, figures: bool) -> list[Block]:
+    return [
+        *_opening(model),
+        *_smooths(model, figures),
+        *_consequences(model),
+        *_causes(model),
+        Heading("Reviewer checklist"),
+        checklist_table(model),
+        *_text_to_paste(model),
+        *_as_read(model),
+    ]
 
 
 def _contents(models: Sequence[ModelAudit], failures: Sequence[Failure]) -> list[Block]:

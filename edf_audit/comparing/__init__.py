@@ -1,0 +1,1 @@
+"""Does the choice between models survive an adequate k?"""
