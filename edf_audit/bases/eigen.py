@@ -21,7 +21,7 @@ def lanczos(times: Callable[[Array], Array], size: int, count: int) -> tuple[Arr
     """
     steps = min(size, int(1.4 * count) + 10)
     basis, diagonal, beside = np.empty((steps, size)), [], []
-    vector = _scattered(size, 1)[:, 0]
+    vector = times(_scattered(size, 1)[:, 0])
     vector /= blas.dnrm2(vector)
     while True:
         for step in range(len(diagonal), steps):
