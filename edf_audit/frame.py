@@ -25,6 +25,7 @@ class Factor:
     codes: Array
     levels: tuple[str, ...]
     ordered: bool = False
+    contrasts: Mapping[str, Array] | None = None  # if not R's default: by name, a value for each level
 
     def __len__(self) -> int:
         return len(self.codes)

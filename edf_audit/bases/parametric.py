@@ -52,6 +52,9 @@ def _coded(name: str, column: Column, in_full: bool) -> tuple[Array, list[str]]:
         matrix = column[:, None] if column.ndim == 1 else column
         count = matrix.shape[1]
         return matrix, [name] if count == 1 else [f"{name}{j + 1}" for j in range(count)]
+    if column.contrasts and not in_full:
+        coding = np.column_stack(list(column.contrasts.values()))
+        return coding[column.codes], [name + suffix for suffix in column.contrasts]
     count = len(column.levels)
     if column.ordered and not in_full:
         suffixes = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count))][: count - 1]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from edf_audit.errors import FormulaError, UnsupportedError
 from edf_audit.formula.literals import bind, number
-from edf_audit.formula.names import suggestion
 from edf_audit.formula.parser import parse, pointing_at
 from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, column_name
 from edf_audit.spec import FamilySpec, Method
@@ -69,8 +68,7 @@ def _family(call: Call, link: str | None) -> FamilySpec:
     written = known.get(call.function.lower().replace("_", "."))
     if written is None:
         raise UnsupportedError(
-            f"The family {call.function!r} cannot be fitted.{suggestion(call.function, known.values())} "
-            f"The families are {', '.join(known.values())}."
+            f"The family {call.function!r} cannot be fitted. The families are {', '.join(known.values())}."
         )
     name = _FIXED_THETA.get(written, written)
     given = bind(call, _PARAMETERS.get(written, ("link",)))

@@ -92,6 +92,8 @@ class SmoothCall:
         bases = self._each(
             "bs", vector(self.given.get("bs", Constant("cr" if self.tensor else "tp"))), len(groups)
         )
+        for basis in bases:
+            self._check_basis(basis)
         margins = []
         for names, basis, order, extra in zip(
             groups, bases, self._orders(len(groups)), self._extras(len(groups)), strict=True
@@ -99,13 +101,17 @@ class SmoothCall:
             if self.tensor and len(names) > 1 and basis in ("cr", "cs", "ps", "cp"):
                 basis = "tp"
             margin = MarginSpec(names, basis, order, options=extra)
-            for name in (basis, spline_basis(margin)):
-                if name not in BASES or (name == "fs" and self.tensor):
-                    raise self._unsupported(f"the basis {name!r}. The bases are {', '.join(BASES)}")
+            self._check_basis(spline_basis(margin))
             if len(names) > 1 and basis not in (*THIN_PLATE, "re", "fs"):
                 raise Mistake(f'bs="{basis}" takes one covariate. For several, use te()', self.call.span)
             margins.append(margin)
         return tuple(margins)
+
+    def _check_basis(self, basis: object) -> None:
+        if basis not in BASES or (basis == "fs" and self.tensor):
+            raise UnsupportedError(
+                f"{deparse(self.call)} has a basis that cannot be fitted. The bases are {', '.join(BASES)}."
+            )
 
     def _groups(self) -> list[tuple[str, ...]]:
         if not self.tensor:

@@ -8,13 +8,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from edf_audit.errors import DataError, FormulaError
+from edf_audit.formula.code import FitCall, family_code
 from edf_audit.formula.columns import as_numbers, complete_frame
 from edf_audit.formula.family import read_family, read_method
 from edf_audit.formula.names import matching_names, suggestion
 from edf_audit.formula.parser import parse, pointing_at
 from edf_audit.formula.smooths import SmoothCall
 from edf_audit.formula.terms import Terms, expand, with_dot_as
-from edf_audit.formula.tree import Mistake, Name, Node, column_name, walk
+from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, column_name, walk
 from edf_audit.formula.variables import (
     AR_START,
     WEIGHTS,
@@ -22,7 +23,7 @@ from edf_audit.formula.variables import (
     model_columns,
     numbered_group_notes,
 )
-from edf_audit.frame import Array, Column, Frame, numeric
+from edf_audit.frame import Array, Column, Factor, Frame, numeric
 from edf_audit.loaded import LoadedModel
 from edf_audit.options import ReadOptions
 from edf_audit.readers.table import Table, read_table
@@ -66,15 +67,7 @@ def load_formula(formula: str, options: ReadOptions, name: str | None = None) ->
         frame=table.design_columns(options, rows) | frame,
         rows_dropped=len(table) - len(rows),
         notes=tuple(numbered_group_notes(spec, frame)),
-        origin={
-            "formula": tree,
-            "factors": tuple(options.factors),
-            "arguments": {
-                "data": Name("data"),
-                **_column_argument("weights", options.weights),
-                **_column_argument("AR.start", options.ar_start),
-            },
-        },
+        origin={"call": _fit_call(tree, spec, frame, options)},
     )
 
 
@@ -153,5 +146,30 @@ def _check_data(spec: ModelSpec, frame: Frame, rows: Array, options: ReadOptions
         raise DataError(f"'{name}' is zero in every row.")
 
 
-def _column_argument(key: str, given: object) -> dict[str, Node]:
-    return {} if given is None else {key: Name(given if isinstance(given, str) else key)}
+def _fit_call(tree: Node, spec: ModelSpec, frame: Frame, options: ReadOptions) -> FitCall:
+    """The call that fits this model in R. Only bam() has AR(1) errors."""
+    arguments = {
+        "family": family_code(spec.family, extended=spec.method != "GCV"),
+        "data": _data_code(tree, spec, frame, options),
+        "method": Constant("GCV.Cp" if spec.method == "GCV" else spec.method),
+    }
+    if spec.weights:
+        arguments["weights"] = Name(options.weights if isinstance(options.weights, str) else "weights")
+    for key in ("select", "gamma", "scale", "rho"):
+        if getattr(spec, key) != getattr(ModelSpec, key):
+            arguments[key] = Constant(getattr(spec, key))
+    if spec.rho and options.ar_start:
+        arguments["AR.start"] = Call("as.logical", (Name(options.ar_start),))
+    return FitCall("bam" if spec.rho or spec.method == "fREML" else "gam", tree, arguments)
+
+
+def _data_code(tree: Node, spec: ModelSpec, frame: Frame, options: ReadOptions) -> Node:
+    """R reads text as text, which a smooth or a binomial response cannot use."""
+    needed = {spec.response, *(name for smooth in spec.smooths for name in (*smooth.variables, smooth.by))}
+    conversions = {}
+    for node in walk(tree):
+        if isinstance(node, Name):
+            declared = any(matching_names(factor, [node.name]) for factor in options.factors)
+            if declared or (node.name in needed and isinstance(frame[node.name], Factor)):
+                conversions[node.name] = Call("factor", (node,))
+    return Call("transform", (Name("data"),), tuple(conversions.items())) if conversions else Name("data")

@@ -9,7 +9,6 @@ MB = 2**20
 MAX_BYTES = 4096 * MB  # of a file, before and after decompression
 MAX_DEPTH = 200  # containers inside containers
 MAX_R_DEPTH = 5_000  # R nests a formula one level for each term, and environments through their parents
-MAX_R_OBJECTS = 10_000_000  # a vector is one, whatever its length
 MAX_COEFFICIENTS = 10_000  # of one model
 MAX_MODELS = 1_000  # in one file
 
@@ -24,7 +23,7 @@ def decompressed_limit(file_size: int) -> int:
 
 
 def step_limit(file_size: int) -> int:
-    """The instructions that a pickle may hold. Each takes a byte, so only compression gets past this."""
+    """A pickle's instructions, or an R file's objects. Each takes a byte, so only compression passes this."""
     return 1_000_000 + file_size
 
 

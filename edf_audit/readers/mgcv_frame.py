@@ -25,6 +25,7 @@ from edf_audit.formula.variables import AR_START, WEIGHTS
 from edf_audit.frame import Array, Column, Factor, Frame, row_count, take_rows
 from edf_audit.options import ReadOptions
 from edf_audit.readers import mgcv_summary
+from edf_audit.readers.mgcv_contrasts import with_contrasts
 from edf_audit.readers.r_objects import NUMERIC, RObject, damaged
 from edf_audit.readers.table import Table, read_table
 
@@ -45,7 +46,10 @@ def model_frame(gam: RObject, call: FitCall, options: ReadOptions) -> dict[str, 
         )
     else:
         columns = _from_table(gam, names, call, options)
-    frame = {name: _with_levels(gam, name, column) for name, column in columns.items()}
+    frame = {
+        name: with_contrasts(_with_levels(gam, name, column), gam["contrasts"][name])
+        for name, column in columns.items()
+    }
     for name in (response_name(gam), *_ARGUMENT_COLUMNS.values()):
         if isinstance(column := frame.get(name), Factor) and column.levels == LOGICAL:
             frame[name] = as_numbers(column, name)

@@ -13,8 +13,8 @@ import numpy as np
 
 from edf_audit.formula.columns import level_text
 from edf_audit.frame import Array
-from edf_audit.readers.limits import MAX_R_DEPTH, MAX_R_OBJECTS, check_limit
-from edf_audit.readers.r_objects import NULL, NUMERIC, RObject, damaged
+from edf_audit.readers.limits import MAX_R_DEPTH, check_limit, step_limit
+from edf_audit.readers.r_objects import NULL, NUMERIC, Decoder, RObject, damaged
 from edf_audit.readers.r_streams import AsciiStream, BinaryStream, Stream, cut_short, read_string
 
 _HEADER = re.compile(
@@ -26,6 +26,7 @@ _HEADER = re.compile(
 )
 _HAS_ATTRIBUTES, _HAS_TAG = 1 << 9, 1 << 10
 _FRAMES_PER_LEVEL = 5
+_STRINGS_AS_ONE = 16  # stepping over this many costs as much as reading an object
 
 _SYMBOL, _PAIRLIST, _ENVIRONMENT, _CALL, _STRING = 1, 2, 4, 6, 9
 _BYTECODE, _POINTER, _WEAK_REFERENCE, _S4, _ALTREP, _NIL, _REFERENCE = 21, 22, 23, 25, 238, 254, 255
@@ -49,8 +50,11 @@ def is_r_data(data: bytes) -> bool:
     return _HEADER.match(data) is not None
 
 
-def read_r(data: bytes) -> RObject:
-    """The object of an .rds, or a workspace's objects as a pairlist. ``data`` is already decompressed."""
+def read_r(data: bytes, file_size: int | None = None) -> RObject:
+    """The object of an .rds, or a workspace's objects as a pairlist.
+
+    ``data`` is already decompressed, and ``file_size`` is what it took on disk.
+    """
     header = _HEADER.match(data)
     if header is None:
         raise damaged("it has no header")
@@ -62,21 +66,22 @@ def read_r(data: bytes) -> RObject:
     allowed = sys.getrecursionlimit()
     sys.setrecursionlimit(allowed + _FRAMES_PER_LEVEL * MAX_R_DEPTH)  # Python calls use no C stack
     try:
-        return _Reader(stream).item(0)
+        return _Reader(stream, step_limit(file_size or len(data))).item(0)
     finally:
         sys.setrecursionlimit(allowed)
 
 
 class _Reader:
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, most_objects: int) -> None:
         self.stream = stream
         self.integer = stream.integer
         self.references: list[RObject] = []
-        self.objects = 0
+        self.objects, self.most_objects = 0, most_objects
 
     def item(self, depth: int, flags: int | None = None) -> RObject:
         flags = self.integer() if flags is None else flags
         code = flags & 255
+        self._descend(depth)
         if code == _REFERENCE:
             index = flags >> 8 or self.integer()
             if not 0 < index <= len(self.references):
@@ -84,7 +89,6 @@ class _Reader:
             return self.references[index - 1]
         if code == _NIL:
             return NULL
-        self._descend(depth)
         if code in _CELLS:
             return self._cells(flags, depth + 1)
         if code == _SYMBOL:
@@ -97,7 +101,7 @@ class _Reader:
             return RObject("special")
         if code in _NAMED_ENVIRONMENTS:
             self.integer()
-            self.stream.strings(self._length())
+            self._strings()
             return self._remember(RObject("namespace"))
         value = self._body(flags, depth + 1)
         if flags & _HAS_ATTRIBUTES:
@@ -110,9 +114,9 @@ class _Reader:
             kind, dtype = _VECTORS[code]
             return RObject(kind, self.stream.vector(dtype, self._length()))
         if code == _CHARACTER:
-            return RObject("character", self.stream.strings(self._length()))
+            return RObject("character", self._strings())
         if code in _LISTS:
-            return RObject("list", [self.item(depth) for _ in range(self._counted(self._length()))])
+            return RObject("list", [self.item(depth) for _ in range(self._count())])
         if code == _STRING:
             return RObject("character", [read_string(self.stream, flags)])
         if code in _PRIMITIVES:
@@ -146,7 +150,6 @@ class _Reader:
             flags = self.integer()
             if flags & 255 != _PAIRLIST:
                 break
-            self._counted(1)
             if flags & _HAS_ATTRIBUTES:
                 self.item(depth)
         self.item(depth, flags)
@@ -191,7 +194,7 @@ class _Reader:
     def _bytecode(self, depth: int) -> None:
         self._descend(depth)
         self.item(depth + 1)
-        for _ in range(self._counted(self._length())):
+        for _ in range(self._count()):
             code = self.integer()
             if code == _BYTECODE:
                 self._bytecode(depth + 1)
@@ -232,11 +235,20 @@ class _Reader:
 
     def _descend(self, depth: int) -> None:
         self.objects += 1
-        if depth > MAX_R_DEPTH or self.objects > MAX_R_OBJECTS:
+        if depth > MAX_R_DEPTH or self.objects > self.most_objects:
             check_limit(depth, MAX_R_DEPTH, "levels of nesting")
-            self._counted(0)
+            self._check_room(0)
 
-    def _counted(self, count: int) -> int:
-        self.objects += count
-        check_limit(self.objects, MAX_R_OBJECTS, "R objects")
+    def _check_room(self, more: int) -> None:
+        check_limit(self.objects + more, self.most_objects, "R objects for a file of its size")
+
+    def _count(self) -> int:
+        count = self._length()
+        self._check_room(count)
         return count
+
+    def _strings(self) -> Decoder:
+        count = self._length()
+        self.objects += count // _STRINGS_AS_ONE
+        self._check_room(0)
+        return self.stream.strings(count)
