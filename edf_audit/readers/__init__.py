@@ -1,0 +1,59 @@
+"""Turns whatever the user hands over into ``LoadedModel``s. A file is known by its content, never its name."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from edf_audit.errors import FileError
+from edf_audit.loaded import LoadedModel
+from edf_audit.options import ReadOptions
+from edf_audit.readers.applicable import check_options
+
+_FORMULA = re.compile(r"(?!~[\w.-]*[/\\])[^~]*~")  # a tilde, but not that of a home folder
+
+
+def read(source: object, options: ReadOptions) -> list[LoadedModel]:
+    """The models in ``source``: the path of a model file, a formula, or a live model or Pipeline."""
+    if isinstance(source, str) and _is_formula(source):
+        from edf_audit.readers.formula import load_formula
+
+        check_options(options, {"formula"})
+        return [load_formula(source, options)]
+    if isinstance(source, str | os.PathLike):
+        return _read_file(Path(os.path.expanduser(source)), options)
+    from edf_audit.readers.python_models import load_live
+
+    return load_live(source, options)
+
+
+def _is_formula(text: str) -> bool:
+    """An editor's backup, ``model.pkl~``, is a file even if it is missing."""
+    return bool(_FORMULA.match(text)) and not text.endswith("~") and not os.path.exists(text)
+
+
+def _read_file(path: Path, options: ReadOptions) -> list[LoadedModel]:
+    from edf_audit.readers.compression import read_contents
+    from edf_audit.readers.contents import describe, may_be_pickle
+    from edf_audit.readers.python_models import load_pickled
+
+    name = path.name if path.is_absolute() else str(path)
+    try:
+        data, size = read_contents(path, lambda head: may_be_pickle(head) or _is_r_data(head))
+        if may_be_pickle(data):
+            return load_pickled(data, size, name, path, options)
+        if not _is_r_data(data):
+            raise FileError(describe(data))
+    except FileError as error:
+        raise FileError(f"{path}: {error}") from error
+    from edf_audit.readers.mgcv import load_mgcv
+
+    check_options(options, {"mgcv"})
+    return load_mgcv(data, name, options, size)
+
+
+def _is_r_data(data: bytes) -> bool:
+    from edf_audit.readers.r_serial import is_r_data
+
+    return is_r_data(data)

@@ -1,0 +1,1 @@
+"""Fitted statsmodels GLMGam results, versions 0.14 and 0.15, without importing statsmodels."""

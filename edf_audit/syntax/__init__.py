@@ -1,0 +1,25 @@
+"""Code for the user to paste, in the syntax of the library that the model came from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
+
+from edf_audit.loaded import LoadedModel
+from edf_audit.results import Cause
+from edf_audit.spec import ModelSpec
+
+
+def model_code(model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None = None) -> str:
+    """The model with the basis sizes of ``spec`` and, for libraries that cannot select it, the λ in ``sp``."""
+    return _writer(model).model_code(model, spec, sp)
+
+
+def remedy(model: LoadedModel, cause: Cause) -> str:
+    """What to do about a fault that looks like a small k."""
+    return _writer(model).remedy(model, cause)
+
+
+def _writer(model: LoadedModel) -> ModuleType:
+    return import_module(f"{__name__}.{'mgcv' if model.source == 'formula' else model.source}")
