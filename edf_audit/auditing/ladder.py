@@ -31,6 +31,7 @@ class Ladder:
         self._tolerance, self._progress = options.tolerance, progress or (lambda message: None)
         self._moved = dict.fromkeys(self.room.growable, np.inf)  # the change in edf at the last step
         self._goals: dict[int, Profile] = {}
+        self._content = False  # with an edf that still moves, so long as the fit does not improve
         self._tried = {self.limit.sizes}
         self._judged: tuple[Fit, Fit, Bench, Trial] | None = None
 
@@ -60,7 +61,9 @@ class Ladder:
         return self._moved[index] < self._tolerance or self.room.saturated(index, self.limit.sizes[index])
 
     def climb(self) -> None:
-        """Climb as far as there is room; call again after the room is extended."""
+        for index in self.room.growable:
+            for horizon in self.room.horizons(index):
+                self.model.designer.reserve(index, self.room.path(index, horizon))
         while self.failure is None:
             sizes = self._next_sizes()
             if sizes in self._tried:
@@ -69,6 +72,11 @@ class Ladder:
             if sizes in self._tried:
                 return
             self._step(sizes)
+
+    def look_further(self) -> None:
+        """After a cap is raised, climb on only where that gains something."""
+        self._content = True
+        self.climb()
 
     def _step(self, sizes: tuple[Size, ...]) -> None:
         self._tried.add(sizes)
@@ -115,7 +123,7 @@ class Ladder:
         if index in self._goals:
             return tuple(min(2 * k, most) for k, most in zip(size, self._goals[index].size, strict=True))
         steps = self.room.steps(index, size)
-        if not steps:
+        if not steps or self._content:
             return size
         if len(size) == 1:
             return steps[0] if self._moved[index] >= self._tolerance else size
@@ -143,11 +151,10 @@ class Ladder:
         return smallest_enough(bench, trial, self.room, index, here).size
 
 
-def climb(model: Model, options: AuditOptions, progress: Progress | None = None, first: Fit | None = None) -> Ladder:
+def climb(
+    model: Model, options: AuditOptions, progress: Progress | None = None, first: Fit | None = None
+) -> Ladder:
     """``first`` is the fit at the model's own k with λ selected, if that is at hand."""
     ladder = Ladder(model, first or model.fit(), options, progress)
-    for index in ladder.room.growable:
-        for horizon in ladder.room.horizons(index):
-            model.designer.reserve(index, ladder.room.path(index, horizon))
     ladder.climb()
     return ladder

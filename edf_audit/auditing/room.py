@@ -29,7 +29,9 @@ class Room:
             if not smooth.random and terms[index].penalties.any()
         ]
         self.ceilings = {index: self._ceiling(model, index) for index in self.growable}
-        self._copies = [max(round(t.block.columns / prod(k)), 1) for t, k in zip(terms, self.own, strict=True)]
+        self._copies = [
+            max(round(t.block.columns / prod(k)), 1) for t, k in zip(terms, self.own, strict=True)
+        ]
         self.caps = {index: max_k or self._default_cap(index) for index in self.growable}
         self._coefficients = len(own.solution.coefficients)
         self._rows = own.estimate.response.n
@@ -42,7 +44,9 @@ class Room:
         """The sizes with one margin doubled, or raised as far as it can go."""
         raised = [self._raise(index, size, margin, 2 * size[margin]) for margin in range(len(size))]
         least = 1.0 if len(size) == 1 else 1.2
-        return [step for step in raised if prod(step) > least * prod(size) or step == self.ceilings[index] != size]
+        return [
+            step for step in raised if prod(step) > least * prod(size) or step == self.ceilings[index] != size
+        ]
 
     def horizons(self, index: int) -> list[Size]:
         """The largest sizes to look ahead to: each margin in turn, with the others as fitted."""
@@ -57,13 +61,13 @@ class Room:
             sizes.append(tuple(min(2 * k, most) for k, most in zip(sizes[-1], goal, strict=True)))
         return sizes
 
+    def fewer_than_rows(self, sizes: Sequence[Size]) -> bool:
+        """Whether the coefficients stay fewer than the rows, unless nothing is added."""
+        added = self._added(sizes)
+        return added == 0 or self._coefficients + added < self._rows
+
     def affordable(self, sizes: Sequence[Size]) -> bool:
-        """Whether the coefficients stay fewer than the rows, and few enough to fit quickly."""
-        added = sum(
-            (prod(size) - prod(own)) * copies
-            for size, own, copies in zip(sizes, self.own, self._copies, strict=True)
-        )
-        return added == 0 or (self._coefficients + added < self._rows and added <= _COEFFICIENTS)
+        return self.fewer_than_rows(sizes) and self._added(sizes) <= _COEFFICIENTS
 
     def extend(self, index: int) -> bool:
         """Double a default cap, and say whether that allows a larger size."""
@@ -73,6 +77,10 @@ class Room:
         before = self.horizons(index)
         self.caps[index] = 2 * cap
         return self.horizons(index) != before
+
+    def _added(self, sizes: Sequence[Size]) -> int:
+        triples = zip(sizes, self.own, self._copies, strict=True)
+        return sum((prod(size) - prod(own)) * copies for size, own, copies in triples)
 
     def _raise(self, index: int, size: Size, margin: int, wanted: int) -> Size:
         allowed = self.caps[index] // (prod(size) // size[margin])

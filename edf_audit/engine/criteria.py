@@ -43,6 +43,7 @@ class Criterion:
     scale: float | None = None  # φ if it is known
     gamma: float = 1.0
     saturated: Saturated | None = None  # None for a Gaussian likelihood, less its constants
+    last_scale: float | None = None  # a Tweedie likelihood can have several peaks in φ; stay on one
 
     def __call__(self, solution: Solution, penalties: Penalties, rho: Array) -> Evaluation:
         parts = penalties.parts(rho)
@@ -138,6 +139,7 @@ class Criterion:
         saturated = self.saturated
         if saturated is None:
             return scale, (self.n * float(np.log(scale)), self.n, 0.0)
+        scale = self.last_scale or scale
         terms = saturated(scale)
         for _ in range(0 if self.scale else 30):
             slope = terms[1] - misfit / scale - self.gamma * integrated

@@ -22,11 +22,12 @@ def reference_edf(solution: Solution) -> Array:
     return 1 - (inverse * inverse) @ solution.penalty * solution.penalty
 
 
-def corrected_edf(estimate: Estimate) -> float:
+def corrected_edf(estimate: Estimate, scale: float) -> float:
     """The degrees of freedom for AIC that allow for uncertain λ (Wood, Pya and Säfken 2016, section 4).
 
     Their covariance is V + V' + V''. V' carries the uncertainty of ρ through the coefficients and V''
     through a triangular root of V. The result, tr((V + V' + V'') X'WX), is capped by tr(2F - F²).
+    bam leaves out V''.
     """
     evaluation = estimate.optimum.evaluation
     solution = evaluation.solution.expected
@@ -37,8 +38,8 @@ def corrected_edf(estimate: Estimate) -> float:
     values, vectors = np.linalg.eigh(evaluation.hessian / 2)
     definite = values > 1e-9
     spread = evaluation.coefficient_slopes @ (vectors[:, definite] / np.sqrt(values[definite]))
-    total = plain + float(np.sum(spread * (solution.gram @ spread))) / evaluation.scale
-    if total < cap:
+    total = plain + float(np.sum(spread * (solution.gram @ spread))) / scale
+    if total < cap and estimate.problem.method != "fREML":
         covariance = (vectors / (np.maximum(values, 0) + _PRIOR_PRECISION)) @ vectors.T
         total += _through_root(estimate, solution, covariance[:count, :count])
     return min(total, cap)

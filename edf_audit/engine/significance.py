@@ -42,16 +42,19 @@ def variance_test(
 ) -> float:
     """Wood (2013b), for a term with no unpenalised part, which is zero when its variance is.
 
-    The statistic is β'V⁻¹β for the term. Its null distribution follows from the frequentist covariance
-    of β, with the other random effects, whose coefficients ``random`` lists, treated as random.
+    The statistic is a quadratic form in the term's coefficients, and its null distribution follows from
+    their frequentist covariance. The other random effects, which ``random`` marks, are treated as random:
+    they add G₂ S₂⁻¹ G₂' to X'WX, both in that covariance and in the matrix of the form.
     """
-    inverse = solution.factor.inverse
-    own = Cholesky(inverse[span, span])
-    z = own.half_solve(solution.coefficients[span])
-    rows = own.half_solve(inverse[span])
-    spread = rows @ solution.gram
-    borrowed = spread[:, random] / np.sqrt(solution.penalty[random])
-    weights = np.linalg.eigvalsh(spread @ rows.T + borrowed @ borrowed.T)
+    inverse, gram = solution.factor.inverse, solution.gram
+    covariance = inverse
+    if random.any():
+        borrowed = gram[:, random] / np.sqrt(solution.penalty[random])
+        gram = gram + borrowed @ borrowed.T
+        covariance = Cholesky(gram * np.outer(~random, ~random), solution.penalty).inverse
+    own = Cholesky(covariance[span, span])
+    z, rows = own.half_solve(solution.coefficients[span]), own.half_solve(inverse[span])
+    weights = np.linalg.eigvalsh(rows @ gram @ rows.T)
     if not weights[-1] > 0:
         return 0.0
     return log_tail(float(z @ z) / scale, weights[weights > 1e-12 * weights[-1]], residual_df)

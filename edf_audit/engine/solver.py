@@ -107,7 +107,10 @@ def solve(problem: Problem, start: Start) -> Estimate:
 
 
 def gather_penalties(terms: Sequence[Term], held: Array, gram: Array) -> tuple[Penalties, Array]:
-    """The penalties of all terms, and the aliased columns, which only unpenalised ones can be."""
+    """The penalties of all terms, and the aliased columns, which only unpenalised ones can be.
+
+    Where a smooth and a parametric term share a direction the smooth keeps it, as in mgcv.
+    """
     stacked = np.zeros((len(gram), len(held)))
     rows = spans_of([term.block.columns for term in terms])
     columns = spans_of([term.penalties.shape[1] for term in terms])
@@ -115,7 +118,8 @@ def gather_penalties(terms: Sequence[Term], held: Array, gram: Array) -> tuple[P
         stacked[row, column] = term.penalties
     free = np.isnan(held)
     penalties = Penalties(stacked[:, free], stacked[:, ~free] @ held[~free])
-    null = penalties.null
+    null, first = penalties.null, terms[0].block.columns
+    null = null[np.argsort((null > 0) & (null < first), kind="stable")]
     aliased = np.zeros(len(gram), dtype=bool)
     aliased[null] = ~independent_columns(gram[np.ix_(null, null)])
     if aliased.any():
@@ -181,9 +185,9 @@ class _Search:
                 solution = iterate(
                     self.matrix, trial, penalty, best.solution.coefficients, best.solution.gram
                 )
-            evaluation = replace(criterion, saturated=trial.saturated)(
-                solution, self.penalties, point[:count]
-            )
+            last_scale = best.scale if best and family.name == "tw" else None
+            current = replace(criterion, saturated=trial.saturated, last_scale=last_scale)
+            evaluation = current(solution, self.penalties, point[:count])
             if best is None or evaluation.value < best.value:
                 best = evaluation
             return evaluation

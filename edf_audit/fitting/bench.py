@@ -67,6 +67,8 @@ class Profile:
     lambdas: Array
     spectrum: Spectrum
     components: Array
+    deviance: float  # the sum of squares that the other terms leave for this one
+    residual_df: float  # its degrees of freedom
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +107,9 @@ class Bench:
     def terms(self, sizes: Sequence[Size]) -> tuple[Term, ...]:
         return self.model.terms(self.model.designer.design(sizes))
 
-    def fit(self, sizes: Sequence[Size], start: Sequence[Array | None] = (), extra: Term | None = None) -> Trial:
+    def fit(
+        self, sizes: Sequence[Size], start: Sequence[Array | None] = (), extra: Term | None = None
+    ) -> Trial:
         """``start`` gives λ for the first terms, the parametric one included; ``extra`` is one more term."""
         terms = self.terms(sizes)
         held = self.model.held(terms)
@@ -152,7 +156,9 @@ class Bench:
         penalties = Penalties(term.penalties, np.zeros(len(own)))
         spectrum = Spectrum(gram, penalties.total(rho))
         components = spectrum.components(score)
-        misfit = np.maximum(deviance - (components**2 / spectrum.diagonal(_SCAN)).sum(axis=1), 1e-14 * deviance)
+        misfit = np.maximum(
+            deviance - (components**2 / spectrum.diagonal(_SCAN)).sum(axis=1), 1e-14 * deviance
+        )
         values = criterion.gaussian_misfit(misfit, spectrum.null_dim) + spectrum.log_determinant(_SCAN)
         best = int(values.argmin())
         log_t, value = _vertex(values, best)
@@ -162,7 +168,16 @@ class Bench:
             optimum = least_squares(squares, penalties, criterion, rho, _TOLERANCE)
             rho, value = optimum.parameters, optimum.evaluation.value
             edf = float(coefficient_edf(optimum.evaluation.solution).sum())
-        return Profile(size, value - _null_volume(gram, penalties.null), edf, np.exp(rho), spectrum, components)
+        return Profile(
+            size,
+            value - _null_volume(gram, penalties.null),
+            edf,
+            np.exp(rho),
+            spectrum,
+            components,
+            deviance,
+            criterion.n,
+        )
 
     def residuals(self, trial: Trial) -> Array:
         """On the scale of the linear predictor."""

@@ -123,8 +123,10 @@ class Fit:
 
     @cached_property
     def aic_df(self) -> float:
-        unknowns = (self.estimate.response.scale is None) + self.family.estimates_theta
-        return corrected_edf(self.estimate) + unknowns
+        unknowns = (
+            self.estimate.response.scale is None and not self.family.unit_scale
+        ) + self.family.estimates_theta
+        return corrected_edf(self.estimate, self.scale) + unknowns
 
     @property
     def aic(self) -> float | None:

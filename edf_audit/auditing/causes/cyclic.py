@@ -1,0 +1,91 @@
+"""A cyclic smooth that closes at the first and last observed values instead of at the true period."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edf_audit.auditing.causes.view import View
+from edf_audit.fitting import Model
+from edf_audit.fitting.bench import Bench
+from edf_audit.results import Cause
+from edf_audit.spec import MarginSpec, ModelSpec
+
+_CYCLIC = ("cc", "cp", "pygam_cp", "statsmodels_cc")
+_EVIDENCE = 6.0  # fall in -2 REML
+_WIDENINGS = (0.02, 0.06, 0.15, 0.3)  # shares of the range added at each end, for a continuous covariate
+_MOST_STEPS = 400  # a covariate with more values than a year has days is taken to be continuous
+
+
+@dataclass(frozen=True, eq=False)
+class _Period:
+    name: str
+    ends: tuple[float, float]
+    gain: float
+    bench: Bench
+
+
+def check_cyclic_ends(view: View) -> tuple[Cause, View]:
+    margins = {
+        view.rows.numeric(margin.variables)[0]: margin
+        for smooth in view.spec.smooths
+        for margin in smooth.margins
+        if _cyclic(margin)
+    }
+    if not margins:
+        return Cause("cyclic_ends", "allowed_for", "The model has no cyclic smooth."), view
+    described, periods = [], []
+    for name, margin in sorted(margins.items()):
+        distinct = view.rows.distinct(name)
+        low, high = (min(margin.knots[0]), max(margin.knots[0])) if margin.knots else distinct[[0, -1]]
+        described.append(f"{name} closes at {low:g} and {high:g}, a period of {high - low:g}")
+        if np.allclose([low, high], distinct[[0, -1]], rtol=0, atol=1e-9 * (high - low)):
+            periods += [_try(view, name, ends) for ends in _wider_ends(distinct)]
+    best = max(periods, key=lambda period: period.gain, default=None)
+    evidence = f"The cycle of {'; that of '.join(described)}."
+    if best is None or best.gain < _EVIDENCE:
+        return Cause("cyclic_ends", "not_found", evidence), view
+    low, high = view.rows.distinct(best.name)[[0, -1]]
+    evidence += (
+        f" That makes {best.name} = {high:g} the same as {low:g}. End points of {best.ends[0]:g} and "
+        f"{best.ends[1]:g} fit much better (-2 REML falls by {best.gain:.0f})."
+    )
+    return Cause("cyclic_ends", "found", evidence, best.name, best.ends), view.on(best.bench)
+
+
+def with_ends(spec: ModelSpec, name: str, ends: tuple[float, ...]) -> ModelSpec:
+    """The model with new end points for every cyclic basis of one covariate."""
+
+    def moved(margin: MarginSpec) -> MarginSpec:
+        return replace(margin, knots=(ends,)) if _cyclic(margin) and name in margin.variables else margin
+
+    smooths = tuple(replace(smooth, margins=tuple(map(moved, smooth.margins))) for smooth in spec.smooths)
+    return replace(spec, smooths=smooths)
+
+
+def _cyclic(margin: MarginSpec) -> bool:
+    return margin.basis in _CYCLIC or (margin.basis == "fs" and margin.options.get("bs") in _CYCLIC)
+
+
+def _wider_ends(distinct: np.ndarray) -> list[tuple[float, float]]:
+    """Whole months or hours need half a step at each end; other covariates may miss part of the cycle."""
+    low, high = float(distinct[0]), float(distinct[-1])
+    steps = np.diff(distinct)
+    even = len(steps) < _MOST_STEPS and np.allclose(steps, steps[0], rtol=1e-3)
+    margins = [float(steps[0]) / 2] if even else []
+    if not even or len(steps) > 60:
+        margins += [float(f"{share * (high - low):.2g}") for share in _WIDENINGS]
+    return [(low - margin, high + margin) for margin in margins]
+
+
+def _try(view: View, name: str, ends: tuple[float, float]) -> _Period:
+    """The gain over the limit, with the cyclic smooths at their own k or at the limit's."""
+    old = view.bench
+    new = Bench(Model(with_ends(view.spec, name, ends), old.model.frame), old.data, old.weights, old.scale)
+    changed = [a != b for a, b in zip(new.model.spec.smooths, view.spec.smooths, strict=True)]
+    sizes = [
+        own if moved else k for own, k, moved in zip(view.room.own, view.trial.sizes, changed, strict=True)
+    ]
+    value = min(new.fit(sizes).value, new.fit(view.trial.sizes, view.trial.lambdas).value)
+    return _Period(name, ends, view.trial.value - value, new)

@@ -1,0 +1,54 @@
+"""Climb the ladder, look for rival causes, and test k again allowing for them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import prod
+
+from edf_audit.auditing.causes import examine
+from edf_audit.auditing.causes.view import View
+from edf_audit.auditing.ladder import Ladder
+from edf_audit.auditing.needs import Need, assess
+from edf_audit.auditing.rows import Rows
+from edf_audit.auditing.thresholds import CAUTION, CORRELATED_CAUTION
+from edf_audit.options import AuditOptions
+from edf_audit.results import Cause
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    ladder: Ladder
+    plain: dict[int, Need]  # with the model's own errors
+    allowing: dict[int, Need] | None  # for the causes that were found, if any were
+    mimicked: frozenset[int]
+    causes: tuple[Cause, ...]
+
+    def shortfall(self, index: int) -> Need | None:
+        """The evidence that a smooth's k is too small, if it survives the causes."""
+        if index not in self.plain or index in self.mimicked:
+            return None
+        need = (self.allowing or self.plain)[index]
+        return need if need.material else None
+
+
+def investigate(ladder: Ladder, rows: Rows, options: AuditOptions) -> Findings:
+    """A smooth that needs all of its cap gets a higher one, so that the k recommended is itself checked."""
+    while True:
+        findings = _weigh(ladder, rows, options)
+        room = ladder.room
+        needs = {index: need for index in room.growable if (need := findings.shortfall(index))}
+        capped = [index for index, need in needs.items() if 2 * prod(need.enough.size) > room.caps[index]]
+        if ladder.failure or not [index for index in capped if room.extend(index)]:
+            return findings
+        ladder.look_further()
+
+
+def _weigh(ladder: Ladder, rows: Rows, options: AuditOptions) -> Findings:
+    fit, bench, trial = ladder.judged()
+    plain = assess(bench, trial, ladder.room)
+    examination = examine(View(fit, bench, trial, ladder.room, rows, options))
+    view = examination.allowing
+    if view is None:
+        return Findings(ladder, plain, None, frozenset(), examination.causes)
+    allowing = assess(view.bench, view.trial, ladder.room, CORRELATED_CAUTION if view.correlated else CAUTION)
+    return Findings(ladder, plain, allowing, view.mimicked, examination.causes)

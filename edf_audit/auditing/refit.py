@@ -1,0 +1,145 @@
+"""The audit of a model whose data are at hand."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from edf_audit.auditing import consequences
+from edf_audit.auditing.baseline import as_fitted, summarise
+from edf_audit.auditing.causes.cyclic import with_ends
+from edf_audit.auditing.findings import Findings, investigate
+from edf_audit.auditing.k_check import k_check
+from edf_audit.auditing.ladder import Ladder, climb
+from edf_audit.auditing.ratio import judge_by_ratio
+from edf_audit.auditing.rows import Rows
+from edf_audit.auditing.verdict import decide, describe
+from edf_audit.fitting import Fit, Model
+from edf_audit.loaded import LoadedModel
+from edf_audit.options import AuditOptions, Progress
+from edf_audit.results import HeldOutScore, ModelAudit, TermAudit
+from edf_audit.syntax import model_code, remedy
+
+
+def audit_with_data(loaded: LoadedModel, options: AuditOptions, progress: Progress | None) -> ModelAudit:
+    model, fitted = as_fitted(loaded)
+    rows = Rows(model.frame, options.seed)
+    audit = _as_fitted(loaded, fitted, rows, options)
+    if not options.refit or not audit.terms:
+        return audit
+    estimated = (
+        fitted.spec == model.spec
+        and np.isnan(fitted.estimate.problem.held).sum()
+        == np.isnan(model.held(fitted.estimate.problem.terms)).sum()
+    )
+    ladder = climb(model, options, progress, fitted if estimated else None)
+    findings = investigate(ladder, rows, options)
+    terms = [_judged(term, index, findings, options) for index, term in enumerate(audit.terms)]
+    revised = _revised_fit(findings, terms)
+    residuals = replace(revised.observed, family=revised.family).working(revised.linear_predictor).residuals
+    for index, term in enumerate(terms):
+        terms[index] = replace(
+            term, log_p_limit=ladder.limit.log_p(index), edf_recommended=revised.edf[index]
+        )
+        if index in findings.plain:
+            shown = revised if term.verdict == "too_small" else ladder.limit
+            terms[index] = replace(
+                terms[index],
+                shift=consequences.shift(index, fitted, ladder.limit, rows),
+                curve=consequences.curve(index, fitted, shown, residuals, rows),
+            )
+    return replace(
+        audit,
+        terms=tuple(terms),
+        refitted=True,
+        recommended=model_code(
+            loaded, revised.spec, None if loaded.source in ("mgcv", "formula") else revised.sp
+        ),
+        aic_limit=ladder.limit.aic,
+        coefficients=consequences.coefficients(fitted, ladder.limit),
+        causes=tuple(
+            replace(c, remedy=remedy(loaded, c)) if c.status == "found" else c for c in findings.causes
+        ),
+        held_out=_held_out(ladder, options, progress) if options.cv else (),
+    )
+
+
+def _as_fitted(loaded: LoadedModel, fitted: Fit, rows: Rows, options: AuditOptions) -> ModelAudit:
+    summary = loaded.summary or summarise(fitted)
+    if summary.aic is None or loaded.source != "mgcv":
+        summary = replace(summary, aic=fitted.aic)
+    residuals = fitted.estimate.response.deviance_residuals(fitted.estimate.eta)
+    terms = []
+    for index, (term, smooth) in enumerate(zip(summary.terms, fitted.spec.smooths, strict=True)):
+        k_index, p_value = k_check(smooth, residuals, rows) or (None, None)
+        judged = replace(judge_by_ratio(term, options.threshold), k_index=k_index, k_check_p=p_value)
+        if not fitted.converged and term.resizable:
+            judged = replace(judged, verdict="unresolved", reason="The fit did not converge.")
+        terms.append(replace(judged, log_p=fitted.log_p(index)))
+    return ModelAudit(
+        loaded.name,
+        loaded.source,
+        summary,
+        tuple(terms),
+        options,
+        reproduced=True if loaded.saved and loaded.saved.linear_predictor is not None else None,
+        formula=model_code(
+            loaded, fitted.spec, loaded.saved.sp if loaded.saved and loaded.source != "mgcv" else None
+        ),
+        rows_dropped=loaded.rows_dropped,
+        coefficients=consequences.coefficients(fitted, None),
+        notes=loaded.notes,
+    )
+
+
+def _judged(term: TermAudit, index: int, findings: Findings, options: AuditOptions) -> TermAudit:
+    if index not in findings.plain:
+        return term
+    ladder = findings.ladder
+    verdict, reason, size = decide(findings, index, options.tolerance)
+    first, last = ladder.fits[0].edf[index], ladder.limit.edf[index]
+    allowing = findings.allowing[index] if findings.allowing else None
+    return replace(
+        term,
+        verdict=verdict,
+        reason=reason,
+        recommended_k=size,
+        edf_limit=last,
+        delta=(last - first) / max(first, 0.01),
+        ladder=ladder.rungs(index),
+        stabilised=ladder.stabilised(index),
+        checked_to=max([ladder.limit.sizes[index], *ladder.room.horizons(index)], key=prod),
+        gain=findings.plain[index].gain,
+        gain_allowing=allowing.gain if allowing else None,
+        edf_allowing=allowing.best.edf if allowing else None,
+    )
+
+
+def _revised_fit(findings: Findings, terms: list[TermAudit]) -> Fit:
+    """The model to recommend. The levels of a factor ``by`` are written as one term, so they share a k."""
+    ladder, model = findings.ladder, findings.ladder.model
+    wanted = [term.recommended_k or own for term, own in zip(terms, ladder.room.own, strict=True)]
+    calls = [smooth.call for smooth in model.spec.smooths]
+    sizes = tuple(
+        tuple(
+            map(max, zip(*(k for k, other in zip(wanted, calls, strict=True) if other == call), strict=True))
+        )
+        for call in calls
+    )
+    for cause in findings.causes:
+        if cause.name == "cyclic_ends" and cause.status == "found" and cause.variable:
+            return Model(with_ends(model.spec, cause.variable, cause.estimates), model.frame).fit(sizes)
+    known = next((fit for fit in ladder.fits if fit.sizes == sizes), None)
+    return known or model.fit(sizes, near=ladder.limit)
+
+
+def _held_out(ladder: Ladder, options: AuditOptions, progress: Progress | None) -> tuple[HeldOutScore, ...]:
+    from edf_audit.validation import cross_validate
+
+    labelled = [
+        ("k = " + ", ".join(describe(fit.sizes[index]) for index in ladder.room.growable), fit.spec)
+        for fit in ladder.fits
+    ]
+    return cross_validate(labelled, ladder.model.frame, options, progress)

@@ -1,0 +1,62 @@
+"""Ways of arranging a model's rows that depend on what the rows hold, never on their order."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from edf_audit.bases.covariates import Covariates
+from edf_audit.frame import Array, Factor, Frame, row_count, values
+from edf_audit.spec import SmoothSpec
+
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Rows(Covariates):
+    def __init__(self, frame: Frame, seed: int) -> None:
+        super().__init__(frame)
+        self.n, self._seed = row_count(frame), seed
+        self._orders: dict[str, Array] = {}
+
+    @cached_property
+    def lots(self) -> Array:
+        """A seeded random number for each row, which is a hash of the row's contents."""
+        state = np.full(self.n, self._seed % 2**64, dtype=np.uint64)
+        for name in sorted(self.frame):
+            for column in values(self.frame[name]).reshape(self.n, -1).T:
+                state = (state ^ (column + 0.0).view(np.uint64)) * _MIX
+                state ^= state >> np.uint64(29)
+        return state * _MIX
+
+    def sample(self, rows: Array, most: int) -> Array:
+        """At most ``most`` of the given rows, in random order."""
+        if len(rows) > most:
+            rows = rows[np.argpartition(self.lots[rows], most)[:most]]
+        return rows[np.argsort(self.lots[rows])]
+
+    def order(self, name: str) -> Array:
+        """The rows sorted by a column, with ties in random order."""
+        if name not in self._orders:
+            column = values(self.frame[name])
+            if self.count((name,)) == self.n:
+                self._orders[name] = np.argsort(column)
+            else:
+                self._orders[name] = self._shuffled[np.argsort(column[self._shuffled], kind="stable")]
+        return self._orders[name]
+
+    def of(self, smooth: SmoothSpec) -> Array:
+        """A mask of the rows that a smooth applies to."""
+        if smooth.by is None:
+            return np.ones(self.n, dtype=bool)
+        by = self.frame[smooth.by]
+        return by.codes == by.levels.index(smooth.level or "") if isinstance(by, Factor) else by != 0
+
+    def numeric(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        """Those of the columns that hold one number a row."""
+        columns = ((name, self.frame[name]) for name in names)
+        return tuple(name for name, column in columns if not isinstance(column, Factor) and column.ndim == 1)
+
+    @cached_property
+    def _shuffled(self) -> Array:
+        return np.argsort(self.lots)

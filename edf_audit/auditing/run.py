@@ -1,0 +1,40 @@
+"""Audit one model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from edf_audit.auditing.ratio import judge_by_ratio
+from edf_audit.errors import UnsupportedError
+from edf_audit.loaded import LoadedModel
+from edf_audit.options import AuditOptions, Progress
+from edf_audit.results import ModelAudit
+
+
+def audit_model(loaded: LoadedModel, options: AuditOptions, progress: Progress | None = None) -> ModelAudit:
+    """A model that cannot be refitted gets its ratio, without the cost of importing the engine."""
+    if loaded.summary and (loaded.obstacle or loaded.spec is None or loaded.frame is None):
+        return _by_ratio(loaded, options, loaded.obstacle)
+    from edf_audit.auditing.refit import audit_with_data
+
+    try:
+        return audit_with_data(loaded, options, progress)
+    except UnsupportedError as error:
+        if loaded.summary is None:
+            raise
+        return replace(_by_ratio(loaded, options, str(error)), reproduced=False)
+
+
+def _by_ratio(loaded: LoadedModel, options: AuditOptions, obstacle: str | None) -> ModelAudit:
+    assert loaded.summary is not None
+    why = (f"Not refitted: {obstacle.rstrip('.')}.",) if obstacle else ()
+    return ModelAudit(
+        loaded.name,
+        loaded.source,
+        loaded.summary,
+        tuple(judge_by_ratio(term, options.threshold) for term in loaded.summary.terms),
+        options,
+        next_step=loaded.next_step,
+        rows_dropped=loaded.rows_dropped,
+        notes=(*why, *loaded.notes),
+    )
