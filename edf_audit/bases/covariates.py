@@ -16,6 +16,7 @@ Rows: TypeAlias = Callable[[Frame], Band | Array]  # functions of some columns, 
 
 _FEW = 256  # up to this many distinct values, indicators are cheaper than any band of splines
 _TABULATED = 2000  # and up to this many, cheaper than dense columns
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,13 @@ class Covariates:
     def count(self, names: tuple[str, ...]) -> int:
         """How many distinct combinations the columns have."""
         return len(self.distinct(names[0])) if len(names) == 1 else self.groups(names).count
+
+    def resolved(self, names: tuple[str, ...]) -> int:
+        """The same count, except that a single column's values are one where only rounding parts them."""
+        if len(names) > 1:
+            return self.count(names)
+        distinct = self.distinct(names[0])
+        return len(distinct) - int((np.diff(distinct) <= _ROUNDING * np.abs(distinct[1:])).sum())
 
     def groups(self, names: tuple[str, ...]) -> Groups:
         if names not in self._groups:

@@ -16,7 +16,7 @@ from edf_audit.bases.bspline import SplineRows, bspline_band
 from edf_audit.bases.covariates import Covariates
 from edf_audit.bases.knots import clamped, spread, user_knots
 from edf_audit.bases.penalties import complement, independent_rows, shrinkage_root
-from edf_audit.engine.columns import Band, Block
+from edf_audit.engine.columns import Block
 from edf_audit.errors import DataError
 from edf_audit.frame import Array, numeric
 from edf_audit.spec import MarginSpec
@@ -50,12 +50,12 @@ class _Cubic(Margin):
     def _basis_rows(self, k: int, values: Array, curvatures: Array) -> tuple[SplineRows, Array]:
         """B-splines that hold the given splines on the knots for k, and the splines' coefficients in them."""
         knots, rows = spread(self._pattern, k), self._rows(k)
-        coefficients = spline_coefficients(knots, values, curvatures)
+        coefficients = _coefficients(knots, values, curvatures)
         finer = rows.knots[3:-3]
         if len(finer) > k:
             values = Block(bspline_band(finer, clamped(knots), 3), coefficients).dense()
             lines = bspline_band(finer, clamped(knots)[2:-2], 1)
-            coefficients = spline_coefficients(finer, values, Block(lines, curvatures).dense())
+            coefficients = _coefficients(finer, values, Block(lines, curvatures).dense())
         return rows, coefficients
 
     def _rows(self, k: int) -> SplineRows:
@@ -98,7 +98,7 @@ class NaturalCubic(_Cubic):
 
     @cached_property
     def _fractions(self) -> tuple[float, float]:
-        """Rounding decides which line mgcv shrinks more. A saved penalty, centred or not, shows which it was."""
+        """Rounding decides which line mgcv shrinks more. A saved penalty, centred or not, shows which."""
         saved = self.spec.saved
         if saved is None or not saved.penalty:
             return _SHRINKAGE
@@ -131,29 +131,20 @@ class CyclicCubic(_Cubic):
         return Basis(rows, transform, (independent_rows(root, k - 2),))
 
 
-def spline_coefficients(knots: Array, values: Array, curvatures: Array) -> Array:
+def _coefficients(knots: Array, values: Array, curvatures: Array) -> Array:
     """Clamped B-spline coefficients of cubic splines, from their values and second derivatives at the knots.
 
     With gaps l and r on either side of a knot, its coefficient is f + (r - l) f' / 3 - l r f'' / 6. The slope
     is averaged over both sides, weighted by their gaps, so that nothing is divided by a tiny gap.
     """
-    gaps = np.diff(knots, prepend=knots[0], append=knots[-1])
+    gaps = np.diff(knots, prepend=knots[0], append=knots[-1])[:, None]
     left, right = gaps[:-1], gaps[1:]
     lean = (right - left) / (3 * (left + right))
     before, after = lean * left**2 / 6, -lean * right**2 / 6
-    on_values = np.column_stack([-lean, np.ones(len(knots)), lean])
-    on_curvatures = np.column_stack([before, 2 * (before + after) - left * right / 6, after])
-    inner = _tridiagonal_times(on_values, values) + _tridiagonal_times(on_curvatures, curvatures)
+    f, g = (np.vstack([each[:1], each, each[-1:]]) for each in (values, curvatures))
+    inner = values + lean * (f[2:] - f[:-2]) + before * g[:-2] + after * g[2:]
+    inner += (2 * (before + after) - left * right / 6) * curvatures
     return np.vstack([values[:1], inner, values[-1:]])
-
-
-def _tridiagonal_times(weights: Array, matrix: Array) -> Array:
-    """Each row of weights times a row of the matrix and its neighbours; an end row is its own neighbour."""
-    size = len(weights)
-    weights = weights.copy()
-    weights[0] = weights[0, 0] + weights[0, 1], weights[0, 2], 0.0
-    weights[-1] = 0.0, weights[-1, 0], weights[-1, 1] + weights[-1, 2]
-    return Block(Band(np.clip(np.arange(size) - 1, 0, size - 3), weights, size), matrix).dense()
 
 
 def _continuity(knots: Array) -> tuple[Array, Array]:

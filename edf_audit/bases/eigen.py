@@ -16,27 +16,29 @@ _BLOCK = 16  # well above the multiplicity that a symmetric grid gives an eigenv
 def lanczos(times: Callable[[Array], Array], size: int, count: int) -> tuple[Array, Array]:
     """For a matrix known by its product with a vector, and whose eigenvalues are distinct and fall quickly.
 
-    The tridiagonal matrix is graded like the spectrum, and QL iteration finds even its smallest eigenvalues
-    to nearly full relative accuracy.
+    The start is a product with the matrix, so that rounding in the early, large products hardly reaches the
+    small eigenpairs. The tridiagonal matrix is then graded like the spectrum, which QL iteration respects.
     """
-    steps = min(size, int(1.4 * count) + 10)
-    basis, diagonal, beside = np.empty((steps, size)), [], []
+    steps = min(size, int(1.37 * count) + 8)
+    basis = np.empty((steps, size))
+    diagonal: list[float] = []
+    beside: list[float] = []
     vector = times(_scattered(size, 1)[:, 0])
     vector /= blas.dnrm2(vector)
     while True:
         for step in range(len(diagonal), steps):
             basis[step] = vector
             image = times(vector)
-            diagonal.append(image @ vector)
+            diagonal.append(float(image @ vector))
             image = blas.daxpy(vector, image, a=-diagonal[-1])
             if step:
                 image = blas.daxpy(basis[step - 1], image, a=-beside[-1])
             image, length = _orthogonalised(image, basis[: step + 1])
             beside.append(length)
             vector = image / length if length else _restart(basis[: step + 1])
-        values, vectors = _largest(*eigh_tridiagonal(diagonal, beside[:-1], lapack_driver="stev"), count)
+        values, vectors = _largest(eigh_tridiagonal(diagonal, beside[:-1], lapack_driver="stev"), count)
         if steps == size or (np.abs(beside[-1] * vectors[-1]) <= _TOLERANCE * np.abs(values)).all():
-            return values, _signed(basis.T @ vectors)
+            return values, _signed((vectors.T @ basis).T)
         steps = min(size, steps + max(4, count // 8))
         basis = np.vstack([basis, np.empty((steps - len(basis), size))])
 
@@ -57,12 +59,12 @@ def leading(matrix: Array, count: int) -> tuple[Array, Array]:
         directions -= basis[:done].T @ (basis[:done] @ directions)
         block = qr(directions, mode="economic", check_finite=False)[0].T
         if done >= check:
-            values, vectors = _largest(*np.linalg.eigh(projected[:done, :done]), count)
+            values, vectors = _largest(np.linalg.eigh(projected[:done, :done]), count)
             residuals = np.linalg.norm(coupling @ vectors[new], axis=0)
             if (residuals <= _TOLERANCE * np.abs(values)).all():
                 return values, _signed(basis[:done].T @ vectors)
             check += check // 4
-    values, vectors = _largest(*np.linalg.eigh(matrix), count)
+    values, vectors = _largest(np.linalg.eigh(matrix), count)
     return values, _signed(vectors)
 
 
@@ -70,7 +72,8 @@ def _signed(vectors: Array) -> Array:
     return vectors * np.where(vectors[0] < 0, -1.0, 1.0)
 
 
-def _largest(values: Array, vectors: Array, count: int) -> tuple[Array, Array]:
+def _largest(pairs: tuple[Array, Array], count: int) -> tuple[Array, Array]:
+    values, vectors = pairs
     top = np.argsort(-np.abs(values), kind="stable")[:count]
     return values[top], vectors[:, top]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from edf_audit.bases.basis import Basis, Margin
 from edf_audit.bases.covariates import Covariates, Rows
-from edf_audit.bases.penalties import Diagonal, complement, diagonalise, kronecker
+from edf_audit.bases.penalties import Diagonal, complement, diagonalise, independent_rows, kronecker
 from edf_audit.bases.products import chain, largest_row_sum, row_products
 from edf_audit.bases.random_effect import RandomEffect
 from edf_audit.errors import UnsupportedError
@@ -102,7 +102,7 @@ def _centred(basis: Basis, margin: Margin) -> Basis:
     allowed = complement(margin.means(basis)[None])
     root = basis.roots[0] @ allowed
     if len(root) > root.shape[1]:
-        root = np.linalg.qr(root, mode="r")
+        root = independent_rows(root, root.shape[1])
     return Basis(basis.rows, chain(basis.transform, allowed), (root,), free_constant=False, centred=True)
 
 

@@ -80,5 +80,8 @@ def _orientation(free: Array, curve: Margin) -> Array:
     saved = curve.spec.saved
     if saved is None or not saved.natural:
         return np.linalg.qr(free.sum(axis=0)[:, None], mode="complete")[0][:, ::-1]
-    functions = curve.on_data(curve.build(saved.k)).times(np.array(saved.natural)[:, -free.shape[1] :])
+    block, natural = curve.on_data(curve.build(saved.k)), np.array(saved.natural)
+    if natural.shape != (block.columns, block.columns):
+        raise DataError("the saved curves of bs='fs' do not match their basis")
+    functions = block.times(natural[:, -free.shape[1] :])
     return np.linalg.qr(free.T @ functions)[0]

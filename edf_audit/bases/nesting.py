@@ -40,7 +40,7 @@ def redundant_columns(term: Term, others: Sequence[Term]) -> tuple[int, ...]:
 
 def _free_columns(term: Term) -> Array:
     free = ~term.penalties.any(axis=1)
-    selection = np.zeros((len(free), term.null_dim))
+    selection = np.zeros((len(term.penalties), term.null_dim))
     selection[free] = np.eye(term.null_dim)
     return term.block.times(selection)
 

@@ -32,7 +32,7 @@ class Diagonal:
 
     @property
     def free(self) -> Array:
-        return ~self.penalties.any(axis=1)
+        return np.asarray(~self.penalties.any(axis=1))
 
     @property
     def matrix(self) -> Array:
@@ -98,7 +98,7 @@ def complement(constraints: Array) -> Array:
 
 def independent_rows(root: Array, rank: int) -> Array:
     """An equivalent root of ``rank`` rows, for a root whose first ``rank`` columns are independent."""
-    return np.linalg.qr(root, mode="r")[:rank]
+    return np.asarray(np.linalg.qr(root, mode="r"))[:rank]
 
 
 def shrinkage_root(root: Array, null: Array, fractions: Sequence[float]) -> Array:

@@ -10,7 +10,6 @@ import numpy as np
 
 from edf_audit.bases.bspline import SplineRows
 from edf_audit.bases.covariates import Rows
-from edf_audit.bases.cubic import spline_coefficients
 from edf_audit.bases.eigen import lanczos, leading
 from edf_audit.bases.knots import clamped
 from edf_audit.frame import Array, Frame, numeric
@@ -42,10 +41,9 @@ def eigenfunctions(
     if len(names) == 1 and order == 2:
         kernel = _CubicKernel(knots[:, 0])
         values, vectors = lanczos(kernel.times, len(knots), count)
-        at_knots = np.hstack([polynomials, vectors * values])
-        curvatures = np.hstack([np.zeros_like(polynomials), kernel.curvatures(vectors)])
         rows = SplineRows(names[0], clamped(knots[:, 0]))
-        transform = spline_coefficients(knots[:, 0], at_knots, curvatures)
+        line = np.convolve(rows.knots[1:-1] - centre, np.full(3, 1 / 3), mode="valid")
+        transform = np.column_stack([np.ones_like(line), line, kernel.coefficients(vectors)])
         return Eigenfunctions(rows, transform, values, vectors, polynomials)
     values, vectors = leading(np.vstack([_kernel(part, knots, order) for part in _chunks(knots)]), count)
     radial = _RadialRows(names, knots, centre, order, values, vectors)
@@ -63,30 +61,32 @@ class _CubicKernel:
         self.gaps = np.diff(knots)
         reach = knots - knots[0]
         self.left_end = np.stack([reach**3 / 12, -(reach**2) / 4, reach / 2, np.full(len(knots), -0.5)])
-        self.spans = (np.append(0, self.gaps[:-1]) + self.gaps) / 2
+        self.spans = np.convolve(self.gaps, np.full(2, 1 / 2))
         self.bends = self.gaps**2 / 6
 
     def times(self, vector: Array) -> Array:
-        value, slope, curvature, jerk = (self.left_end @ vector).tolist()
-        third = vector[:-1].copy()
-        third[0] += jerk
-        np.add.accumulate(third, out=third)
-        work = np.empty(len(vector))
-        work[0] = curvature
-        np.multiply(third, self.gaps, out=work[1:])
-        np.add.accumulate(work, out=work)
-        chords = work[:-1] * self.spans
-        chords[0] += slope
-        np.add.accumulate(chords, out=chords)
-        chords += third * self.bends
-        work[0] = value
-        np.multiply(chords, self.gaps, out=work[1:])
-        return np.add.accumulate(work, out=work)
+        """The spline at the knots, from the slopes of the chords between them."""
+        value, third, slopes = self._derivatives(vector)
+        return _integral(value, self.gaps, slopes[1:-1] + third[1:-1] * self.bends)
 
-    def curvatures(self, vectors: Array) -> Array:
-        curvature, jerk = self.left_end[2:] @ vectors
-        third = np.cumsum(vectors[:-1], axis=0) + jerk
-        return np.cumsum(np.vstack([curvature, third * self.gaps[:, None]]), axis=0)
+    def coefficients(self, vectors: Array) -> Array:
+        """The B-spline coefficients for each column."""
+        value, _, slopes = self._derivatives(vectors.T)
+        return _integral(value, np.convolve(self.gaps, np.full(3, 1 / 3)), slopes).T
+
+    def _derivatives(self, weights: Array) -> tuple[Array, Array, Array]:
+        """The value at the left end, the third derivative by interval, and the slope as a spline."""
+        value, slope, curvature, jerk = self.left_end @ weights.T
+        third = _integral(jerk, 1.0, weights)
+        return value, third, _integral(slope, self.spans, _integral(curvature, self.gaps, third[..., 1:-1]))
+
+
+def _integral(start: Array, steps: Array | float, rates: Array) -> Array:
+    """``start``, and then the running sum of ``steps * rates`` from it, along the last axis."""
+    sums = np.empty((*rates.shape[:-1], rates.shape[-1] + 1))
+    sums[..., 0] = start
+    np.multiply(rates, steps, out=sums[..., 1:])
+    return np.add.accumulate(sums, axis=-1, out=sums)
 
 
 @dataclass(frozen=True, eq=False)

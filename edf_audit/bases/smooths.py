@@ -62,7 +62,7 @@ class SmoothBuilder:
             names, data = margin.spec.variables, self._data
             if by is not None and not by.all():
                 data = Covariates(take_rows({name: data.frame[name] for name in names}, by != 0))
-            count = margin.size if isinstance(margin, RandomEffect) else data.count(names)
+            count = margin.size if isinstance(margin, RandomEffect) else data.resolved(names)
             limits.append(min(count, margin.largest or count))
         return tuple(limits)
 

@@ -25,6 +25,7 @@ from edf_audit.spec import MarginSpec
 _MAX_KNOTS = 2000
 _SHRINKAGE = 0.1
 _ROUNDING = 1e-14
+_RESOLVED = 1e-10
 
 
 class ThinPlate(Margin):
@@ -106,7 +107,7 @@ class ThinPlate(Margin):
         if len(names) == 1:
             points = self.data.distinct(names[0])[:, None]
         else:
-            points = np.column_stack(list(self.data.examples(names).values()))
+            points = np.column_stack([numeric(self.data.examples(names), name) for name in names])
         limit = int(self.spec.options.get("max.knots", _MAX_KNOTS))
         if len(points) <= limit:
             return points
@@ -121,10 +122,11 @@ def _allowed(functions: Eigenfunctions, k: int) -> Array:
     """Z, in the coordinates that set the units of mgcv's penalty.
 
     Its reflections pivot on the eigenvectors from the most negative eigenvalue up or, if nothing is
-    truncated, on the knots from the last one back.
+    truncated, on the knots from the last one back. Those mix all the eigenvalues, so they are followed only
+    while the smallest survives that.
     """
     vectors, polynomials = functions.vectors[:, :k], functions.polynomials
-    if k == len(vectors):
+    if k == len(vectors) and abs(functions.values[-1] / functions.values[0]) > _RESOLVED:
         return vectors.T @ complement(polynomials.T[:, ::-1])[::-1, ::-1]
     moments = polynomials.T @ vectors
     # Symmetric knots make a pivot zero, and its sign should not be left to rounding.

@@ -6,12 +6,14 @@ import math
 from collections.abc import Container, Sequence
 from typing import Any, Literal
 
+import numpy as np
+
 from edf_audit.errors import UnsupportedError
 from edf_audit.formula.smooths import BASES, MAX_K, MAX_ORDER, THIN_PLATE, XT_NUMBERS
 from edf_audit.frame import Factor, Frame, numeric
 from edf_audit.readers.mgcv_knots import user_knots
 from edf_audit.readers.r_objects import RObject, damaged
-from edf_audit.spec import MarginSpec, Size, SmoothSpec
+from edf_audit.spec import MarginSpec, SavedBasis, Size, SmoothSpec
 
 _BASES = {
     "tprs.smooth": "tp",
@@ -153,8 +155,9 @@ def _margin(margin: RObject, frame: Frame, knotted: Container[str]) -> MarginSpe
     if all(map(math.isnan, order)) or (spline in THIN_PLATE and order == (0,)):
         order = ()
     covariates = [name for name in variables if not isinstance(frame[name], Factor)]
+    saved = _saved_basis(margin, basis)
     if basis == "re" or not covariates or not all(name in knotted for name in covariates):
-        return MarginSpec(variables, basis, order, options=options)
+        return MarginSpec(variables, basis, order, options=options, saved=saved)
     found = dict(
         zip(
             covariates,
@@ -162,6 +165,23 @@ def _margin(margin: RObject, frame: Frame, knotted: Container[str]) -> MarginSpe
             strict=False,
         )
     )
-    return MarginSpec(
-        variables, basis, order, tuple(found.get(name, ()) for name in variables) if found else (), options
-    )
+    knots = tuple(found.get(name, ()) for name in variables) if found else ()
+    return MarginSpec(variables, basis, order, knots, options, saved)
+
+
+def _saved_basis(margin: RObject, basis: str) -> SavedBasis | None:
+    (k,) = sizes_of(margin, 1)
+    if basis in THIN_PLATE and (scale := margin["S.scale"].number(0)) > 0:
+        return SavedBasis(k, scale=scale)
+    if basis == "cs" and margin["S"].elements():
+        return SavedBasis(k, penalty=_square(margin["S"].elements()[0], (k - 1, k)))
+    if basis == "fs" and margin["P"]:
+        return SavedBasis(k, natural=_square(margin["P"], range(k + 1)))
+    return None
+
+
+def _square(stored: RObject, sizes: Container[int]) -> tuple[tuple[float, ...], ...]:
+    matrix = stored.array()
+    if matrix.shape != (len(matrix),) * 2 or len(matrix) not in sizes or not np.isfinite(matrix).all():
+        raise damaged("a smooth's matrix does not match its k")
+    return tuple(map(tuple, matrix.tolist()))

@@ -19,6 +19,7 @@ def table(n=150):
         return Factor((len(levels) * u(prime)).astype(int), tuple(levels), ordered)
 
     return {
+        "y": u(2),
         "x": 3 * u(3) ** 2,
         "z": 20 * u(5) - 5,
         "w": u(7) - 0.3,
