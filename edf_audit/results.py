@@ -32,6 +32,7 @@ CauseName: TypeAlias = Literal[
 class Rung:
     k: Size
     edf: float
+    columns: int  # K at this k: the ceiling on edf
 
 
 @dataclass(frozen=True, eq=False)

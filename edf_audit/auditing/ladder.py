@@ -53,9 +53,12 @@ class Ladder:
 
     def rungs(self, index: int) -> tuple[Rung, ...]:
         """A smooth's edf at each k, from the last fit that had that k; at its own k, from the first."""
-        latest = {fit.sizes[index]: fit.edf[index] for fit in self.fits}
-        latest[self.room.own[index]] = self.fits[0].edf[index]
-        return tuple(Rung(size, edf) for size, edf in sorted(latest.items(), key=lambda rung: prod(rung[0])))
+        latest = {fit.sizes[index]: fit for fit in self.fits}
+        latest[self.room.own[index]] = self.fits[0]
+        return tuple(
+            Rung(size, fit.edf[index], fit.design.smooths[index].block.columns)
+            for size, fit in sorted(latest.items(), key=lambda rung: prod(rung[0]))
+        )
 
     def stabilised(self, index: int) -> bool:
         return self._moved[index] < self._tolerance or self.room.saturated(index, self.limit.sizes[index])

@@ -24,11 +24,17 @@ from edf_audit.syntax import model_code, remedy
 
 
 def audit_with_data(loaded: LoadedModel, options: AuditOptions, progress: Progress | None) -> ModelAudit:
-    model, fitted = as_fitted(loaded)
+    return audit_to_limit(loaded, *as_fitted(loaded), options, progress)[0]
+
+
+def audit_to_limit(
+    loaded: LoadedModel, model: Model, fitted: Fit, options: AuditOptions, progress: Progress | None
+) -> tuple[ModelAudit, Fit]:
+    """The audit, and the fit at the limit."""
     rows = Rows(model.frame, options.seed)
     audit = _as_fitted(loaded, fitted, rows, options)
     if not options.refit or not audit.terms:
-        return audit
+        return audit, fitted
     estimated = (
         fitted.spec == model.spec
         and np.isnan(fitted.estimate.problem.held).sum()
@@ -63,7 +69,7 @@ def audit_with_data(loaded: LoadedModel, options: AuditOptions, progress: Progre
             replace(c, remedy=remedy(loaded, c)) if c.status == "found" else c for c in findings.causes
         ),
         held_out=_held_out(ladder, options, progress) if options.cv else (),
-    )
+    ), ladder.limit
 
 
 def _as_fitted(loaded: LoadedModel, fitted: Fit, rows: Rows, options: AuditOptions) -> ModelAudit:
