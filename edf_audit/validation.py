@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from edf_audit.bases.statsmodels import equal_knots, quantile_knots
 from edf_audit.errors import DataError, EdfAuditError
 from edf_audit.fitting import Fit, Model
 from edf_audit.fitting.response import read_response
@@ -155,10 +157,10 @@ def each_fold(frame: Frame, folds: Array, progress: Progress | None = None) -> I
 
 
 def capped(model: Model, sizes: Sequence[Size]) -> list[Size]:
-    """The sizes, lowered to what the model's rows allow. pyGAM's splines need no distinct values."""
+    """The sizes, lowered to what the model's rows allow. Only mgcv's bases need k distinct values."""
     return [
         size
-        if smooth.random or all(map(_is_pygam, smooth.margins))
+        if smooth.random or smooth.margins[0].basis.startswith(("pygam_", "statsmodels_"))
         else tuple(map(min, size, model.ceiling(index)))
         for index, (smooth, size) in enumerate(zip(model.spec.smooths, sizes, strict=True))
     ]
@@ -211,15 +213,23 @@ def _differ_only_in_k(one: ModelSpec, other: ModelSpec) -> bool:
     return len(one.smooths) == len(other.smooths) and one.with_sizes(other.sizes) == other
 
 
-def _is_pygam(margin: MarginSpec) -> bool:
-    return margin.basis.startswith("pygam_")
-
-
 def _relearned(margin: MarginSpec, frame: Frame, training: Frame) -> MarginSpec:
-    """pyGAM's edge knots are the range of all rows, unless the user chose them or they set a period."""
-    if not _is_pygam(margin) or margin.basis == "pygam_cp":
-        return margin
-    everywhere, seen = (numeric(rows, margin.variables[0]) for rows in (frame, training))
-    if not np.allclose(margin.knots[0], (everywhere.min(), everywhere.max()), rtol=1e-6, atol=0):
-        return margin
-    return replace(margin, knots=((float(seen.min()), float(seen.max())),))
+    """pyGAM and statsmodels store the knots that they placed from all rows. The same rule places them again.
+
+    Knots that follow no rule are the user's, and those of a cyclic basis set its period, so both are kept.
+    """
+    for rule in _knot_rules(margin):
+        everywhere, seen = (numeric(rows, margin.variables[0]) for rows in (frame, training))
+        if np.allclose(margin.knots[0], rule(everywhere), rtol=0, atol=1e-6 * np.ptp(everywhere)):
+            return replace(margin, knots=(tuple(rule(seen).tolist()),))
+    return margin
+
+
+def _knot_rules(margin: MarginSpec) -> list[Callable[[Array], Array]]:
+    if margin.basis == "pygam_ps":
+        return [lambda x: np.array([x.min(), x.max()])]
+    if margin.basis == "statsmodels_bs":
+        degree = int(margin.order[0])
+        df = len(margin.knots[0]) - degree - 1
+        return [partial(rule, df=df, degree=degree) for rule in (quantile_knots, equal_knots)]
+    return []

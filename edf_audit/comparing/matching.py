@@ -1,4 +1,4 @@
-"""Cross-validation at equal flexibility: each model's penalty is tuned to a total edf on its training rows."""
+"""Cross-validation at equal flexibility: each model's penalty is tuned to a total edf on training rows."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a manuscript says of its smooths: a table of term, k and edf, or the output of gam.check or k.check."""
+"""What a manuscript says of its smooths: a table of term, k and edf, or what gam.check prints."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from edf_audit.readers.table import Table, read_table
 MAX_BYTES = 5_000_000
 
 _HEADINGS = {
-    "term": "term terms smooth smooths smoothterm smoothterms smoother label variable predictor covariate name",
+    "term": "term terms smooth smooths smoothterm smoothterms smoother label variable predictor covariate",
     "k": "k basisdimension basisdimensionk basissize basissizek knots maxk",
     "k'": "k' kprime maxedf columns",
     "edf": "edf edof effectivedf estimateddf effectivedegreesoffreedom effectivedegreesoffreedomedf",
@@ -109,8 +109,8 @@ def _table_rows(source: Any) -> list[Row]:
             raise DataError(f"{table.name} has both '{names[_MEANINGS[key]]}' and '{name}'. Keep only one.")
     if "edf" not in names or not names.keys() & {"k", "k'"}:
         raise DataError(
-            f"{table.name} needs the columns term, k (or k') and edf, but it has {', '.join(table.names[:12])}. "
-            "If the manuscript gives no k, ask the authors for it."
+            f"{table.name} needs the columns term, k (or k') and edf, but it has "
+            f"{', '.join(table.names[:12])}. If the manuscript gives no k, ask the authors for it."
         )
     if "k-index" not in names:  # then p is the test of the smooth itself
         names.pop("p-value", None)
@@ -168,6 +168,5 @@ def _model(name: str, rows: Sequence[Mapping[str, str]], notes: Sequence[str]) -
         name,
         "reported",
         ModelSummary(terms, method=method, tuned=tuned),
-        obstacle="A reported table holds no model to refit.",
         notes=(*dict.fromkeys(text for own in assumptions for text in own), *notes),
     )

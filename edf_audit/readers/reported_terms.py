@@ -146,7 +146,7 @@ def _dimensions(row: Row, shape: _Shape, edf: float) -> tuple[Size, int, list[st
 
 
 def _margins(k: int, count: int) -> Size:
-    """One number for a tensor is each margin's k, as in mgcv, unless it is plainly their product, as 25 is."""
+    """One number for a tensor is each margin's k, as in mgcv, unless it is plainly their product."""
     root = round(k ** (1 / count))
     return (root,) * count if k > 10 and root**count == k else (k,) * count
 

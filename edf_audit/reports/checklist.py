@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from edf_audit.reports import changes, numbers
 from edf_audit.reports.blocks import Mark, Table, Tone
-from edf_audit.reports.headline import cause_names, having, labels, sentence
+from edf_audit.reports.headline import cause_names, fails_k_check, having, labels, sentence
 from edf_audit.results import CauseName, ModelAudit, TermAudit
 
 Status: TypeAlias = Literal["passed", "failed", "ask the authors", "not applicable"]
@@ -106,7 +106,7 @@ def _ratio(model: ModelAudit) -> Finding:
 def _k_check(model: ModelAudit) -> Finding:
     terms = _resizable(model)
     p_values = [term.k_check_p for term in terms if term.k_check_p is not None]
-    if low := [term for term in terms if term.k_check_p is not None and term.k_check_p < 0.05]:
+    if low := list(filter(fails_k_check, terms)):
         caveat = "Correlated or overdispersed residuals do this too."
         return Finding("failed", f"p is below 0.05 for {labels(low)}. {caveat}")
     if p_values:

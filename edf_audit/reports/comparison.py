@@ -96,9 +96,7 @@ def _banner(comparison: Comparison) -> Banner:
     if criterion == "AIC" and at_limit[1] - at_limit[0] < TIE:
         details.append(f"At the limit, AIC cannot separate {after} from {ranking.at_limit[1]}.")
     if comparison.bic_ranking and comparison.bic_ranking.at_limit[0] != after:
-        details.append(
-            f"At the limit BIC, which charges more for each edf, prefers {comparison.bic_ranking.at_limit[0]}."
-        )
+        details.append(f"At the limit the stricter BIC prefers {comparison.bic_ranking.at_limit[0]}.")
     if any(found_causes(entry.audit) for entry in comparison.entries):
         details.append(
             "Faults other than k were found, and they make a flexible model look better than it is."
@@ -110,8 +108,8 @@ def _banner(comparison: Comparison) -> Banner:
         return Banner(
             f"The ranking changes with a larger k, though {after} stays best by {criterion}.", "warn", details
         )
-    answer = f"The ranking changes with a larger k: {criterion} prefers {before} as fitted, and {after} at the limit."
-    return Banner(answer, "bad", details)
+    answer = f"{criterion} prefers {before} as fitted, and {after} at the limit."
+    return Banner(f"The ranking changes with a larger k: {answer}", "bad", details)
 
 
 def _introduction(entry: Entry) -> str:

@@ -29,7 +29,7 @@ _FIGURE_KEY = (
 _CAUSE_MARKS = {
     "found": Mark("found", "bad"),
     "not_found": Mark("not found", "good"),
-    "allowed_for": Mark("allowed for", "good"),
+    "allowed_for": Mark("does not arise", "neutral"),
     "not_checked": Mark("not checked", "neutral"),
 }
 
@@ -101,7 +101,9 @@ def _account(term: TermAudit) -> str:
     if term.edf_allowing is not None:
         parts.append(f"Allowing for the faults below, the edf at the limit is {term.edf_allowing:.1f}.")
     if term.k_index is not None and term.k_check_p is not None:
-        parts.append(f"k.check gives an index of {term.k_index:.2f} (p = {term.k_check_p:.3f}).")
+        parts.append(
+            f"k.check gives an index of {term.k_index:.2f} (p-value {numbers.resampled_p(term.k_check_p)})."
+        )
     return " ".join(parts)
 
 
@@ -121,22 +123,15 @@ def _causes(model: ModelAudit) -> list[Block]:
     if not model.causes:
         return []
     rows: list[list[str | Mark]] = [
-        [cause_name(cause).capitalize(), _CAUSE_MARKS[cause.status], sentence(cause.evidence)]
+        [cause_name(cause).capitalize(), _CAUSE_MARKS[cause.status], sections.account(cause)]
         for cause in model.causes
     ]
     key = "Each of these can make a larger k seem to fit better, when raising k would only fit noise."
-    blocks: list[Block] = [
+    return [
         Heading("Faults that look like a small k"),
         Paragraph(key, aside=True),
         Table(["fault", "status", "evidence"], "llp", rows),
     ]
-    for cause in model.causes:
-        if cause.remedy:
-            blocks += [
-                Heading(f"Remedy for {cause_name(cause)}", minor=True),
-                sections.code(model, cause.remedy),
-            ]
-    return blocks
 
 
 def _text_to_paste(model: ModelAudit) -> list[Block]:

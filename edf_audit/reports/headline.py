@@ -39,6 +39,10 @@ def sentence(text: str) -> str:
     return text if text.endswith((".", "?", ":")) else f"{text}."
 
 
+def fails_k_check(term: TermAudit) -> bool:
+    return term.k_check_p is not None and term.k_check_p < 0.05
+
+
 def found_causes(model: ModelAudit) -> list[Cause]:
     return [cause for cause in model.causes if cause.status == "found"]
 
@@ -61,8 +65,13 @@ def headline(model: ModelAudit) -> Banner:
         tone = "warn" if tone == "good" else tone
     if understated := having(model, "understated"):
         details.append(f"The edf of {labels(understated)} is understated: report the edf at the limit.")
-    if having(model, "flagged", "not_flagged"):
+    if by_ratio := having(model, "flagged", "not_flagged"):
         details += ["This rests on the edf ratio alone, without a refit.", _CLEARS_NOTHING]
+        if patterned := list(filter(fails_k_check, by_ratio)):
+            details.append(
+                f"k.check finds a pattern left along {labels(patterned)}, which calls for a refit."
+            )
+            tone = "warn"
     elif model.refitted and not model.needs_action:
         details.append("This is a verdict on k, not on the model as a whole.")
     return Banner(answer, tone, details)

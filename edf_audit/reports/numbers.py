@@ -25,7 +25,7 @@ def signed(value: float | None, places: int = 1) -> str:
 
 
 def significant(value: float) -> str:
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e10 else f"{value:z.4g}"
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e10 else f"{value:z.{6 if 1e3 <= abs(value) < 1e4 else 4}g}"
 
 
 def difference(value: float, se: float) -> str:
@@ -43,6 +43,11 @@ def p_value(log_p: float | None) -> str:
     if p < 2e-16:
         return "<2e-16"
     return f"{p:.0e}" if p < 1e-4 else f"{p:#.{3 if 0.045 < p < 0.055 else 2}g}"
+
+
+def resampled_p(p: float | None) -> str:
+    """A few hundred permutations cannot resolve anything smaller."""
+    return "<0.005" if p is not None and p < 0.005 else fixed(p, 3)
 
 
 def estimate(value: float, se: float) -> str:

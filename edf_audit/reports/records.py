@@ -98,6 +98,7 @@ def _term_record(term: TermAudit) -> dict[str, Any]:
         "log_p": term.log_p,
         "log_p_limit": term.log_p_limit,
         "edf_limit": term.edf_limit,
+        "edf_recommended": term.edf_recommended,
         "delta": term.delta,
         "ladder": [{"k": math.prod(rung.k), "edf": rung.edf, "k_margins": rung.k} for rung in term.ladder],
         "stabilised": term.stabilised,

@@ -13,6 +13,7 @@ from edf_audit.reports.headline import (
     cause_name,
     cause_names,
     found_causes,
+    having,
     headline,
     labels,
     sentence,
@@ -33,7 +34,11 @@ def _model_summary(model: ModelAudit) -> list[Block]:
     if model.refitted:
         blocks += _list("What changes with a larger k", changes.change_sentences(model, _MOST_SENTENCES))
         blocks += change_tables(model, _MOST_COEFFICIENTS)
-    blocks += [*held_out(model), *_causes(model), *_list("Notes", model.notes)]
+    blocks += [
+        *held_out(model),
+        *_list("Faults that look like a small k", _causes(model)),
+        *_list("Notes", model.notes),
+    ]
     if model.source == "reported":
         blocks += _list("Ask the authors to", [f"{text}." for text in requests(model)])
     for heading, text in (("To settle it", next_step(model)), ("Code to paste", correction(model))):
@@ -74,7 +79,11 @@ def verdicts(model: ModelAudit) -> list[Block]:
         ("edf at limit", "r", [_edf_limit(term) for term in terms]),
         ("ratio", "r", [numbers.fixed(term.ratio) for term in terms]),
         ("2 edf + 5", "r", [_heuristic(model, term) for term in terms]),
-        ("k.check p", "r", [numbers.fixed(None if model.refitted else term.k_check_p, 3) for term in terms]),
+        (
+            "k.check p",
+            "r",
+            [numbers.resampled_p(None if model.refitted else term.k_check_p) for term in terms],
+        ),
     ]
     kept = [column for column in columns if any(cell != numbers.MISSING for cell in column[2])]
     if not kept:
@@ -104,13 +113,8 @@ def held_out(model: ModelAudit) -> list[Block]:
     ]
 
 
-def _remedies(model: ModelAudit) -> list[Block]:
-    blocks: list[Block] = []
-    for cause in found_causes(model):
-        blocks.append(Paragraph(f"{cause_name(cause).capitalize()}. {sentence(cause.evidence)}"))
-        if cause.remedy:
-            blocks.append(code(model, cause.remedy))
-    return blocks
+def account(cause: Cause) -> str:
+    return " ".join(sentence(text) for text in (cause.evidence, cause.remedy) if text)
 
 
 def next_step(model: ModelAudit) -> Code | None:
@@ -119,7 +123,8 @@ def next_step(model: ModelAudit) -> Code | None:
 
 def correction(model: ModelAudit) -> Code | None:
     """The recommended model, if it is not simply the model as fitted."""
-    differs = model.needs_action or model.summary.tuned is False
+    new_ends = any(cause.name == "cyclic_ends" for cause in found_causes(model))
+    differs = having(model, "too_small") or new_ends or model.summary.tuned is False
     return code(model, model.recommended) if model.recommended and differs else None
 
 
@@ -160,20 +165,9 @@ def _coefficients(model: ModelAudit, most: int) -> list[Block]:
     return [changes.coefficient_changes(shown), Paragraph(rest, aside=True)]
 
 
-def _causes(model: ModelAudit) -> list[Block]:
-    if not model.causes:
-        return []
-    by_status: dict[str, list[Cause]] = defaultdict(list)
-    for cause in model.causes:
-        by_status[cause.status].append(cause)
-    items = [
-        f"{words}: {cause_names(by_status[status])}."
-        for status, words in (("not_found", "Checked and not found"), ("allowed_for", "Allowed for"))
-        if by_status[status]
-    ]
-    items += [f"Not checked: {cause_name(c)}. {sentence(c.evidence)}" for c in by_status["not_checked"]]
-    return [
-        Heading("Faults that look like a small k"),
-        *_remedies(model),
-        *([Bullets(items)] if items else []),
-    ]
+def _causes(model: ModelAudit) -> list[str]:
+    items = [f"Found: {cause_name(cause)}. {account(cause)}" for cause in found_causes(model)]
+    if absent := [cause for cause in model.causes if cause.status == "not_found"]:
+        items.append(f"Checked and not found: {cause_names(absent)}.")
+    unchecked = [cause for cause in model.causes if cause.status == "not_checked"]
+    return items + [f"Not checked: {cause_name(cause)}. {account(cause)}" for cause in unchecked]

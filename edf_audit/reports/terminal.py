@@ -27,6 +27,7 @@ from edf_audit.reports.code import code_lines
 WIDTH = 80
 _INDENT = "  "
 _GAP = "  "
+_GLUE = "\0"  # a space that keeps "k = 40" on one line; displayable text never holds one
 _COLOURS: dict[Tone, str | None] = {"good": "green", "warn": "yellow", "bad": "red", "neutral": None}
 _SPELLED = {
     "λ": "lambda", "ρ": "rho", "Δ": "Delta", "θ": "theta", "∞": "inf", "≥": ">=", "≤": "<=",
@@ -86,9 +87,11 @@ class _Screen:
     def _wrap(self, text: str, first: str = "", rest: str = "") -> list[str]:
         text = displayable(text, self.encoding)
         width = max(WIDTH // 2, WIDTH - (_width(text) - len(text)))
-        return textwrap.wrap(
-            text, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+        glued = text.replace(" = ", f"{_GLUE}={_GLUE}")
+        lines = textwrap.wrap(
+            glued, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
         )
+        return [line.replace(_GLUE, " ") for line in lines]
 
     def _table(self, table: Table) -> list[str]:
         """The first column gives way: a name that does not fit stands on a line above its numbers."""
