@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 from edf_audit import readers
@@ -12,6 +13,7 @@ from edf_audit.auditing.run import audit_model
 from edf_audit.errors import EdfAuditError
 from edf_audit.loaded import LoadedModel
 from edf_audit.options import AuditOptions, Progress, ReadOptions
+from edf_audit.readers.applicable import check_options
 from edf_audit.results import Failure, ModelAudit
 
 
@@ -25,7 +27,7 @@ def audit_all(
     """The audits and the failures, each in the order given. A lone source or model raises instead."""
     loaded: Iterable[LoadedModel | Failure]
     if len(sources) == 1:
-        loaded = read_source(sources[0], reading, progress)
+        loaded = _read(sources[0], reading, progress)
         if len(loaded) == 1:
             return (_audit(loaded[0], options, progress),), ()
     else:
@@ -38,6 +40,13 @@ def audit_all(
         tuple(outcome for outcome in outcomes if isinstance(outcome, ModelAudit)),
         tuple(outcome for outcome in outcomes if isinstance(outcome, Failure)),
     )
+
+
+def read_all(sources: Sequence[Any], reading: ReadOptions, progress: Progress | None) -> list[LoadedModel]:
+    """Every model, or the first error."""
+    models = [model for source in sources for model in _read(source, replace(reading, shared=True), progress)]
+    check_options(reading, {model.source for model in models})
+    return models
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
@@ -77,7 +86,7 @@ def _failure(name: str, error: Exception) -> Failure:
     return Failure(name, explain(error))
 
 
-def read_source(source: Any, reading: ReadOptions, progress: Progress | None) -> list[LoadedModel]:
+def _read(source: Any, reading: ReadOptions, progress: Progress | None) -> list[LoadedModel]:
     if progress:
         progress(f"reading {_name(source)}")
     return readers.read(source, reading)
@@ -87,11 +96,21 @@ def _read_each(
     sources: Sequence[Any], reading: ReadOptions, progress: Progress | None
 ) -> Iterator[LoadedModel | Failure]:
     """Lazily, so that only the files being worked on are in memory."""
+    kinds: set[str] = set()
+    all_read = True
     for source in sources:
         try:
-            yield from read_source(source, reading, progress)
+            for model in _read(source, replace(reading, shared=True), progress):
+                kinds.add(model.source)
+                yield model
         except Exception as error:
+            all_read = False
             yield _failure(_name(source), error)
+    try:
+        if all_read:
+            check_options(reading, kinds)
+    except EdfAuditError as error:
+        yield Failure("options", str(error))
 
 
 def _audit(model: LoadedModel, options: AuditOptions, progress: Progress | None) -> ModelAudit:

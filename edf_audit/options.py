@@ -30,6 +30,7 @@ class ReadOptions:
     scale: float = 0.0
     rho: float = 0.0
     ar_start: str | None = None
+    shared: bool = False  # by several sources, so that an option need not apply to each of them
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 from edf_audit.api.keywords import AUDIT_KEYWORDS, COMPARE_KEYWORDS, Settings, check_settings
 from edf_audit.api.result import ComparisonResult, Result
 from edf_audit.auditing.run import audit_model
-from edf_audit.batch import audit_all, one_blas_thread, read_source
+from edf_audit.batch import audit_all, one_blas_thread, read_all
 from edf_audit.errors import EdfAuditError
 from edf_audit.options import Progress
 
@@ -75,7 +75,7 @@ def run_comparison(
 ) -> ComparisonResult:
     from edf_audit.comparing.run import compare_models
 
-    models = [model for source in sources for model in read_source(source, settings.reading, progress)]
+    models = read_all(sources, settings.reading, progress)
     with one_blas_thread():
         comparison = compare_models(models, settings.auditing, settings.match_edf, progress)
     return ComparisonResult(comparison, inputs=input_paths([*sources, settings.reading.data]))

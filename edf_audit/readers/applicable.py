@@ -25,7 +25,7 @@ _WHY = {
 
 def check_options(options: ReadOptions, sources: Collection[str]) -> None:
     """Each option that is given has to apply to one of the ``sources`` at least."""
-    for name in _given(options):
+    for name in () if options.shared else _given(options):
         if not any(name in _APPLICABLE[source] for source in sources):
             flag = {"factors": "factor"}.get(name, name).replace("_", "-")
             raise EdfAuditError(f"--{flag} does not apply to {_WHY[min(sources)]}. Leave it out.")
