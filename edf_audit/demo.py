@@ -7,7 +7,7 @@ from pathlib import Path
 
 RESPONSE = "co2"
 STORY = (
-    "Weekly CO2 at Mauna Loa, 1998 to 2001 (from statsmodels.datasets), fitted with pyGAM's defaults: "
+    "Weekly CO2 at Mauna Loa, 1990 to 2001 (from statsmodels.datasets), fitted with pyGAM's defaults: "
     "LinearGAM().fit(X, y). The model was saved, and its file audited with:"
 )
 
@@ -18,9 +18,9 @@ def save_example(folder: Path) -> tuple[Path, Path]:
     from pygam import LinearGAM
     from statsmodels.datasets import co2
 
-    weekly = co2.load_pandas().data.loc["1998":].dropna()
+    weekly = co2.load_pandas().data.loc["1990":].dropna()
     dates = weekly.index
-    table = pd.DataFrame({"year": dates.year + (dates.dayofyear - 1) / 365.25, RESPONSE: weekly["co2"]})
+    table = pd.DataFrame({"year": dates.year + (dates.day_of_year - 1) / 365.25, RESPONSE: weekly["co2"]})
     gam = LinearGAM().fit(table[["year"]].to_numpy(), table[RESPONSE].to_numpy())
 
     model_path, table_path = folder / "co2.pkl", folder / "co2.csv"

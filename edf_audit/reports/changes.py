@@ -15,6 +15,11 @@ COEFFICIENT_MOVE = 1.0  # standard errors: a smaller move is not worth a sentenc
 CURVE_MOVE = 2.0  # standard errors: the curve as fitted then leaves the 95% band of the limit
 
 
+def climbed(model: ModelAudit) -> bool:
+    """Whether any larger k was fitted. If none was, the limit is the model itself and proves nothing."""
+    return any(len(term.ladder) > 1 for term in model.terms)
+
+
 def crosses(term: TermAudit) -> bool:
     """Whether the p-value is on the other side of 0.05 at the limit."""
     before, after = term.log_p, term.log_p_limit
@@ -46,6 +51,8 @@ def changed_effects(model: ModelAudit) -> list[Coefficient]:
 
 def change_sentences(model: ModelAudit, most: int) -> list[str]:
     """At most ``most`` sentences of each kind, and then the AIC."""
+    if not climbed(model):
+        return []
     moved = sorted(filter(curve_moves, model.terms), key=_shift, reverse=True)
     kinds = {
         "p-values": [_crossing_sentence(term) for term in model.terms if crosses(term)],
@@ -65,7 +72,7 @@ def change_sentences(model: ModelAudit, most: int) -> list[str]:
 
 
 def smooth_changes(model: ModelAudit) -> Table:
-    rows = [
+    rows: list[list[str | Mark]] = [
         [
             term.summary.label,
             numbers.p_value(term.log_p),
@@ -75,7 +82,9 @@ def smooth_changes(model: ModelAudit) -> Table:
         ]
         for term in model.terms
     ]
-    return Table(["smooth", "p as fitted", "p at limit", "curve moves", ""], "lrrrl", rows)
+    kept = slice(None if any(map(crosses, model.terms)) else -1)
+    header = ["smooth", "p as fitted", "p at limit", "curve moves", ""]
+    return Table(header[kept], "lrrrl"[kept], [row[kept] for row in rows])
 
 
 def coefficient_changes(coefficients: Sequence[Coefficient]) -> Table:

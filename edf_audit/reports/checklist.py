@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from edf_audit.reports import changes, numbers
 from edf_audit.reports.blocks import Mark, Table, Tone
-from edf_audit.reports.headline import cause_names, fails_k_check, having, labels, sentence
+from edf_audit.reports.headline import cause_names, fails_k_check, found_causes, having, labels, sentence
 from edf_audit.results import CauseName, ModelAudit, TermAudit
 
 Status: TypeAlias = Literal["passed", "failed", "ask the authors", "not applicable"]
@@ -20,6 +20,10 @@ _TONES: dict[Status, Tone] = {
 }
 _NO_REFIT = "This needs a refit with the data."
 _NO_K = "No smooth has a k to raise."
+_OTHER_REQUESTS: dict[CauseName, str] = {
+    "outliers": "check the few extreme rows, and show whether the results depend on them",
+    "cyclic_ends": "check that the end points of each cyclic smooth are those of its period",
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,9 @@ def checklist_table(model: ModelAudit) -> Table:
 
 
 def requests(model: ModelAudit) -> list[str]:
-    return list(dict.fromkeys(finding.request for finding in checklist(model).values() if finding.request))
+    asked = [finding.request for finding in checklist(model).values()]
+    asked += [_OTHER_REQUESTS.get(cause.name) for cause in found_causes(model)]
+    return list(dict.fromkeys(filter(None, asked)))
 
 
 def _resizable(model: ModelAudit) -> list[TermAudit]:
@@ -110,7 +116,7 @@ def _k_check(model: ModelAudit) -> Finding:
         caveat = "Correlated or overdispersed residuals do this too."
         return Finding("failed", f"p is below 0.05 for {labels(low)}. {caveat}")
     if p_values:
-        return Finding("passed", f"The lowest p is {min(p_values):.2f}, of {len(p_values)} checked.")
+        return Finding("passed", f"The lowest p is {min(p_values):.2f}.")
     if not terms or model.refitted:
         return Finding("not applicable", "It is not defined for these smooths.")
     request = "provide the output of k.check(), or a like check of the residuals, for every smooth"
@@ -126,10 +132,8 @@ def _sensitivity(model: ModelAudit) -> Finding:
         request = f"show how the results depend on the k of {labels(unresolved, None)}"
         return Finding("ask the authors", f"The refit did not settle {labels(unresolved)}.", request)
     if having(model, "flagged", "not_flagged"):
-        flagged = having(model, "flagged")
-        above_all = (
-            f" (above all {labels(flagged, None)}, where the edf is near its ceiling)" if flagged else ""
-        )
+        suspect = [term for term in model.terms if term.flag or fails_k_check(term)]
+        above_all = f" (above all {labels(suspect, None)})" if suspect else ""
         request = f"refit with k doubled for every smooth{above_all}, and again until the edf settles"
         return Finding("ask the authors", _NO_REFIT, request)
     if understated := having(model, "understated"):
@@ -168,17 +172,19 @@ def _from_causes(model: ModelAudit, names: tuple[CauseName, ...], question: str)
 
 
 def _unchecked(model: ModelAudit) -> Finding:
-    if not _resizable(model):
+    if len(having(model, "at_limit", "not_applicable")) == len(model.terms):
         return Finding("not applicable", _NO_K)
     request = "say whether the p-values, coefficients and curves change at the larger k"
-    return Finding("ask the authors", "It could not be computed." if model.refitted else _NO_REFIT, request)
+    return Finding(
+        "ask the authors", "No larger k could be fitted." if model.refitted else _NO_REFIT, request
+    )
 
 
 def _p_values(model: ModelAudit) -> Finding:
     if crossing := [term for term in model.terms if changes.crosses(term)]:
         request = f"revisit the conclusions about {labels(crossing, None)}, whose significance depends on k"
         return Finding("failed", f"p crosses 0.05 for {labels(crossing)}.", request)
-    if any(term.log_p is not None and term.log_p_limit is not None for term in model.terms):
+    if changes.climbed(model) and any(term.log_p_limit is not None for term in model.terms):
         return Finding("passed", "None crosses 0.05.")
     return _unchecked(model)
 
@@ -192,7 +198,7 @@ def _coefficients(model: ModelAudit) -> Finding:
         return _unchecked(model)
     if not (effects := changes.effects(model)):
         return Finding("not applicable", "The model has no parametric effects.")
-    if all(coefficient.estimate_limit is None for coefficient in effects):
+    if not changes.climbed(model) or all(coefficient.estimate_limit is None for coefficient in effects):
         return _unchecked(model)
     return Finding(
         "passed", f"None moves by more than {max(map(changes.movement, effects)):.1f} standard errors."
@@ -203,6 +209,7 @@ def _curves(model: ModelAudit) -> Finding:
     if moved := [term for term in model.terms if changes.curve_moves(term)]:
         evidence = f"A move of over {changes.CURVE_MOVE:g} standard errors for {labels(moved)}."
         return Finding("failed", evidence, f"show the shape of {labels(moved, None)} at a larger k")
-    if shifts := [term.shift.standard_errors for term in model.terms if term.shift]:
+    shifts = [term.shift.standard_errors for term in model.terms if term.shift]
+    if shifts and changes.climbed(model):
         return Finding("passed", f"None moves by more than {max(shifts):.1f} standard errors.")
     return _unchecked(model)

@@ -7,9 +7,8 @@ import textwrap
 
 from edf_audit.reports.blocks import Code, Language, printable
 
-# A word runs to the next space outside quotes; a comment runs to the end of the line.
-_WORD = re.compile(r"""#.*|(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`(?:\\.|[^`\\])*`|\S)+""")
-_QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`(?:\\.|[^`\\])*`|#.*""")
+_STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`(?:\\.|[^`\\])*`"""
+_SHELL_STRING = r""""(?:\\.|[^"\\])*"|'[^']*'|\\."""
 _HANG = "    "
 
 PAGE_WIDTH = 96
@@ -44,10 +43,11 @@ def _breaks(line: str, language: Language) -> list[tuple[int, int]]:
 
     Python and R ignore a line break inside brackets, and R also after an operator. A shell needs a backslash.
     """
-    words = list(_WORD.finditer(line))
+    quoted = _SHELL_STRING if language == "console" else _STRING
+    words = list(re.finditer(rf"#.*|(?:{quoted}|\S)+", line))  # a comment is one word
     breaks, depth = [], 0
     for word, following in zip(words, words[1:], strict=False):
-        bare = _QUOTED.sub("", word.group())
+        bare = re.sub(f"{quoted}|#.*", "", word.group())
         depth += sum(map(bare.count, "([")) - sum(map(bare.count, ")]"))
         if language == "console":
             breaks.append((word.end(), 0 if following.group().startswith("-") else 1))

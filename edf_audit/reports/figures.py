@@ -57,7 +57,7 @@ def term_panels(term: TermAudit, threshold: float) -> list[Panel]:
     if term.curve is not None:
         draw, width = (_draw_curve, 5.7) if len(term.curve.axes) == 1 else (_draw_surfaces, 9.4)
         panels.append(Panel(partial(draw, term, term.curve), width, f"{label} as fitted and refitted"))
-    if term.ladder and term.summary.resizable:
+    if len(term.ladder) > 1:
         panels.append(Panel(partial(_draw_ladder, term, threshold), 3.7, f"The edf of {label} against k"))
     return panels
 
@@ -125,8 +125,8 @@ def _legend_above(axes: Axes) -> None:
 def _draw_curve(term: TermAudit, curve: Curve, canvas: Canvas) -> None:
     axes = canvas.subplots()
     grid, rug = curve.axes[0], curve.points[0]
-    faint = float(np.clip(12 / math.sqrt(max(len(rug), 1)), 0.25, 0.7))
-    axes.plot(rug, curve.residuals, ".", color=_QUIET, alpha=faint, markersize=4, markeredgewidth=0, zorder=1)
+    faint = float(np.clip(15 / math.sqrt(max(len(rug), 1)), 0.35, 0.9))
+    axes.plot(rug, curve.residuals, ".", color=_QUIET, alpha=faint, markersize=5, markeredgewidth=0, zorder=1)
     axes.plot(rug, np.full(len(rug), 0.012), "|", color=_INK, alpha=faint / 2, markersize=5,
               markeredgewidth=0.6, transform=axes.get_xaxis_transform())  # fmt: skip
     as_fitted, revised = _captions(term, curve)
@@ -162,22 +162,21 @@ def _draw_surfaces(term: TermAudit, curve: Curve, canvas: Canvas) -> None:
     far = _far_from_data(curve)
     fitted, revised = np.ma.array(curve.fitted, mask=far), np.ma.array(curve.revised, mask=far)
     change = revised - fitted
-    levels = _levels(min(fitted.min(), revised.min()), max(fitted.max(), revised.max()))
+    levels = MaxNLocator(14).tick_values(min(fitted.min(), revised.min()), max(fitted.max(), revised.max()))
     for axes, values, caption in zip((left, middle), (fitted, revised), _captions(term, curve), strict=True):
         surface = axes.contourf(*curve.axes, values.T, levels=levels, cmap="viridis")
         axes.set_title(caption)
-    canvas.colorbar(surface, ax=middle, label=_short(term.summary.label))
+    canvas.colorbar(surface, ax=middle)
     reach = max(np.abs(change).max(), np.ptp(levels) / 20)  # a negligible change should look like none
-    canvas.colorbar(right.contourf(*curve.axes, change.T, levels=_levels(-reach, reach), cmap="RdBu_r"))
-    right.plot(*curve.points[:2], ".", color=_INK, alpha=0.35, markersize=2, markeredgewidth=0)
+    bands = np.linspace(-reach, reach, 16)  # an odd number of them, so that zero is white
+    difference = right.contourf(*curve.axes, change.T, levels=bands, cmap="RdBu_r")
+    canvas.colorbar(difference, ticks=MaxNLocator(6, symmetric=True))
+    right.plot(*curve.points[:2], ".", color=_INK, alpha=0.45, markersize=3, markeredgewidth=0)
     right.set_title("difference, and the data")
+    left.locator_params(axis="x", nbins=4)
     left.set_ylabel(_short(curve.variables[1]))
     for axes in (left, middle, right):
         axes.set_xlabel(_short(curve.variables[0]))
-
-
-def _levels(low: float, high: float) -> Sequence[float]:
-    return MaxNLocator(14, symmetric=low == -high).tick_values(low, high)
 
 
 def _far_from_data(curve: Curve) -> Array:
@@ -193,19 +192,15 @@ def _draw_ladder(term: TermAudit, threshold: float, canvas: Canvas) -> None:
     axes = canvas.subplots()
     sizes = np.array([math.prod(rung.k) for rung in term.ladder])
     edf = [rung.edf for rung in term.ladder]
-    columns = np.array([rung.columns for rung in term.ladder])
-    between = np.geomspace(sizes.min(), sizes.max(), 100)
-    ceiling, null_dim = np.interp(between, sizes, columns), term.summary.null_dim
-    if np.ptp(sizes) == 0:
-        between = between * np.linspace(0.9, 1.1, len(between))
+    ceiling, null_dim = np.array([rung.columns for rung in term.ladder]), term.summary.null_dim
     axes.plot(sizes, edf, "o-", color=_REVISED, linewidth=1.4, markersize=4, label="edf", zorder=3)
-    axes.plot(between, ceiling, color=_INK, linewidth=1, label="ceiling")
+    axes.plot(sizes, ceiling, color=_INK, linewidth=1, label="ceiling")
     limit = null_dim + threshold * (ceiling - null_dim)
-    axes.plot(between, limit, ":", color=_INK, linewidth=1, label=f"ratio {threshold:g}")
-    axes.fill_between(between, limit, ceiling, color=_QUIET, alpha=0.2, linewidth=0)
+    axes.plot(sizes, limit, ":", color=_INK, linewidth=1, label=f"ratio {threshold:g}")
+    axes.fill_between(sizes, limit, ceiling, color=_QUIET, alpha=0.2, linewidth=0)
     own = term.summary.edf or 0.0
     axes.plot(math.prod(term.summary.k), own, "o", color=_FITTED, markersize=5, zorder=4)
-    axes.set(xscale="log", xlabel="k", ylabel="edf", ylim=(0, 1.3 * max(*edf, own, columns[0])))
+    axes.set(xscale="log", xlabel="k", ylabel="edf", ylim=(0, 1.3 * max(*edf, own, ceiling[0])))
     names = [numbers.size(rung.k) for rung in term.ladder]
     axes.set_xticks(sizes, names, rotation=45 if sum(map(len, names)) > 24 else 0)
     axes.xaxis.set_minor_locator(NullLocator())

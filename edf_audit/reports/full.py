@@ -23,14 +23,15 @@ _PRIMER = (
 _LIMIT = " The limit is the same model, refitted with ever larger k until little more changes."
 _FIGURE_KEY = (
     "Curves are on the link scale, with 95% bands, partial residuals (dots, less any far outside) and a rug "
-    "of the data. Beside each is its edf against k: a line that follows the ceiling is held back by k, and "
+    "of the data. With each is its edf against k: a line that follows the ceiling is held back by k, and "
     "one that levels off is not. The orange dot is the model as fitted."
 )
+_SURFACE_KEY = " Surfaces are blank far from the data, and hold any third covariate at its median."
 _CAUSE_MARKS = {
     "found": Mark("found", "bad"),
     "not_found": Mark("not found", "good"),
+    "not_checked": Mark("not checked", "warn"),
     "allowed_for": Mark("does not arise", "neutral"),
-    "not_checked": Mark("not checked", "neutral"),
 }
 
 
@@ -84,7 +85,8 @@ def _smooths(model: ModelAudit, figures: bool) -> list[Block]:
 
     drawn = sorted(model.terms, key=lambda term: term.verdict not in NEEDS_ACTION)[:_MOST_DRAWN]
     cut = f" Only {_MOST_DRAWN} smooths are drawn, those that need action first."
-    blocks.append(Paragraph(_FIGURE_KEY + cut * (len(drawn) < len(model.terms)), aside=True))
+    surfaces = _SURFACE_KEY * any(term.curve and len(term.curve.axes) > 1 for term in drawn)
+    blocks.append(Paragraph(_FIGURE_KEY + surfaces + cut * (len(drawn) < len(model.terms)), aside=True))
     for term in model.terms:
         heading = f"{term.summary.label}: {VERDICT_MARKS[term.verdict].text}"
         blocks += [Heading(heading, minor=True), Paragraph(_account(term))]
@@ -98,7 +100,7 @@ def _account(term: TermAudit) -> str:
     if len(term.ladder) > 1:
         rungs = [f"{rung.edf:.1f} at k = {numbers.size(rung.k)}" for rung in term.ladder]
         parts.append(f"Refitted, its edf is {numbers.listing(rungs)}.")
-    if term.edf_allowing is not None:
+    if term.edf_allowing is not None and term.verdict != "unresolved":
         parts.append(f"Allowing for the faults below, the edf at the limit is {term.edf_allowing:.1f}.")
     if term.k_index is not None and term.k_check_p is not None:
         parts.append(
@@ -108,8 +110,8 @@ def _account(term: TermAudit) -> str:
 
 
 def _consequences(model: ModelAudit) -> list[Block]:
-    if not model.refitted:
-        return []
+    if not changes.climbed(model):
+        return sections.held_out(model)
     key = "A curve's move is its largest distance from the curve as fitted, in standard errors (SE)."
     return [
         Heading("As fitted, and at the limit"),
@@ -124,7 +126,7 @@ def _causes(model: ModelAudit) -> list[Block]:
         return []
     rows: list[list[str | Mark]] = [
         [cause_name(cause).capitalize(), _CAUSE_MARKS[cause.status], sections.account(cause)]
-        for cause in model.causes
+        for cause in sorted(model.causes, key=lambda cause: list(_CAUSE_MARKS).index(cause.status))
     ]
     key = "Each of these can make a larger k seem to fit better, when raising k would only fit noise."
     return [

@@ -60,7 +60,7 @@ def headline(model: ModelAudit) -> Banner:
     findings = _findings(model) or [_no_finding(model)]
     (answer, tone), *others = findings
     details = [text for text, _ in others]
-    if causes := found_causes(model):
+    if (causes := found_causes(model)) and not having(model, "unresolved"):
         details.append(f"Apart from k, the audit found a problem with {cause_names(causes)}.")
         tone = "warn" if tone == "good" else tone
     if understated := having(model, "understated"):
@@ -82,7 +82,8 @@ def _findings(model: ModelAudit) -> list[tuple[str, Tone]]:
     if small := having(model, "too_small"):
         findings.append((f"k is too small for {labels(small)}. {_advice(model, small)}", "bad"))
     if unresolved := having(model, "unresolved"):
-        advice = "Do not simply raise k." if found_causes(model) else "See why below."
+        causes = cause_names(found_causes(model))
+        advice = f"Do not simply raise k: deal with the {causes} first." if causes else "See why below."
         findings.append(
             (f"Whether k is large enough for {labels(unresolved)} is unresolved. {advice}", "warn")
         )

@@ -18,11 +18,12 @@ from edf_audit.reports.headline import (
     labels,
     sentence,
 )
-from edf_audit.results import Cause, ModelAudit, TermAudit
+from edf_audit.results import NEEDS_ACTION, Cause, ModelAudit, TermAudit
 
 _SOURCE_NAMES = {"pygam": "pyGAM", "reported": "as reported"}
 _MOST_SENTENCES = 3
 _MOST_COEFFICIENTS = 12
+_SURPRISING_RISE = 2.0  # in edf, beside the verdict adequate
 
 
 def summary(models: Sequence[ModelAudit]) -> list[Block]:
@@ -31,7 +32,7 @@ def summary(models: Sequence[ModelAudit]) -> list[Block]:
 
 def _model_summary(model: ModelAudit) -> list[Block]:
     blocks: list[Block] = [Title(title(model)), headline(model), *verdicts(model), *_reasons(model)]
-    if model.refitted:
+    if changes.climbed(model):
         blocks += _list("What changes with a larger k", changes.change_sentences(model, _MOST_SENTENCES))
         blocks += change_tables(model, _MOST_COEFFICIENTS)
     blocks += [
@@ -149,8 +150,9 @@ def _reasons(model: ModelAudit) -> list[Block]:
     """Why, for the smooths where the table does not say it all. Smooths with one reason share a line."""
     groups = defaultdict(list)
     for term in model.terms:
-        cleared = term.verdict == "not_flagged" and term.ratio is not None
-        if not cleared and term.verdict not in ("adequate", "not_applicable"):
+        rise = (term.edf_limit or 0) - (term.summary.edf or 0)
+        surprising = term.verdict == "adequate" and rise > _SURPRISING_RISE
+        if surprising or term.verdict in (*NEEDS_ACTION, "at_limit"):
             groups[term.reason].append(term)
     items = [f"{labels(terms)}: {reason}" for reason, terms in groups.items()]
     return [Bullets(items)] if items else []

@@ -67,6 +67,14 @@ def test_one_bad_file_costs_the_others_nothing(call, jobs):
     assert err.count("\n") == 1
 
 
+def test_an_option_need_apply_to_only_one_of_several_files(call):
+    status, out, _ = call("only_z.rds", "model.pkl", "--data", "train.csv", "--response", "y", "--json")
+    assert (status, [model["refitted"] for model in json.loads(out)["models"]]) == (1, [True, True])
+    status, _, err = call("only_z.rds", "model.pkl", "--family", "poisson")
+    assert status == 2
+    assert "--family does not apply" in err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -30,6 +30,11 @@ def test_without_data_what_was_not_checked_is_a_question():
     assert "above all s(x)" in request_text(unrefitted(0.95))
 
 
+def test_nothing_survives_a_larger_k_that_was_never_fitted():
+    stuck = model(term(verdict="unresolved", ladder=term().ladder[:1]))
+    assert statuses(stuck)[7:] == [ASK, NONE, ASK]
+
+
 def test_the_request_names_the_k_to_use():
     assert "k = 40 for s(x)" in request_text(eventful("s(x)").models[0])
 
