@@ -1,4 +1,4 @@
-"""Turns whatever the user hands over into ``LoadedModel``s. A file is known by its content, never its name."""
+"""Turns whatever the user hands over into ``LoadedModel``s. A file is known by its content alone."""
 
 from __future__ import annotations
 

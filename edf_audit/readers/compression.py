@@ -106,7 +106,7 @@ def _beginning(data: bytes, name: str, limit: int) -> bytes:
 
 
 def _expand(data: bytes, name: str, limit: int) -> bytes:
-    """Output that expands suspiciously is not held: it is counted to its end, and produced again if it fits."""
+    """Output that expands suspiciously is not held, but counted to its end and produced again if it fits."""
     output = io.BytesIO()
     chunks = _chunks(data, name, limit)
     for chunk, used in chunks:

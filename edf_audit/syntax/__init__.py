@@ -12,7 +12,7 @@ from edf_audit.spec import ModelSpec
 
 
 def model_code(model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None = None) -> str:
-    """The model with the basis sizes of ``spec`` and, for libraries that cannot select it, the λ in ``sp``."""
+    """The model with the basis sizes of ``spec`` and, if its library cannot select λ, that in ``sp``."""
     return _writer(model).model_code(model, spec, sp)
 
 

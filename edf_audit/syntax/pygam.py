@@ -112,18 +112,18 @@ def remedy(model: LoadedModel, cause: Cause) -> str:
     variable = "the covariate" if cause.variable is None else repr(cause.variable)
     match cause.name:
         case "overdispersion":
+            family = "quasibinomial" if model.origin["settings"].distribution == "binomial" else "nb"
             return (
                 "pyGAM has no quasi or negative binomial family. Audit the table with a formula and "
-                f"--family {'quasibinomial' if model.origin['settings'].distribution == 'binomial' else 'nb'}, "
-                "and fit that model in mgcv."
+                f"--family {family}, and fit that model in mgcv."
             )
         case "autocorrelation":
             rho = f"{cause.estimates[0]:.2f}" if cause.estimates else "..."
-            return f"pyGAM has no correlated errors. Keep n_splines, or fit the model in mgcv with bam(rho={rho})."
+            return f"pyGAM has no correlated errors. Keep n_splines, or use mgcv's bam(rho={rho})."
         case "clustering":
             return (
-                f"Add a random effect for the clusters at each value of {variable}: a column j of their codes "
-                "0, 1, 2, ..., and the term f(j), whose ridge penalty makes it one."
+                f"Add a random effect for the clusters at each value of {variable}: a column j of their "
+                "codes 0, 1, 2, ..., and the term f(j), whose ridge penalty makes it one."
             )
         case "unequal_variance":
             return "Weight each row by its inverse variance, fit(X, y, weights=w), or use GammaGAM if y > 0."

@@ -80,8 +80,8 @@ def _notes(gam: StoredGam) -> tuple[str, ...]:
         )
     if gam.wide:
         notes.append(
-            f"The model has {len(gam.coefficients):,} coefficients for {gam.rows:,} rows, and pyGAM then fits "
-            f"it wrongly. The edf shown are those of the right fit; pyGAM's own add up to {gam.edf:.1f}."
+            f"The model has {len(gam.coefficients):,} coefficients for {gam.rows:,} rows, and pyGAM then "
+            f"fits it wrongly. The edf shown are those of the right fit; pyGAM's add up to {gam.edf:.1f}."
         )
     if not gam.converged:
         notes.append("pyGAM's fit did not converge. Its edf are those of its last iteration.")

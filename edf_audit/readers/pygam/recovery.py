@@ -5,8 +5,9 @@ the identity, V and H share their eigenvectors, and an eigenvalue h of H gives v
 v leaves one choice, between h and 1 / h, and the direction's edf h / (1 + h) is below or above a half.
 
 H is linear in those choices, and it is zero between B-splines that do not overlap. That is a least-squares
-problem in binary unknowns, which a beam search solves. The search sees the stored total edf only to two
-decimals. The rest of its digits, which a wrong set of choices cannot be expected to hit, certify the answer.
+problem in binary unknowns, which a beam search solves, with pyGAM's own split as a rough guide. The search
+sees the stored total edf only to two decimals. The rest of its digits, which a wrong set of choices cannot be
+expected to hit, certify the answer.
 """
 
 from __future__ import annotations
@@ -32,6 +33,7 @@ _NOISE_LEVELS = (
     10.0,
 )  # of H's zeros, against a typical entry: gaps in the data blur them
 _TOTAL_SLACK = 0.02
+_SPLIT_SLACK = 0.3
 _TOTAL_TOLERANCE = 1e-9
 _AGREEMENT = 1e-4
 
@@ -56,13 +58,23 @@ def recover_edf(gam: StoredGam) -> tuple[Array, bool]:
     for dispersion in gam.dispersions:
         problem = _pose(gam, gam.covariance / dispersion, whitener, unpenalised)
         for noise in _NOISE_LEVELS:
-            by_direction = problem.edf(_search(problem, gam.edf, noise))
-            by_term = by_direction @ problem.shares.T - _shares_of_constant(gam)
-            passed = by_term[_certified(gam, problem, by_direction)]
-            if len(passed) and np.ptp(passed, axis=0).max() < _AGREEMENT:
-                return passed[0], True
+            by_direction = problem.edf(_search(problem, gam, noise))
+            by_term = by_direction @ problem.shares.T
+            matches = np.abs(by_direction.sum(axis=1) - gam.edf) < _TOTAL_TOLERANCE
+            if matches.any():
+                agreed = np.ptp(by_term[matches], axis=0).max() < _AGREEMENT
+                best = matches.argmax()
+                return by_term[best], bool(agreed and _determined(gam, problem, by_direction[best]))
             estimates.append(by_term[0])
-    return estimates[len(_NOISE_LEVELS) - 1], False
+    return estimates[len(_NOISE_LEVELS) - 1], False  # the likeliest dispersion, at the most forgiving noise
+
+
+def own_split(gam: StoredGam) -> Array:
+    """pyGAM's figures, less the constant. They give whatever terms have in common to the first of them."""
+    edf = np.array([gam.edf_by_coefficient[span].sum() for span in gam.spans])
+    if gam.has_intercept or gam.shares_constant:
+        edf[next(index for index, term in enumerate(gam.terms) if term.sums_to_one)] -= 1
+    return edf
 
 
 def _whitener(gam: StoredGam) -> tuple[Array, Array]:
@@ -88,7 +100,7 @@ def _pose(gam: StoredGam, covariance: Array, whitener: Array, unpenalised: Array
     return _Problem(
         low=2 * values / (1 - 2 * values + np.sqrt(1 - 4 * values)),
         zeros=directions[first] * directions[second] * np.median(np.diag(covariance)),
-        shares=np.array([(vectors[span] ** 2).sum(axis=0) for span in gam.spans]),
+        shares=_shares(gam, whitener, vectors),
         unpenalised=(vectors[unpenalised] ** 2).sum(axis=0),
     )
 
@@ -103,14 +115,18 @@ def _overlapping(margin: Marginal) -> Array:
     return (np.minimum(distance, margin.size - distance) if margin.cyclic else distance) <= margin.order
 
 
-def _search(problem: _Problem, total: float, noise: float) -> Array:
+def _search(problem: _Problem, gam: StoredGam, noise: float) -> Array:
     """Sets of choices, the best first. A weak pull towards a half keeps every choice determined."""
     low, count = problem.low, len(problem.low)
     least, most = problem.edf(np.array([[False], [True]]))
+    smooth = [term.smooth for term in gam.terms]
+    shares = problem.shares[smooth]
     equations = np.vstack(
         [
             np.column_stack([problem.zeros * (1 / low - low), -problem.zeros @ low]) / noise,
-            np.append(most - least, total - least.sum()) / _TOTAL_SLACK,
+            np.append(most - least, gam.edf - least.sum()) / _TOTAL_SLACK,
+            np.column_stack([shares * (most - least), own_split(gam)[smooth] - shares @ least])
+            / _SPLIT_SLACK,
             np.column_stack([2 * np.eye(count), np.ones(count)]),
         ]
     )
@@ -134,18 +150,21 @@ def _binary_least_squares(matrix: Array, target: Array) -> Array:
     return choices
 
 
-def _certified(gam: StoredGam, problem: _Problem, by_direction: Array) -> Array:
-    """The total must match, and the data must determine all that is unpenalised but the repeated constants.
+def _determined(gam: StoredGam, problem: _Problem, by_direction: Array) -> bool:
+    """Whether the data determine all that is unpenalised, but for the repeated constants.
 
-    The second test fails where directions with h near 0 and near ∞, which both have v near 0, were mixed up.
+    They do not where two terms hold the same straight line, whose split the file cannot give. The test also
+    fails where directions with h near 0 and near ∞, which both have v near 0, were mixed up.
     """
     repeated = max(sum(term.holds_constant for term in gam.terms) - 1, 0)
-    undetermined = (1 - by_direction) @ problem.unpenalised
-    matches = np.abs(by_direction.sum(axis=1) - gam.edf) < _TOTAL_TOLERANCE
-    return matches & (np.abs(undetermined - repeated) < 10 * _AGREEMENT)
+    return bool(abs((1 - by_direction) @ problem.unpenalised - repeated) < 10 * _AGREEMENT)
 
 
-def _shares_of_constant(gam: StoredGam) -> Array:
-    """The ridge splits the constant's one degree of freedom in inverse proportion to the terms' sizes."""
-    claims = np.array([term.holds_constant / term.size for term in gam.terms])
-    return np.array([gam.centred(term) for term in gam.terms]) * claims / (claims.sum() or 1)
+def _shares(gam: StoredGam, whitener: Array, vectors: Array) -> Array:
+    """A centred term has no share in its constant, which is one of its penalty's eigenvectors."""
+    shares = np.array([(vectors[span] ** 2).sum(axis=0) for span in gam.spans])
+    for share, term, span in zip(shares, gam.terms, gam.spans, strict=True):
+        if gam.centred(term):
+            constant = np.linalg.solve(whitener[span, span], np.ones(term.size))
+            share -= (constant @ vectors[span]) ** 2 / (constant @ constant)
+    return shares

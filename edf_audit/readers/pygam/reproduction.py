@@ -172,6 +172,6 @@ def _likeliest_cause(attempt: Reproduction) -> str:
     forgotten = "weights or an exposure" if gam.settings.distribution == "poisson" else "weights"
     return (
         f"their deviance is {attempt.deviance:.6g}, and the model's was {gam.deviance:.6g}. The features "
-        f"have the right ranges, so the response is probably wrong or transformed, or the fit had {forgotten}, "
-        "which pyGAM does not keep."
+        f"have the right ranges, so the response is probably wrong or transformed, or the fit had "
+        f"{forgotten}, which pyGAM does not keep."
     )

@@ -12,7 +12,7 @@ from edf_audit.loaded import ModelSummary, TermSummary
 from edf_audit.readers.influence import working_weights
 from edf_audit.readers.naming import numbered
 from edf_audit.readers.pygam.matrices import exact_edf, linear_predictor, margin_root
-from edf_audit.readers.pygam.recovery import recover_edf
+from edf_audit.readers.pygam.recovery import own_split, recover_edf
 from edf_audit.readers.pygam.stored import FAMILIES, LINKS, StoredGam
 from edf_audit.readers.pygam.terms import DEFAULT_LAM, Marginal, PygamTerm
 
@@ -70,22 +70,13 @@ def summarise_file(gam: StoredGam) -> ModelSummary:
     if len(others) == 1 and not gam.wide:
         return summarise(gam, [gam.edf - (len(gam.terms) - 1)] * len(gam.terms), True, gam.edf)
     if len(gam.coefficients) > _MOST_RECOVERED:
-        return summarise(gam, _own_split(gam), False, gam.edf)
+        rough = [None] * len(gam.terms) if gam.wide else own_split(gam).tolist()
+        return summarise(gam, rough, False, gam.edf)
     if gam.wide:
         edf = _edf_if_evenly_spread(gam)
         return summarise(gam, edf, False, sum(edf))
     recovered, certified = recover_edf(gam)
     return summarise(gam, recovered.tolist(), certified, gam.edf)
-
-
-def _own_split(gam: StoredGam) -> list[float | None]:
-    """pyGAM's figures, less the intercept's degree of freedom, which it gives to the first term."""
-    if gam.wide:
-        return [None] * len(gam.terms)
-    return [
-        float(gam.edf_by_coefficient[span].sum()) - (index == 0 and gam.centred(term))
-        for index, (term, span) in enumerate(zip(gam.terms, gam.spans, strict=True))
-    ]
 
 
 def _edf_if_evenly_spread(gam: StoredGam) -> list[float]:

@@ -62,11 +62,14 @@ class Marginal:
         return tuple((name, lam) for name, lam in pairs if self.size >= least[name])
 
     @property
+    def sums_to_one(self) -> bool:
+        return self.kind != "l" and not self.dummy and self.by is None
+
+    @property
     def holds_constant(self) -> bool:
         """Whether its columns sum to one, and no penalty touches that sum."""
-        sums_to_one = self.kind != "l" and not self.dummy and self.by is None
         acting = tuple(name for name, lam in self.active_penalties if lam or self.kind == "s")
-        return sums_to_one and leaves_constant_free(acting)
+        return self.sums_to_one and leaves_constant_free(acting)
 
 
 @dataclass(frozen=True)
@@ -94,8 +97,12 @@ class PygamTerm:
         return tuple(feature for feature in features if feature is not None)
 
     @property
+    def sums_to_one(self) -> bool:
+        return self.tensor_by is None and all(margin.sums_to_one for margin in self.margins)
+
+    @property
     def holds_constant(self) -> bool:
-        return self.tensor_by is None and all(margin.holds_constant for margin in self.margins)
+        return self.sums_to_one and all(margin.holds_constant for margin in self.margins)
 
     @property
     def unsupported(self) -> str | None:

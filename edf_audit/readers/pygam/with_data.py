@@ -30,8 +30,8 @@ def add_data(model: LoadedModel, gam: StoredGam, scaling: Scaling, options: Read
             raise
         return replace(
             model,
-            obstacle=f"The Pipeline's {scaling.opaque} step is code, which is never run, so the data have to be "
-            f"the columns that it passes to the GAM. {error}",
+            obstacle=f"The Pipeline's {scaling.opaque} step is code, which is never run, so the data "
+            f"have to be the columns that it passes to the GAM. {error}",
         )
     features, weights = fit.scaling.apply(fit.sample.features), fit.working_weights
     edf = exact_edf(gam, features, weights)
@@ -40,8 +40,8 @@ def add_data(model: LoadedModel, gam: StoredGam, scaling: Scaling, options: Read
     if comparable and abs(total - gam.edf) > _EDF_TOLERANCE:
         return replace(
             model,
-            obstacle=f"The data give the model's deviance, but a total edf of {total:.2f} for its {gam.edf:.2f}. "
-            "It was not fitted as pyGAM fits these terms, so it is not refitted.",
+            obstacle=f"The data give the model's deviance, but a total edf of {total:.2f} for its "
+            f"{gam.edf:.2f}. It was not fitted as pyGAM fits these terms, so it is not refitted.",
         )
     model = replace(
         model,

@@ -130,7 +130,8 @@ def _notes(results: StoredResults, fit: Reproduction | None, labels: Sequence[st
         and not np.allclose(stated, fit.weights)
     ):
         notes.append(
-            "statsmodels ignored the model's var_weights, freq_weights or binomial trials in the fit, though its "
-            ".edf counts them. This audit is of the fit that was made; to weight it, use fit(weights=...)."
+            "statsmodels ignored the model's var_weights, freq_weights or binomial trials in the fit, "
+            "though its .edf counts them. This audit is of the fit that was made; to weight it, use "
+            "fit(weights=...)."
         )
     return tuple(notes)

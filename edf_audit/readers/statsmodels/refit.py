@@ -86,7 +86,7 @@ def _check_rebuilt(smoother: Smoother) -> None:
     same_penalty = np.abs(root.T @ root / 2 - smoother.penalty).max() <= 1e-6 * np.abs(smoother.penalty).max()
     if not (same_penalty and np.allclose(columns, smoother.basis[rows], atol=1e-6)):
         raise UnsupportedError(
-            f"the smoother of {settings.name} has knots that coincide at its upper end, or a penalty of its own"
+            f"the smoother of {settings.name} has tied knots at its upper end, or a penalty of its own"
         )
 
 
