@@ -71,7 +71,7 @@ def average_edf(smoothers: Sequence[ArrayLike], weights: Sequence[float]) -> flo
     """
     if len(smoothers) != len(weights):
         raise EdfAuditError(f"there are {len(smoothers)} smoothers but {len(weights)} weights")
-    each = [smoother_edf(item) if np.ndim(item) else _finite(item, "an edf") for item in smoothers]
+    each = [smoother_edf(item) if np.ndim(item) else float(_finite(item, "an edf")) for item in smoothers]
     return float(np.dot(each, _finite(weights, "the weights")))
 
 

@@ -36,6 +36,7 @@ _PRIMES = str.maketrans("’′‘`´", "'''''")
 _QUOTING = re.compile(r"^\s*(##|#>|#)?")  # knitr and reprex mark each line of output
 _STARS = re.compile(r"\s(\*+|\.)$")
 _VALUE = re.compile(r"<?[-+]?[\d.,]+(e[-+]?\d+)?|NA|NaN")
+_NOT_A_SMOOTH = re.compile(r"\(?(total|sum|intercept|residual)", re.IGNORECASE)
 _ABSENT = ("", "na", "n/a", "nan")
 
 
@@ -44,31 +45,32 @@ def read_reported(source: Any) -> list[LoadedModel]:
     if isinstance(source, str) and "\n" in source:
         source = source.encode()
     if isinstance(source, bytes):
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "pasted text")
-            path.write_bytes(source)
-            return read_reported(path)
+        return _read_content("pasted text", source)
     if not isinstance(source, str | os.PathLike):
         return _models("table", _table_rows(source))
-    text = _text(Path(source))
-    return _models(Path(source).name, _printed_rows(text) or _table_rows(source))
-
-
-def _text(path: Path) -> str:
+    path = Path(os.path.expanduser(source))
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            return _read_content(path.name, file.read(MAX_BYTES + 1))
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _read_content(name: str, content: bytes) -> list[LoadedModel]:
+    """The table reader needs a file, and a pipe can be read only once, so it is given a copy."""
     if len(content) > MAX_BYTES:
-        raise FileError(f"{path.name} is over {MAX_BYTES // 10**6} MB, too large for a table of smooths.")
+        raise FileError(f"{name} is over {MAX_BYTES // 10**6} MB, too large for a table of smooths.")
     text = content.decode("utf-8-sig", "replace")
-    if re.search(r"edf +Ref\.df", text) and not _printed_rows(text):
+    if rows := _printed_rows(text):
+        return _models(name, rows)
+    if re.search(r"Approximate significance|^\W{0,3} +edf +Ref\.df", text, re.MULTILINE):
         raise DataError(
-            f"{path.name} is the output of summary(), which does not give k. Ask the authors for the output "
-            "of k.check(), or make a table with the columns term, k and edf."
+            f"{name} is the output of summary(), which does not give k. Ask the authors for the output of "
+            "k.check(), or make a table with the columns term, k and edf."
         )
-    return text
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, name).write_bytes(content)
+        return _models(name, _table_rows(Path(folder, name)))
 
 
 def _printed_rows(text: str) -> list[Row]:
@@ -142,13 +144,13 @@ def _models(name: str, rows: Sequence[Row]) -> list[LoadedModel]:
     for cells in rows:
         row = {field: "" if _is_blank(text) else text for field, text in cells.items()}
         model = row.get("model") or model
-        if row.get("k") or row.get("k'") or row.get("edf"):
+        if row.get("k") or row.get("k'") or (row["edf"] and not _NOT_A_SMOOTH.match(row["term"])):
             groups[model].append(row)
         elif row["term"]:
             skipped.append(row["term"])
     if not groups:
         raise DataError(f"{name} has no row with a k and an edf.")
-    notes = [f"Rows with neither k nor edf were left out: {', '.join(skipped)}."] if skipped else []
+    notes = [f"Rows that are not smooths were left out: {', '.join(skipped)}."] if skipped else []
     return [
         _model(f"{name}, model {model}" if len(groups) > 1 else name, own, notes)
         for model, own in groups.items()
@@ -156,8 +158,8 @@ def _models(name: str, rows: Sequence[Row]) -> list[LoadedModel]:
 
 
 def _is_blank(text: str) -> bool:
-    """Dashes stand for an empty cell, and make the rule under a Markdown heading."""
-    return text.strip("-–—: ").lower() in _ABSENT
+    """Dashes stand for an empty cell, and Markdown has rules and fences."""
+    return text.strip("-–—:` ").lower() in _ABSENT
 
 
 def _model(name: str, rows: Sequence[Mapping[str, str]], notes: Sequence[str]) -> LoadedModel:

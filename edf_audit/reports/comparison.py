@@ -71,7 +71,7 @@ def _state(
     label: str, edf: float, criteria: Criteria | None, validation: Validation | None, suffix: str
 ) -> dict[str, Any]:
     score = next((score for score in validation.scores if score.label == label), None) if validation else None
-    fields = {"edf_total": edf}
+    fields: dict[str, Any] = {"edf_total": edf}
     fields |= {name: criteria and getattr(criteria, name) for name in ("log_likelihood", "df", "aic", "bic")}
     fields |= {name: score and getattr(score, name) for name in ("log_score", "squared_error")}
     return {name + suffix: value for name, value in fields.items()}

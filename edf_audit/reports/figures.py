@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -25,7 +26,7 @@ _FITTED, _REVISED, _QUIET, _INK = "#d55e00", "#0072b2", "#8a939c", "#1d242b"
 _HEIGHT = 2.9  # inches
 _DPI = 192
 _LONGEST_LABEL = 40
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 9,
     "text.parse_math": False,  # a dollar in a column's name is a dollar
     "text.usetex": False,

@@ -66,10 +66,11 @@ def _contents(models: Sequence[ModelAudit], failures: Sequence[Failure]) -> list
 
 def _opening(model: ModelAudit) -> list[Block]:
     sentences = changes.change_sentences(model, _MOST_SENTENCES)
+    changed: list[Block] = [Paragraph("With a larger k:"), Bullets(sentences)] if sentences else []
     return [
         Title(sections.title(model)),
         headline(model),
-        *([Paragraph("With a larger k:"), Bullets(sentences)] if sentences else []),
+        *changed,
         *sections.verdicts(model),
         Paragraph(_PRIMER + _LIMIT * model.refitted, aside=True),
     ]
@@ -78,7 +79,9 @@ def _opening(model: ModelAudit) -> list[Block]:
 def _smooths(model: ModelAudit, figures: bool) -> list[Block]:
     blocks: list[Block] = [Heading("Each smooth")]
     if not (figures and model.refitted):
-        rows = [[t.summary.label, VERDICT_MARKS[t.verdict], _account(t)] for t in model.terms]
+        rows: list[list[str | Mark]] = [
+            [t.summary.label, VERDICT_MARKS[t.verdict], _account(t)] for t in model.terms
+        ]
         return [*blocks, Table(["smooth", "verdict", "why"], "llp", rows)]
 
     from edf_audit.reports.figures import pictures, term_panels

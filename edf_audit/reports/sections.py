@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from edf_audit.reports import changes, numbers
-from edf_audit.reports.blocks import Block, Bullets, Code, Heading, Paragraph, Table, Title
+from edf_audit.reports.blocks import Block, Bullets, Code, Heading, Mark, Paragraph, Table, Title
 from edf_audit.reports.checklist import requests
 from edf_audit.reports.headline import (
     VERDICT_MARKS,
@@ -71,7 +71,7 @@ def edf(term: TermAudit) -> str:
 def verdicts(model: ModelAudit) -> list[Block]:
     """The table of smooths, less the columns that no smooth has a value for."""
     terms = model.terms
-    columns = [
+    columns: list[tuple[str, str, Sequence[str | Mark]]] = [
         ("smooth", "l", [term.summary.label for term in terms]),
         ("verdict", "l", [VERDICT_MARKS[term.verdict] for term in terms]),
         ("k", "r", [numbers.size(term.summary.k) for term in terms]),

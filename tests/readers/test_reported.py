@@ -71,7 +71,7 @@ def test_several_printouts_one_of_them_wrapped():
         "term k edf\ns(x) 10 8.7\ns(z) 20 2.5\n",
         "term\tk′\tedf\ns(x)\t9\t8.7\ns(z)\t19\t2.5\n",
         '"","k\'","edf","k-index","p-value"\n"s(x)",9,8.7,1,0.5\n"s(z)",19,2.5,1,0.5\n',
-        "term,k,edf\nIntercept,-,-\ns(x),10,8.7\ns(z),20,2.5\n",
+        "term,k,edf\nSmooths,-,-\ns(x),10,8.7\ns(z),20,2.5\nTotal,,11.2\n",
         pd.DataFrame({"k": [10, 20], "edf": [8.7, 2.5]}, index=["s(x)", "s(z)"]),
     ],
 )
