@@ -47,12 +47,17 @@ def knots_at(spec: MarginSpec, x: Array, df: int) -> Array:
         return own
     if same_knots(own, equal_knots(x, own_df, degree)):
         return equal_knots(x, df, degree)
-    breaks = own[degree : own_df + 1]
-    if not same_knots(own, quantile_knots(x, own_df, degree)):
-        return _clamped(spread(np.unique(breaks), df - degree + 1), degree)
+    if not same_knots(own, _bounded(quantile_knots(x, own_df, degree), own, degree)):
+        return _clamped(spread(np.unique(own[degree : own_df + 1]), df - degree + 1), degree)
     knots = quantile_knots(x, df, degree)
-    tied = (np.diff(knots[degree : df + 1]) == 0).any()
-    return quantile_knots(np.unique(x), df, degree) if tied else knots
+    if (np.diff(knots[degree : df + 1]) == 0).any():
+        knots = quantile_knots(np.unique(x), df, degree)
+    return _bounded(knots, own, degree)
+
+
+def _bounded(knots: Array, own: Array, degree: int) -> Array:
+    """With the ends of the model's own knots, which the user may have set beyond the data."""
+    return _clamped(np.concatenate([own[:1], knots[degree + 1 : -degree - 1], own[-1:]]), degree)
 
 
 def _clamped(breaks: Array, degree: int) -> Array:

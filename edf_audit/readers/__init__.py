@@ -16,7 +16,7 @@ _FORMULA = re.compile(r"(?!~[\w.-]*[/\\])[^~]*~")  # a tilde, but not that of a 
 
 def read(source: object, options: ReadOptions) -> list[LoadedModel]:
     """The models in ``source``: the path of a model file, a formula, or a live model or Pipeline."""
-    if isinstance(source, str) and _is_formula(source):
+    if isinstance(source, str) and _is_formula(source, options):
         from edf_audit.readers.formula import load_formula
 
         check_options(options, {"formula"})
@@ -28,9 +28,10 @@ def read(source: object, options: ReadOptions) -> list[LoadedModel]:
     return load_live(source, options)
 
 
-def _is_formula(text: str) -> bool:
-    """An editor's backup, ``model.pkl~``, is a file even if it is missing."""
-    return bool(_FORMULA.match(text)) and not text.endswith("~") and not os.path.exists(text)
+def _is_formula(text: str, options: ReadOptions) -> bool:
+    """A file's name can have a tilde too, and a missing file must not be reported as a bad formula."""
+    plausible = "(" in text or options.data is not None
+    return plausible and bool(_FORMULA.match(text)) and not os.path.exists(text)
 
 
 def _read_file(path: Path, options: ReadOptions) -> list[LoadedModel]:

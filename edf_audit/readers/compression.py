@@ -7,12 +7,14 @@ the share of the file that it used up predicts the whole size, so a bomb is refu
 from __future__ import annotations
 
 import io
+import re
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from edf_audit.errors import FileError
 from edf_audit.readers.limits import MAX_BYTES, MB, check_limit, decompressed_limit
@@ -57,14 +59,22 @@ def _zlib(source: _Metered) -> Iterator[bytes]:
         yield stream.decompress(piece)
 
 
-_CODECS: dict[str, tuple[Any, Codec]] = {
-    "gzip": (b"\x1f\x8b", _library("gzip")),
-    "bzip2": (tuple(b"BZh%d" % level for level in range(1, 10)), _library("bz2")),
-    "xz": (b"\xfd7zXZ\x00", _library("lzma")),
-    "lzma": (b"]\x00\x00", _library("lzma")),
-    "zlib": ((b"x\x01", b"x^", b"x\x9c", b"x\xda"), _zlib),
-    "zstd": (b"\x28\xb5\x2f\xfd", _library("zstandard")),
-    "lz4": (b"\x04\x22\x4d\x18", _library("lz4.frame")),
+def _zstd(source: _Metered) -> Iterator[bytes]:
+    """zstandard takes a cut frame for a whole one. The reader of the contents notices, if there are any."""
+    chunks = _library("zstandard")(source)
+    if (first := next(chunks, None)) is None:
+        raise EOFError
+    yield from chain([first], chunks)
+
+
+_CODECS: dict[str, tuple[bytes, Codec]] = {  # with the pattern that each begins with
+    "gzip": (rb"\x1f\x8b", _library("gzip")),
+    "bzip2": (rb"BZh[1-9]", _library("bz2")),
+    "xz": (rb"\xfd7zXZ\x00", _library("lzma")),
+    "lzma": (rb"\]\x00\x00", _library("lzma")),
+    "zlib": (rb"x[\x01\x9c\xda]|x\^(?![\t-\r -~]{12})", _zlib),  # a table can begin with x^ too
+    "zstd": (rb"\x28\xb5\x2f\xfd", _zstd),
+    "lz4": (rb"\x04\x22\x4d\x18", _library("lz4.frame")),
 }
 
 
@@ -93,7 +103,7 @@ def read_contents(path: Path, wanted: Callable[[bytes], bool]) -> tuple[bytes, i
 
 
 def _codec_of(data: bytes) -> str | None:
-    return next((name for name, (magic, _) in _CODECS.items() if data.startswith(magic)), None)
+    return next((name for name, (magic, _) in _CODECS.items() if re.match(magic, data)), None)
 
 
 def _beginning(data: bytes, name: str, limit: int) -> bytes:

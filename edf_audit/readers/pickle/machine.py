@@ -76,7 +76,7 @@ class _Machine:
             elif name == "MARK":
                 marks.append(stack)
                 stack = []
-                check_limit(len(marks), 2 * MAX_DEPTH, "levels of nesting")
+                check_limit(len(marks), MAX_DEPTH, "levels of nesting")
             elif pickletools.markobject in opcode.stack_before or (name == "POP" and not stack):
                 marked, stack = stack, marks.pop()
                 self._gather(name, marked, stack)

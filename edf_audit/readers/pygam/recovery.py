@@ -66,6 +66,8 @@ def recover_edf(gam: StoredGam) -> tuple[Array, bool]:
                 best = matches.argmax()
                 return by_term[best], bool(agreed and _determined(gam, problem, by_direction[best]))
             estimates.append(by_term[0])
+    if gam.constrained:  # an active constraint's huge penalty leaves V with too few digits
+        return own_split(gam), False
     return estimates[len(_NOISE_LEVELS) - 1], False  # the likeliest dispersion, at the most forgiving noise
 
 

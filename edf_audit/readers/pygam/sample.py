@@ -92,22 +92,14 @@ class Source:
         return {name: self.numbers(name)[rows] for name in (options.time, options.group) if name}
 
 
-def arrange(gam: StoredGam, options: ReadOptions, fitted_names: Sequence[str]) -> Sample:
-    """``fitted_names`` are the columns that a Pipeline remembers."""
-    source = Source(options)
-    if options.response is None:
-        raise DataError(
-            "A pyGAM model does not keep its response. Name the column with --response, or give y."
-        )
-    if options.exposure is not None and gam.settings.distribution != "poisson":
-        raise DataError("Only a PoissonGAM takes an exposure. Leave out --exposure.")
+def arrange(gam: StoredGam, source: Source, options: ReadOptions, names: tuple[str, ...]) -> Sample:
+    """``names`` are the columns to take as the features."""
     given = {
         "the response": options.response,
         "the weights": options.weights,
         "the exposure": options.exposure,
     }
     vectors = {what: source.vector(value, what) for what, value in given.items() if value is not None}
-    names = _feature_names(gam, source, options, fitted_names)
     features = feature_matrix(gam, source, names)
     rows = _fitted_rows(gam, source, names, [*features.T, *vectors.values()])
     response, weights, exposure = (vectors[what][rows] if what in vectors else None for what in given)
@@ -122,29 +114,34 @@ def feature_matrix(gam: StoredGam, source: Source, names: Sequence[str]) -> Arra
     return features
 
 
-def _feature_names(
+def feature_choices(
     gam: StoredGam, source: Source, options: ReadOptions, fitted_names: Sequence[str]
-) -> tuple[str, ...]:
-    """Without --columns: the first of the columns that have no other part to play."""
+) -> list[tuple[str, ...]]:
+    """The columns that may be the features, likeliest first. A Pipeline remembers its ``fitted_names``.
+
+    By default they are the first columns that are not the response, the weights or the exposure. The
+    --time and --group columns may be among them or not.
+    """
     if options.columns is not None:
-        names = [source.find(name) for name in options.columns]
+        choices = [[source.find(name) for name in options.columns]]
     elif fitted_names and set(fitted_names) <= set(source.names):
-        names = list(fitted_names)
+        choices = [list(fitted_names)]
     elif source.table is None:
-        names = list(source.names)
+        choices = [list(source.names)]
     else:
         names = [name for name in source.names if not _ROW_NAMES.fullmatch(name)]
-        for role in (options.response, options.weights, options.exposure, options.group, options.time):
-            spare = len(names) > gam.features or role is options.response
-            if isinstance(role, str) and spare and source.find(role) in names:
-                names.remove(source.find(role))
-        names = names[: gam.features]
-    if len(names) != gam.features:
+        for role in (options.response, options.weights, options.exposure):
+            if isinstance(role, str) and (len(names) > gam.features or role is options.response):
+                names = [name for name in names if name != source.find(role)]
+        time, group = (name and source.find(name) for name in (options.time, options.group))
+        aside = ((), (group,), (time,), (time, group))
+        choices = [[name for name in names if name not in others][: gam.features] for others in aside]
+    if len(choices[0]) != gam.features:
         raise DataError(
-            f"The model was fitted to {gam.features:,} feature columns, but the data give {len(names):,} "
-            f"({', '.join(names[:12])}). Name them all, in their order in X, with --columns."
+            f"The model was fitted to {gam.features:,} feature columns, but the data give "
+            f"{len(choices[0]):,} ({', '.join(choices[0][:12])}). Name them all, in their order in X, with --columns."
         )
-    return tuple(names)
+    return list(dict.fromkeys(tuple(names) for names in choices if len(names) == gam.features))
 
 
 def _fitted_rows(gam: StoredGam, source: Source, names: Sequence[str], columns: Sequence[Array]) -> Array:

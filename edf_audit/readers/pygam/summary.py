@@ -11,6 +11,7 @@ from edf_audit.engine.families import family_for
 from edf_audit.loaded import ModelSummary, TermSummary
 from edf_audit.readers.influence import working_weights
 from edf_audit.readers.naming import numbered
+from edf_audit.readers.pickle.objects import number
 from edf_audit.readers.pygam.matrices import exact_edf, linear_predictor, margin_root
 from edf_audit.readers.pygam.recovery import own_split, recover_edf
 from edf_audit.readers.pygam.stored import FAMILIES, LINKS, StoredGam
@@ -46,7 +47,7 @@ def summarise(gam: StoredGam, edf: Sequence[float | None], exact: bool, total: f
                 k=tuple(margin.size for margin in term.margins),
                 columns=columns,
                 null_dim=_null_dim(term) - gam.centred(term),
-                edf=None if value is None else min(max(value, 0.0), columns),
+                edf=None if value is None else min(max(number(value), 0.0), columns),
                 edf_exact=exact,
                 basis=" x ".join(map(_basis_name, term.margins)),
             )
@@ -59,7 +60,7 @@ def summarise(gam: StoredGam, edf: Sequence[float | None], exact: bool, total: f
         family=family if settings.expectile is None else f"expectile({settings.expectile:g})",
         link=LINKS.get(settings.link, settings.link),
         method="fixed",
-        edf_total=total,
+        edf_total=number(total),
         tuned=False if untuned_labels(gam) else None,
     )
 

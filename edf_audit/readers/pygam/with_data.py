@@ -14,7 +14,7 @@ from edf_audit.readers.pygam.matrices import RIDGE, exact_edf, ridge
 from edf_audit.readers.pygam.pipeline import Scaling
 from edf_audit.readers.pygam.refit import Translation
 from edf_audit.readers.pygam.reproduction import Reproduction, mismatch
-from edf_audit.readers.pygam.sample import arrange
+from edf_audit.readers.pygam.sample import Source, arrange, feature_choices
 from edf_audit.readers.pygam.stored import StoredGam
 from edf_audit.readers.pygam.summary import summarise
 
@@ -23,6 +23,12 @@ _EDF_TOLERANCE = 0.05  # pyGAM's total is that of its last iteration but one
 
 def add_data(model: LoadedModel, gam: StoredGam, scaling: Scaling, options: ReadOptions) -> LoadedModel:
     """The result has no summary if the model turns out to depend on code."""
+    if options.response is None:
+        raise DataError(
+            "A pyGAM model does not keep its response. Name the column with --response, or give y."
+        )
+    if options.exposure is not None and gam.settings.distribution != "poisson":
+        raise DataError("Only a PoissonGAM takes an exposure. Leave out --exposure.")
     try:
         fit = _reproduce(gam, scaling, options)
     except DataError as error:
@@ -55,13 +61,19 @@ def add_data(model: LoadedModel, gam: StoredGam, scaling: Scaling, options: Read
 def _reproduce(gam: StoredGam, scaling: Scaling, options: ReadOptions) -> Reproduction:
     """A Pipeline's data may be given as they enter it, or as they reach the GAM."""
     assert gam.family is not None
-    family, sample = family_for(gam.family), arrange(gam, options, scaling.names)
-    attempt = Reproduction.of(gam, family, scaling, sample)
-    if attempt.matches:
-        return attempt
-    if scaling.active and (unscaled := Reproduction.of(gam, family, Scaling(), sample)).matches:
-        return unscaled
-    raise mismatch(attempt)
+    family, source = family_for(gam.family), Source(options)
+    failures: list[Reproduction | DataError] = []
+    for names in feature_choices(gam, source, options, scaling.names):
+        try:
+            sample = arrange(gam, source, options, names)
+        except DataError as error:
+            failures.append(error)
+            continue
+        for reading in (scaling, Scaling()) if scaling.active else (scaling,):
+            failures.append(attempt := Reproduction.of(gam, family, reading, sample))
+            if attempt.matches:
+                return attempt
+    raise failures[0] if isinstance(failures[0], DataError) else mismatch(failures[0])
 
 
 def _refittable(model: LoadedModel, fit: Reproduction, options: ReadOptions) -> LoadedModel:

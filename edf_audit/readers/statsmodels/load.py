@@ -13,6 +13,7 @@ from edf_audit.frame import Array
 from edf_audit.loaded import LoadedModel, ModelSummary, SavedFit, TermSummary
 from edf_audit.options import ReadOptions
 from edf_audit.readers.naming import numbered
+from edf_audit.readers.pickle.objects import number
 from edf_audit.readers.statsmodels.refit import translate
 from edf_audit.readers.statsmodels.reproduction import Reproduction, independent_root, penalty_root, reproduce
 from edf_audit.readers.statsmodels.stored import StoredResults, read_results
@@ -28,17 +29,18 @@ def load_statsmodels(stored: object, name: str, options: ReadOptions) -> LoadedM
     results = read_results(stored)
     labels = numbered(smoother.settings.name for smoother in results.smoothers)
     repeated = _repeats_constant(results)
-    model, fit = LoadedModel(name, "statsmodels"), None
+    model, fit, exact = LoadedModel(name, "statsmodels"), None, True
     try:
         fit = reproduce(results, family_for(results.family))
         if fit is None:
+            exact = results.data_removed  # otherwise the stored covariance may not be that of this alpha
             raise UnsupportedError(_why_not_reproduced(results))
         spec, frame = translate(results, fit.weights, labels, repeated, options)
         saved = SavedFit(tuple((float(a),) for a in fit.alpha), fit.predictor, approximate=not fit.exact)
         model = replace(model, spec=spec, frame=frame, saved=saved)
     except UnsupportedError as error:
         model = replace(model, obstacle=f"The model is not refitted: {error}.")
-    summary = _summarise(results, fit, labels, repeated)
+    summary = _summarise(results, fit, labels, repeated, exact)
     origin = {
         "smoothers": tuple(smoother.settings for smoother in results.smoothers),
         "alpha": tuple((fit or results).alpha.tolist()),
@@ -68,7 +70,11 @@ def _spans_constant(columns: Array) -> bool:
 
 
 def _summarise(
-    results: StoredResults, fit: Reproduction | None, labels: Sequence[str], repeated: Sequence[bool]
+    results: StoredResults,
+    fit: Reproduction | None,
+    labels: Sequence[str],
+    repeated: Sequence[bool],
+    exact: bool,
 ) -> ModelSummary:
     alpha = (fit or results).alpha
     shrinkage = _shrinkage(results) if fit is None else fit.shrinkage
@@ -86,8 +92,8 @@ def _summarise(
                 null_dim=max(columns - rank, 0),
                 edf=None
                 if shrinkage is None
-                else float(np.clip(columns - shrinkage[span].sum(), 0, columns)),
-                edf_exact=fit is not None or results.data_removed,
+                else number(np.clip(columns - shrinkage[span].sum(), 0, columns)),
+                edf_exact=exact,
                 basis=settings.kind,
             )
         )
