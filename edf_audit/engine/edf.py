@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from edf_audit.engine.columns import Term
 from edf_audit.engine.pirls import Solution
-from edf_audit.engine.solver import Estimate
+from edf_audit.engine.solver import Estimate, spans_of
 from edf_audit.frame import Array
 
-_PRIOR_PRECISION = 0.1  # on log λ; without it a λ on its plateau would have unbounded variance
+PRIOR_PRECISION = 0.1  # on log λ; without it a λ on its plateau would have unbounded variance
 
 
 def coefficient_edf(solution: Solution) -> Array:
@@ -40,26 +43,26 @@ def corrected_edf(estimate: Estimate, scale: float) -> float:
     spread = evaluation.coefficient_slopes @ (vectors[:, definite] / np.sqrt(values[definite]))
     total = plain + float(np.sum(spread * (solution.gram @ spread))) / scale
     if total < cap and estimate.problem.method != "fREML":
-        covariance = (vectors / (np.maximum(values, 0) + _PRIOR_PRECISION)) @ vectors.T
-        total += _through_root(estimate, solution, covariance[:count, :count])
+        covariance = (vectors / (np.maximum(values, 0) + PRIOR_PRECISION)) @ vectors.T
+        root, parts = solution.factor.inverse_root, estimate.penalties.parts(estimate.rho)
+        total += through_root(estimate.problem.terms, solution.gram, root, parts, covariance[:count, :count])
     return min(total, cap)
 
 
-def _through_root(estimate: Estimate, solution: Solution, covariance: Array) -> float:
-    """tr(V'' X'WX) / φ.
+def through_root(terms: Sequence[Term], gram: Array, root: Array, parts: Array, covariance: Array) -> float:
+    """tr(V'' X'WX) / φ, from any ``root`` of V and the diagonals λ_j S_j in ``parts``.
 
     Let V = BB' with B upper triangular in the library's coordinates. Then dB/dρ_j = -B U_j, where U_j is
     the upper triangle of B' λ_j S_j B with its diagonal halved.
     """
-    root = solution.factor.inverse_root
     native = root.copy()
-    for term, span in zip(estimate.problem.terms, estimate.problem.spans, strict=True):
+    for term, span in zip(terms, spans_of([term.block.columns for term in terms]), strict=True):
         if term.native is not None and len(term.native) == span.stop - span.start:
             native[span] = term.native @ root[span]
     root = root @ np.linalg.qr(native[::-1].T)[0][:, ::-1]
-    weighted = root.T @ solution.gram @ root
+    weighted = root.T @ gram @ root
     triangles = []
-    for part in estimate.penalties.parts(estimate.rho).T:
+    for part in parts.T:
         rows = root[part > 0] * np.sqrt(part[part > 0])[:, None]
         triangle = np.triu(rows.T @ rows)
         triangle.flat[:: len(triangle) + 1] /= 2

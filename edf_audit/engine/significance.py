@@ -24,7 +24,11 @@ def wald_test(solution: Solution, span: slice, scale: float, residual_df: float 
     if not usable:
         return 0.0
     z = (root @ solution.coefficients[span] @ directions)[::-1][:usable] / np.sqrt(variances[::-1][:usable])
-    rank = min(float(reference_edf(solution)[span].sum()), usable)
+    return fractional_rank_test(z, min(float(reference_edf(solution)[span].sum()), usable), residual_df)
+
+
+def fractional_rank_test(z: Array, rank: float, residual_df: float | None) -> float:
+    """``z`` holds a smooth's standardised components, the least shrunk first."""
     whole, fraction = int(rank), rank % 1
     if whole < 1 or fraction == 0:
         whole = max(whole, 1)
