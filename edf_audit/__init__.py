@@ -11,7 +11,8 @@ from edf_audit.version import __version__
 
 if TYPE_CHECKING:
     from edf_audit.api.calls import audit, compare, reported
-    from edf_audit.api.result import ComparisonResult, Result
+    from edf_audit.api.comparison_result import ComparisonResult
+    from edf_audit.api.result import Result
     from edf_audit.flexibility import aic, average_edf, bic, lambda_for_edf, ridge_edf, smoother_edf
 
 __all__ = [
@@ -32,7 +33,8 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(("audit", "compare", "reported"), "api.calls"),
-    **dict.fromkeys(("ComparisonResult", "Result"), "api.result"),
+    "Result": "api.result",
+    "ComparisonResult": "api.comparison_result",
     **dict.fromkeys(
         ("aic", "average_edf", "bic", "lambda_for_edf", "ridge_edf", "smoother_edf"), "flexibility"
     ),

@@ -6,14 +6,17 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from edf_audit.api.keywords import AUDIT_KEYWORDS, COMPARE_KEYWORDS, Settings, check_settings
-from edf_audit.api.result import ComparisonResult, Result
+from edf_audit.api.result import Result
 from edf_audit.auditing.run import audit_model
 from edf_audit.batch import audit_all, one_blas_thread, read_all
 from edf_audit.errors import EdfAuditError
 from edf_audit.options import Progress
+
+if TYPE_CHECKING:
+    from edf_audit.api.comparison_result import ComparisonResult
 
 
 def audit(
@@ -73,6 +76,7 @@ def reported(source: Any, *, threshold: float | None = None) -> Result:
 def run_comparison(
     sources: Sequence[Any], settings: Settings, progress: Progress | None = None
 ) -> ComparisonResult:
+    from edf_audit.api.comparison_result import ComparisonResult
     from edf_audit.comparing.run import compare_models
 
     models = read_all(sources, settings.reading, progress)
