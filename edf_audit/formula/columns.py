@@ -38,8 +38,8 @@ def by_level(column: Factor, values: Sequence[float] | Sequence[int], missing: f
 
 
 def text_column(codes: Array, labels: Sequence[str]) -> Text:
-    """Text with its levels in R's order. ``labels`` may repeat."""
-    levels = tuple(sorted(set(labels), key=_collation))
+    """Text with its levels in R's order. ``labels`` may repeat, or be unused."""
+    levels = tuple(sorted({labels[code] for code in _used(codes)}, key=_collation))
     return Text(relevelled(Factor(codes, tuple(labels)), levels).codes, levels)
 
 
@@ -75,8 +75,9 @@ def as_numbers(column: Column, name: str) -> Array:
     words = np.flatnonzero(by_level(column, np.isnan(level_numbers(column)).tolist(), False))
     if not words.size:
         raise DataError(f"'{name}' is categorical, but the model needs numbers there.")
+    word = column.levels[column.codes[words[0]]]
     raise DataError(
-        f"'{name}' must hold numbers, but data row {words[0] + 1} has {column.levels[column.codes[words[0]]][:60]!r}"
+        f"'{name}' must hold numbers, but data row {words[0] + 1} has {word[:60]!r}"
         + (f", and {words.size - 1:,} more rows have text." if words.size > 1 else ".")
     )
 
@@ -109,9 +110,8 @@ def complete_frame(columns: Mapping[str, Column]) -> tuple[dict[str, Column], Ar
     rows = np.flatnonzero(~np.logical_or.reduce(list(missing.values())))
     if not rows.size:
         worst = max(missing, key=lambda name: missing[name].sum())
-        raise DataError(
-            f"No row is complete: '{worst}' is missing in {missing[worst].sum():,} of {missing[worst].size:,} rows."
-        )
+        count, total = missing[worst].sum(), missing[worst].size
+        raise DataError(f"No row is complete: '{worst}' is missing in {count:,} of {total:,} rows.")
     frame = take_rows(columns, rows)
     for name, column in frame.items():
         if isinstance(column, Factor):
@@ -123,8 +123,11 @@ def complete_frame(columns: Mapping[str, Column]) -> tuple[dict[str, Column], Ar
 
 
 def without_unused_levels(column: Factor) -> Factor:
-    used = np.flatnonzero(np.bincount(column.codes + 1)[1:])
-    return relevelled(column, [column.levels[code] for code in used])
+    return relevelled(column, [column.levels[code] for code in _used(column.codes)])
+
+
+def _used(codes: Array) -> list[int]:
+    return np.flatnonzero(np.bincount(codes + 1)[1:]).tolist()
 
 
 def _collation(text: str) -> tuple[str, str]:

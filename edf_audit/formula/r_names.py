@@ -9,7 +9,7 @@ from edf_audit.formula.code import FitCall
 from edf_audit.formula.tree import Call, Name, Node, column_name, quote_name, rewrite, walk
 
 
-def syntactic(name: str) -> str:
+def _syntactic(name: str) -> str:
     plain = re.sub(r"[^\w.]", ".", name if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X" + name)
     return plain if quote_name(plain) == plain else plain + "."
 
@@ -19,10 +19,10 @@ def for_mgcv(call: FitCall) -> FitCall:
 
     def renamed(node: Node) -> Node | None:
         if isinstance(node, Name):
-            return Name(syntactic(node.name))
+            return Name(_syntactic(node.name))
         if isinstance(node, Call) and node.function in ("list", "transform"):  # their keywords are columns
             keywords = tuple(
-                (keys.get(key, syntactic(key)), rewrite(value, renamed)) for key, value in node.keywords
+                (keys.get(key, _syntactic(key)), rewrite(value, renamed)) for key, value in node.keywords
             )
             return replace(node, keywords=keywords)
         return None
@@ -38,4 +38,4 @@ def for_mgcv(call: FitCall) -> FitCall:
 
 
 def _renamed_name(node: Node) -> Node | None:
-    return Name(syntactic(node.name)) if isinstance(node, Name) else None
+    return Name(_syntactic(node.name)) if isinstance(node, Name) else None

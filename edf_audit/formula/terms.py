@@ -54,7 +54,9 @@ class _Expansion:
 
     def terms(self, response: Node, right: Node) -> Terms:
         expanded = [tuple(sorted(term, key=self.seen.__getitem__)) for term in self._of(right, True)]
-        smooths, offsets, parametric = [], [], []
+        smooths: list[Call] = []
+        offsets: list[Call] = []
+        parametric = []
         for term in sorted(expanded, key=len):
             special = [v for v in term if isinstance(v, Call) and v.function in (*SMOOTHS, "offset")]
             if special and len(term) > 1:

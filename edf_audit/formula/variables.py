@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -45,7 +46,8 @@ def check_covariates_vary(spec: ModelSpec, frame: Frame) -> None:
         column = values(frame[name])
         if (column == column[0]).all():
             raise DataError(
-                f"'{name}' is constant: it has one value in all {len(column):,} complete rows. Take it out of the formula."
+                f"'{name}' is constant: it has one value in all {len(column):,} complete rows. "
+                "Take it out of the formula."
             )
 
 
@@ -60,6 +62,21 @@ def numbered_group_notes(spec: ModelSpec, frame: Frame) -> list[str]:
                 f"name groups, declare it with --factor or factor()."
             )
     return list(notes.values())
+
+
+def near_level_notes(frame: Frame) -> list[str]:
+    """R keeps "north" and "North." apart, and so does the fit, but one of them is probably a slip."""
+    notes = []
+    for name, column in frame.items():
+        first: dict[str, str] = {}
+        for level in column.levels if isinstance(column, Factor) else ():
+            other = first.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
+            if other != level:
+                notes.append(
+                    f"'{name}' has both {other!r} and {level!r}, which are fitted as different levels."
+                )
+                break
+    return notes
 
 
 def _numbers_groups(column: Column) -> bool:
@@ -103,6 +120,7 @@ def _response(node: Node, family: FamilySpec, table: Columns) -> Column:
         if isinstance(column, Text) and not looks_numeric(column):
             shown = ", ".join(map(repr, column.levels[:5]))
             raise DataError(
-                f"A binomial response in words needs two values, but '{column_name(node)}' has {len(column.levels)}: {shown}."
+                f"A binomial response in words needs two values, "
+                f"but '{column_name(node)}' has {len(column.levels)}: {shown}."
             )
     return as_numbers(column, column_name(node))

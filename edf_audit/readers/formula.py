@@ -21,6 +21,7 @@ from edf_audit.formula.variables import (
     WEIGHTS,
     check_covariates_vary,
     model_columns,
+    near_level_notes,
     numbered_group_notes,
 )
 from edf_audit.frame import Array, Column, Factor, Frame, numeric
@@ -66,7 +67,7 @@ def load_formula(formula: str, options: ReadOptions, name: str | None = None) ->
         spec=spec,
         frame=table.design_columns(options, rows) | frame,
         rows_dropped=len(table) - len(rows),
-        notes=tuple(numbered_group_notes(spec, frame)),
+        notes=(*numbered_group_notes(spec, frame), *near_level_notes(frame)),
         origin={"call": _fit_call(tree, spec, frame, options)},
     )
 

@@ -43,9 +43,10 @@ def _load_all(root: RObject, name: str, options: ReadOptions) -> list[LoadedMode
         try:
             with np.errstate(all="ignore"):
                 model, error = _load(gam, mixed, name + path, options)
-            models.append(model)
         except FileError as unreadable:
-            error = unreadable
+            errors[path] = unreadable
+            continue
+        models.append(model)
         if error is not None:
             errors[path] = error
     if len(errors) == len(found):
@@ -128,7 +129,7 @@ def _contents(root: RObject) -> str:
     if "gam.prefit" in kinds:
         return "it holds a model that was set up with fit=FALSE and never fitted"
     if "Gam" in kinds:
-        return "it holds a model from the gam package, which has no basis dimension k. Only mgcv's can be audited"
+        return "it holds a model from the gam package, which has no basis dimension k to audit"
     shown = ", ".join(kinds[:_KINDS_SHOWN]) + (", ..." if len(kinds) > _KINDS_SHOWN else "")
     held = f"an R object of class {shown}" if len(values) == 1 else f"{len(values):,} R objects ({shown})"
     advice = (

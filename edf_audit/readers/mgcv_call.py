@@ -19,7 +19,7 @@ _STALE = ("", "formula", "G", "fit", "in.out", "start", "coef")
 def fit_call(gam: RObject, mixed: RObject) -> FitCall:
     method = gam["method"].text()
     if "mer." in method:
-        function, arguments = "gamm4", _gamm4_arguments(gam, mixed)
+        function, arguments = "gamm4::gamm4", _gamm4_arguments(gam, mixed)
     elif method.startswith("lme.") or method == "PQL":
         function, arguments = "gamm", _gamm_arguments(gam, mixed)
     else:

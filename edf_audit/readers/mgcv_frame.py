@@ -162,7 +162,8 @@ def _from_table(gam: RObject, names: list[str], call: FitCall, options: ReadOpti
         raise DataError(
             f"{table.name} has {used.sum():,} complete rows, but the model was fitted to {expected or 0:,}."
         )
-    frame = take_rows(columns, np.flatnonzero(used))
+    rows = np.flatnonzero(used)
+    frame = table.design_columns(options, rows) | take_rows(columns, rows)
     for name, column in frame.items():
         if gam["var.summary"][name].kind == "double":
             frame[name] = as_numbers(column, name)

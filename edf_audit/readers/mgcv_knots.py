@@ -43,7 +43,8 @@ def _at_quantiles(stored: Array, x: Array, basis: str) -> Array:
 
 
 def _even(stored: Array, x: Array, outer: int, basis: str) -> Array:
-    ends = stored[[outer, -1 - outer]]
+    """Either two end points or a full set gives evenly spaced knots. Users type the rounder numbers."""
+    ends = inner = stored[[outer, -1 - outer]]
     if basis != "cp":
         ends = ends + np.array([1, -1]) * np.ptp(ends) * _PADDING / (1 + 2 * _PADDING)
     if not _same(stored, np.linspace(stored[0], stored[-1], len(stored))):
@@ -51,7 +52,8 @@ def _even(stored: Array, x: Array, outer: int, basis: str) -> Array:
     if _same(ends, x[[0, -1]]):
         return np.empty(0)
     ends = _tidy(ends)
-    return ends if ends[0] <= x[0] and x[-1] <= ends[1] else stored
+    rounder = len(str(ends.tolist())) <= len(str(_tidy(inner).tolist()))
+    return ends if rounder and ends[0] <= x[0] and x[-1] <= ends[1] else stored
 
 
 def _thin_plate(margin: RObject, points: Array) -> list[tuple[float, ...]]:

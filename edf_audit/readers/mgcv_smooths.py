@@ -39,10 +39,11 @@ def variables_by_margin(smooth: RObject) -> list[str]:
 
 
 def basis_name(margin: RObject) -> str:
-    """An adaptive smooth has the class of the P-spline under it, but several penalties."""
+    """An adaptive smooth has the class of the spline under it, but its penalties overlap."""
     name = _class_name(margin.attribute("class").text())
-    selection = len(margin["S"].elements()) - 1
-    return "ad" if name in ("ps", "cr", "cc", "cp") and selection > 1 else name
+    penalties = margin["S"].elements()
+    overlap = len(penalties) > 1 and margin["rank"].numbers().sum() > penalties[0].attribute("dim").number()
+    return "ad" if name in ("ps", "cr", "cc", "cp") and overlap else name
 
 
 def sizes_of(smooth: RObject, columns: int) -> Size:
@@ -123,6 +124,8 @@ def _problem(smooth: RObject) -> str | None:
     fixed, constrained = smooth["fx"].numbers(), smooth["mc"].numbers()
     if "t2.smooth" in smooth.classes:
         return "a t2 basis"
+    if smooth["margin"] and len(smooth["S"].elements()) > len(margins_of(smooth)) + 1:
+        return "an adaptive basis"
     for margin in margins_of(smooth):
         for basis in (
             basis_name(margin),

@@ -24,7 +24,7 @@ from edf_audit.spec import FamilySpec, Method, ModelSpec, ParametricSpec
 _METHODS: dict[str, Method] = {
     **dict.fromkeys(("GCV", "UBRE", "GCV.Cp"), "GCV"),
     **dict.fromkeys(("REML", "lme.REML", "lmer.REML"), "REML"),
-    **dict.fromkeys(("ML", "lme.ML", "lmer.ML", "glmer.ML"), "ML"),
+    **dict.fromkeys(("ML", "lme.ML", "lmer.ML", "glmer.ML", "PQL"), "ML"),
     "fREML": "fREML",
 }
 _UNSUPPORTED_ARGUMENTS = {
@@ -55,7 +55,7 @@ def check_refittable(gam: RObject, mixed: RObject, call: FitCall) -> None:
         raise UnsupportedError(f"The model has {' and '.join(present)}, which cannot be refitted here.")
     if call.function.startswith("gamm") and not mixed:
         raise UnsupportedError(
-            f"Only the $gam part of this {call.function} fit was saved, so its random effects are unknown."
+            "Only the $gam part of this mixed model was saved, so its random effects are unknown."
         )
     if gam["method"].text() not in _METHODS:
         raise UnsupportedError(f"The method {gam['method'].text()} cannot be repeated here.")
@@ -78,7 +78,7 @@ def model_spec(gam: RObject, call: FitCall, frame: Frame, options: ReadOptions) 
         method=_METHODS[gam["method"].text()],
         weights=WEIGHTS if WEIGHTS in frame else None,
         offsets=tuple(name for name in frame if name.startswith("offset(") or name == "(offset)"),
-        select=any(map(is_selected, smooths)),
+        select=call.arguments.get("select") == Constant(True) or any(map(is_selected, smooths)),
         gamma=_gamma(gam, call, options),
         scale=_scale(gam, call, family),
         rho=rho,

@@ -186,7 +186,7 @@ class _Reader:
 
     def _sequence(self, state: RObject) -> Array:
         """A model stores several numbers for each row, so no sequence in it is longer than its file."""
-        numbers = state.content if state.kind == "double" and not state.attributes else ()
+        numbers = state.content if state.kind == "double" and not state.attributes else []
         if len(numbers) != 3 or not 0 <= numbers[0] <= len(self.stream.data):
             raise damaged("it has a sequence longer than the file")
         return np.asarray(numbers[1] + numbers[2] * np.arange(int(numbers[0])))

@@ -107,7 +107,8 @@ def _as_data_frame(source: Any) -> pd.DataFrame:
         return source
     if not isinstance(source, Mapping | np.ndarray):
         raise DataError(
-            f"The data must be a path, a pandas DataFrame or a mapping of columns, not {type(source).__name__}."
+            f"The data must be a path, a pandas DataFrame or a mapping of columns, "
+            f"not {type(source).__name__}."
         )
     try:
         return pd.DataFrame(dict(source) if isinstance(source, Mapping) else source)

@@ -13,8 +13,9 @@ from edf_audit.errors import DataError
 from edf_audit.formula.columns import LOGICAL, level_text, logical, text_column
 from edf_audit.frame import Array, Column, Factor
 
-# Missing among numbers or dates. Among words they are words, as in R, which knows only NA.
-MISSING_NUMBERS = frozenset({"na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none", "."})
+MISSING = ["", "NA"]  # R's. pandas' own list would lose a level called "None".
+# Missing among numbers or dates, but words among words.
+MISSING_NUMBERS = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none", "."})
 
 _GROUP_GAPS = " '’\u00a0\u202f"
 _NUMBERS = {
@@ -23,6 +24,7 @@ _NUMBERS = {
     )
     for mark, other in (".,", ",.")
 }
+_NUMBER_LIKE = rf"[-+]?[\d.,{_GROUP_GAPS}]+([eE][-+]?\d+)?"
 _CLOCK = r"[ T,]+(?=\d{1,2}:\d\d)"
 _DATE_FORMATS = (
     "%Y %m %d",
@@ -41,6 +43,7 @@ _DATE_FORMATS = (
 )
 _CLOCK_FORMATS = ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
 _SAMPLE = 200
+_SECONDS_A_DAY = 86_400
 
 
 def convert(cells: pd.Series, name: str, decimal: str | None, categorical: bool) -> Column:
@@ -55,11 +58,13 @@ def convert(cells: pd.Series, name: str, decimal: str | None, categorical: bool)
     if types.is_numeric_dtype(cells) and not types.is_complex_dtype(cells):
         return np.asarray(cells.to_numpy(float, na_value=np.nan))
     if types.is_timedelta64_dtype(cells):
-        return np.asarray((cells / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan))
+        return np.asarray((cells.dt.total_seconds() / _SECONDS_A_DAY).to_numpy(float, na_value=np.nan))
     if types.is_datetime64_any_dtype(cells) and not categorical:
         return _days(cells)
-    codes, distinct = pd.factorize(cells.astype("string").str.strip().replace({"": None, "NA": None}))
-    return _from_text(codes, pd.Series(distinct, dtype="string"), name, decimal, categorical)
+    codes, distinct = pd.factorize(cells.astype("string"))
+    labels = pd.Series(distinct, dtype="string").str.strip()
+    codes[np.append(labels.isin(MISSING).to_numpy(bool), True)[codes]] = -1
+    return _from_text(codes, labels, name, decimal, categorical)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -82,19 +87,22 @@ def _from_text(codes: Array, labels: pd.Series, name: str, decimal: str | None, 
             values = np.full(len(labels) + 1, np.nan)
             values[np.flatnonzero(~absent)] = read
             return np.asarray(values[codes])
-    return text_column(codes, labels.tolist())
+    return text_column(codes, labels.str.normalize("NFC").tolist())
 
 
 def _numbers(labels: pd.Series, name: str, decimal: str | None) -> Array | None:
-    """None unless every label is a number, or there is a decimal mark that the rest of the model cannot read."""
+    """None unless every label is a number. Text among decimal commas is named here, where they are known."""
     labels = labels.str.replace("−", "-")
+    if len(labels) and not labels.iloc[:: max(1, len(labels) // _SAMPLE)].str.fullmatch(_NUMBER_LIKE).any():
+        return None
     readings = {mark: _read_numbers(labels, mark) for mark in _NUMBERS}
     complete = {mark: values for mark, values in readings.items() if not np.isnan(values).any()}
-    if len(complete) == 2 and not np.array_equal(*complete.values()):
+    if len(complete) == 2 and not np.array_equal(complete["."], complete[","]):
         grouped = labels[labels.str.contains(",")]
         if decimal is None and len(grouped):
             raise DataError(
-                f"In '{name}', {grouped.iloc[0]!r} could have a decimal comma or a thousands separator. Save the column without thousands separators and with decimal points."
+                f"In '{name}', {grouped.iloc[0]!r} could have a decimal comma or a thousands separator. "
+                "Save the column without thousands separators and with decimal points."
             )
         return complete[decimal or "."]
     if complete:
@@ -125,7 +133,8 @@ def _dates(labels: pd.Series, name: str) -> Array | None:
     for other in complete[1:]:
         if (differ := other != complete[0]).any():
             raise DataError(
-                f"In '{name}', {labels[differ].iloc[0]!r} could have the day or the month first. Save dates as year-month-day."
+                f"In '{name}', {labels[differ].iloc[0]!r} could have the day or the month first. "
+                "Save dates as year-month-day."
             )
     return complete[0] if complete else None
 

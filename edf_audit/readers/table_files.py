@@ -10,11 +10,11 @@ from pathlib import Path
 import pandas as pd
 
 from edf_audit.errors import FileError
+from edf_audit.readers.table_cells import MISSING
 from edf_audit.readers.table_layout import SAMPLE_ROWS, column_names, find_header, text_layout
 
 _EXCEL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1"
-_MISSING = ["", "NA"]  # R's. pandas' own list would lose a level called "None".
 
 
 def read_cells(path: Path) -> tuple[pd.DataFrame, str | None]:
@@ -68,7 +68,7 @@ def _read_text(content: bytes) -> tuple[pd.DataFrame, str | None]:
             low_memory=False,
         )
 
-    cells = read(_MISSING)
+    cells = read(MISSING)
     if not isinstance(cells.index, pd.RangeIndex):
         raise ValueError("its first row of data has more cells than the others.")
     if cells.isna().all(axis=1).any():  # a row of NA is a dropped row, but an empty row is no row

@@ -14,7 +14,7 @@ from edf_audit.readers.table_cells import MISSING_NUMBERS, decimal_mark
 
 SAMPLE_ROWS = 300
 _DELIMITERS = "\t;|, "  # the first wins a tie
-_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,\s']*([eE][-+]?\d+)?")
 
 Row: TypeAlias = list[str]
 
@@ -93,10 +93,11 @@ def _usual_width(rows: Sequence[Row]) -> int:
 
 
 def _plausibility(rows: Sequence[Row]) -> float:
-    """The right delimiter gives rows of one width, whose cells are clean numbers."""
+    """The right delimiter gives a row of names, then rows of one width whose cells are clean numbers."""
     width = _usual_width(rows)
     cells = [cell for row in rows if len(row) == width for cell in row]
     if width == 1:
         return 0.0
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return (numbers + 0.1 * len(cells)) / width
+    headed = any(len(row) > max(1, width - 2) and not any(map(_NUMBER.fullmatch, row)) for row in rows)
+    return (numbers + 0.1 * len(cells)) / width * (1 if headed else 0.25)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
-from edf_audit.formula.code import FitCall, smooth_calls
+from edf_audit.formula.code import FitCall, family_code, smooth_calls
 from edf_audit.formula.literals import numbers
 from edf_audit.formula.r_names import for_mgcv
 from edf_audit.formula.tree import (
@@ -17,16 +18,17 @@ from edf_audit.formula.tree import (
     column_name,
     combined,
     deparse,
-    number_text,
     quote_name,
     walk,
 )
-from edf_audit.frame import Factor, Frame
+from edf_audit.frame import Factor, Frame, values
 from edf_audit.loaded import LoadedModel
-from edf_audit.results import Cause
-from edf_audit.spec import MarginSpec, ModelSpec
+from edf_audit.results import Cause, CauseName
+from edf_audit.spec import FamilySpec, MarginSpec, ModelSpec
 
-_OVERDISPERSED = {"poisson": "nb", "binomial": "quasibinomial"}
+_Advice: TypeAlias = tuple[str, str | None]  # a sentence for R, and what does the same in edf-audit
+
+_LOOSER_FAMILY = {"poisson": "nb", "binomial": "quasibinomial", "nb": "tw"}
 
 
 def model_code(model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None = None) -> str:
@@ -36,26 +38,30 @@ def model_code(model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ..
     if knots := _knots(spec, model.frame or {}):
         arguments["knots"] = Call("list", (), tuple(knots.items()))
     if sp is not None:
-        arguments["sp"] = combined([float(f"{value:.6g}") for values in sp for value in values])
+        arguments["sp"] = combined([float(f"{value:.6g}") for lambdas in sp for value in lambdas])
     call = replace(call, arguments=arguments).resized(_sizes_to_write(model, spec))
     return (for_mgcv(call) if model.source == "formula" else call).code()
 
 
 def remedy(model: LoadedModel, cause: Cause) -> str:
     """What to do about a fault that looks like a small k."""
-    advice, option = _advice(model, cause)
-    return f"{advice} Here: {option}." if option and model.source == "formula" else advice
+    advice, option = _REMEDIES[cause.name](model, _spec(model).family, cause)
+    return f"{advice} For this audit: {option}" if option and model.source == "formula" else advice
+
+
+def _spec(model: LoadedModel) -> ModelSpec:
+    assert model.spec is not None, "only a model that was refitted gets code"
+    return model.spec
 
 
 def _sizes_to_write(model: LoadedModel, spec: ModelSpec) -> dict[int, dict[str, int]]:
     """Those that changed, and those that the formula takes from a variable, which may be gone."""
-    assert model.spec is not None
     from_variable = {
         i for i, call in enumerate(smooth_calls(model.origin["call"].formula)) if not _has_plain_k(call)
     }
     return {
         smooth.call: {margin.variables[0]: k for margin, k in zip(smooth.margins, smooth.k, strict=True)}
-        for smooth, before in zip(spec.smooths, model.spec.smooths, strict=True)
+        for smooth, before in zip(spec.smooths, _spec(model).smooths, strict=True)
         if smooth.k != before.k or smooth.call in from_variable
     }
 
@@ -69,11 +75,11 @@ def _has_plain_k(call: Call) -> bool:
 
 
 def _knots(spec: ModelSpec, frame: Frame) -> dict[str, Node]:
-    knots = {}
+    knots: dict[str, Node] = {}
     for smooth in spec.smooths:
         for margin, k in zip(smooth.margins, smooth.k, strict=True):
             if any(margin.knots):
-                knots |= {name: combined(values) for name, values in _margin_knots(margin, k, frame).items()}
+                knots |= {name: combined(placed) for name, placed in _margin_knots(margin, k, frame).items()}
     return knots
 
 
@@ -98,71 +104,68 @@ def _margin_knots(margin: MarginSpec, k: int, frame: Frame) -> dict[str, Sequenc
     return {curve.variables[0]: knots.tolist()}
 
 
-def _advice(model: LoadedModel, cause: Cause) -> tuple[str, str | None]:
-    """A sentence for R, and the option that does the same for a formula."""
-    assert model.spec is not None
-    family, name = model.spec.family, cause.variable or "group"
-    linear = (family.name, family.link) == ("gaussian", "identity")
-    match cause.name:
-        case "overdispersion" if family.name in _OVERDISPERSED:
-            other = _OVERDISPERSED[family.name]
-            return f'Refit with family = {other} and method = "REML".', f"--family {other}"
-        case "overdispersion" if family.name == "nb" and family.theta is not None:
-            return 'Let the data choose θ: family = nb and method = "REML".', "--family nb"
-        case "overdispersion":
-            return "Let the scale be estimated, or refit with family = tw.", None
-        case "autocorrelation" if linear and cause.estimates:
-            rho, order = (
-                f"{cause.estimates[0]:.2f}".replace("1.00", "0.99"),
-                _variable(model, cause.variable or "time"),
-            )
-            return (
-                f"With the rows in order of {order}, refit with bam(..., rho = {rho}), or let gamm(..., correlation = corAR1()) estimate it.",
-                f"--rho {rho}, with the table in that order",
-            )
-        case "autocorrelation":
-            return (
-                f"With the rows in order of {_variable(model, cause.variable or 'time')}, refit with gamm(..., correlation = corARMA(p = 1)).",
-                None,
-            )
-        case "clustering":
-            return _random_effect(model, name), None
-        case "unequal_variance" if linear:
-            return (
-                'Let the variance change: family = tw or Gamma(link = "log") for a positive response, weights = 1 / variance, or family = gaulss.',
-                "--family tw, or --weights",
-            )
-        case "unequal_variance":
-            return (
-                "Refit with a family whose variance fits, such as tw, or with weights.",
-                "--family tw, or --weights",
-            )
-        case "outliers":
-            return "Check the outlying rows" + (
-                ", or refit with family = scat, which has heavy tails."
-                if family.name == "gaussian"
-                else ", and refit without any that are mistakes."
-            ), None
-        case "cyclic_ends":
-            ends = [number_text(end) for end in cause.estimates] or ["start", "end"]
-            return (
-                f"Give the whole period: knots = list({_variable(model, name)} = c({', '.join(ends)})).",
-                f"--knots {shlex.quote(f'{name}=' + ','.join(ends))}",
-            )
+def _overdispersion(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advice:
+    if _spec(model).scale > 0:
+        return "Leave out scale =, so that the scale is estimated.", None
+    looser = family.name if family.theta is not None else _LOOSER_FAMILY.get(family.name, "tw")
+    code = deparse(family_code(FamilySpec(looser, family.link)))
+    return f'Refit with family = {code}, method = "REML".', f"--family {shlex.quote(code)}"
 
 
-def _random_effect(model: LoadedModel, name: str) -> str:
+def _autocorrelation(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advice:
+    in_order = "With the rows in " + (
+        f"order of {_variable(model, cause.variable)}" if cause.variable else "time order"
+    )
+    if (family.name, family.link) != ("gaussian", "identity") or not cause.estimates:
+        # gamm() has none of the families that estimate a parameter.
+        usable = {"nb": "quasipoisson", "tw": "quasipoisson", "betar": "quasibinomial"}.get(family.name)
+        other = f"family = {usable}, " if usable else ""
+        return f"{in_order}, refit with gamm(..., {other}correlation = corARMA(p = 1)).", None
+    rho = f"{min(max(cause.estimates[0], -0.99), 0.99):.2f}"
+    advice = f"{in_order}, refit with bam(..., rho = {rho}) or gamm(..., correlation = corARMA(p = 1))."
+    return advice, f"--rho {rho}"
+
+
+def _clustering(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advice:
+    name = cause.variable or "group"
     variable = _variable(model, name)
-    if not isinstance((model.frame or {}).get(name), Factor):
-        return (
-            f'Make a factor of the clusters, cluster = factor({variable}), and add + s(cluster, bs = "re").'
-            if model.source == "mgcv"
-            else f'Add + s(factor({variable}), bs = "re") to the formula here; in R, make the factor a column first.'
-        )
-    return f'Add + s({variable}, bs = "re") to the formula, with {variable} a factor.'
+    if isinstance((model.frame or {}).get(name), Factor):
+        return f'Add + s({variable}, bs = "re") to the formula.', None
+    advice = f'Make the column cluster = factor({variable}), and add + s(cluster, bs = "re") to the formula.'
+    return advice, f'+ s(factor({variable}), bs = "re")'
+
+
+def _unequal_variance(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advice:
+    response = values((model.frame or {})[_spec(model).response])
+    if family.name == "gaussian" and response.min() >= 0:
+        return "Refit with family = tw or family = gaulss, whose variance can change.", "--family tw"
+    other = "family = gaulss, or with " if family.name == "gaussian" else ""
+    return f"Refit with {other}weights = in inverse proportion to the variance.", "--weights COLUMN"
+
+
+def _outliers(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advice:
+    heavy_tails = " If they are real, refit with family = scat." if family.name == "gaussian" else ""
+    return f"Check the outlying rows, and correct or remove any that are mistakes.{heavy_tails}", None
+
+
+def _cyclic_ends(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advice:
+    name = cause.variable or "x"
+    ends = [f"{end:.10g}" for end in cause.estimates] or ["start", "end"]
+    advice = f"Give the whole period with knots = list({quote_name(name)} = c({', '.join(ends)}))."
+    return advice, "--knots " + shlex.quote(f"{name}={','.join(ends)}")
 
 
 def _variable(model: LoadedModel, name: str) -> str:
     """A column as the formula writes it."""
     written = {column_name(node): deparse(node) for node in walk(model.origin["call"].formula)}
     return written.get(name, quote_name(name))
+
+
+_REMEDIES: dict[CauseName, Callable[[LoadedModel, FamilySpec, Cause], _Advice]] = {
+    "overdispersion": _overdispersion,
+    "autocorrelation": _autocorrelation,
+    "clustering": _clustering,
+    "unequal_variance": _unequal_variance,
+    "outliers": _outliers,
+    "cyclic_ends": _cyclic_ends,
+}
