@@ -22,7 +22,7 @@ def model_summary(gam: RObject) -> ModelSummary:
         raise FileError('it holds an object of class "gam" without edf, so not a model that mgcv fitted')
     if not smooths:
         raise FileError("it holds an mgcv model without smooth terms, so there is no k to audit")
-    check_limit(edf.size, MAX_COEFFICIENTS, "coefficients in one model")
+    check_limit(max(edf.size, len(smooths)), MAX_COEFFICIENTS, "coefficients in one model")
     if not np.isfinite(edf.sum()):
         raise FileError("it holds an mgcv model whose fit failed: its edf are not numbers")
     return ModelSummary(

@@ -6,8 +6,11 @@ whose low byte is its type. Code (closures, promises, bytecode) has no stored le
 
 from __future__ import annotations
 
+import gc
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -63,12 +66,22 @@ def read_r(data: bytes, file_size: int | None = None) -> RObject:
     version, _writer, _reader = (stream.integer() for _ in range(3))
     if version == 3:
         stream.characters(stream.integer())  # the writer's encoding
-    allowed = sys.getrecursionlimit()
-    sys.setrecursionlimit(allowed + _FRAMES_PER_LEVEL * MAX_R_DEPTH)  # Python calls use no C stack
-    try:
+    with _room_to_build():
         return _Reader(stream, step_limit(file_size or len(data))).item(0)
+
+
+@contextmanager
+def _room_to_build() -> Iterator[None]:
+    """Python's calls use no C stack, so deep ones are safe. Collecting finds nothing and doubles the time."""
+    depth, collecting = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(depth + _FRAMES_PER_LEVEL * MAX_R_DEPTH)
+    gc.disable()
+    try:
+        yield
     finally:
-        sys.setrecursionlimit(allowed)
+        sys.setrecursionlimit(depth)
+        if collecting:
+            gc.enable()
 
 
 class _Reader:
@@ -244,7 +257,8 @@ class _Reader:
 
     def _count(self) -> int:
         count = self._length()
-        self._check_room(count)
+        if count > 1:  # refused before its elements are read
+            self._check_room(count)
         return count
 
     def _strings(self) -> Decoder:

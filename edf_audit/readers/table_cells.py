@@ -122,9 +122,11 @@ def _read_numbers(labels: pd.Series, mark: str) -> Array:
 def _dates(labels: pd.Series, name: str) -> Array | None:
     """Days, if most labels are dates. The whole column decides whether the day or the month comes first."""
     sample = labels.iloc[:: max(1, len(labels) // _SAMPLE)]
-    forms = [
-        form for form in ("ISO8601", *_DATE_FORMATS) if np.isfinite(_read_dates(sample, form)).mean() > 0.5
-    ]
+
+    def fits(form: str) -> bool:
+        return bool(np.isfinite(_read_dates(sample, form)).mean() > 0.5)
+
+    forms = ["ISO8601"] if fits("ISO8601") else list(filter(fits, _DATE_FORMATS))
     readings = [_read_dates(labels, form) for form in forms]
     complete = [days for days in readings if np.isfinite(days).all()]
     if readings and not complete:

@@ -12,6 +12,8 @@ from edf_audit.options import ReadOptions
 from edf_audit.readers import read
 from edf_audit.readers.compression import read_contents
 from edf_audit.readers.mgcv import load_mgcv
+from edf_audit.readers.r_objects import NULL, RObject
+from edf_audit.readers.r_serial import read_r
 from edf_audit.syntax.mgcv import model_code
 from tests.formula.samples import ANSWERS, R_FILES, TABLE, load
 from tests.readers.r_models import EXPECTED, FORMATS, saved_models
@@ -186,4 +188,44 @@ def test_mutated_files_raise_only_our_error(seed=0, count=1000):
                 assert model.obstacle or model_code(model, model.spec)
         except EdfAuditError:
             refused += 1
+    assert 0 < refused < count
+
+
+def inner_objects(value, depth=4):
+    """Each list and each table of attributes in a model, with a key of it."""
+    holders = [(value.attributes, list(value.attributes))] if value.attributes else []
+    if value.kind == "list":
+        holders.append((value.content, range(len(value.content))))
+    for holder, keys in holders:
+        for key in keys:
+            yield holder, key
+            if depth:
+                yield from inner_objects(holder[key], depth - 1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_fields_of_the_wrong_kind_raise_only_our_error(monkeypatch, seed=0, count=1500):
+    """People edit their models, and a file with well-formed bytes gets further than a mutated one."""
+    rng = random.Random(seed)
+    workspace = read_r(read_contents(R_FILES / "models.RData", lambda head: True)[0])
+    models = [
+        (model, list(inner_objects(model))) for group in workspace.elements() for model in group.elements()
+    ]
+    odd = [NULL, *(RObject("double", np.array(x)) for x in ([], [-1], [0.5], [1e300], [np.nan] * 150))]
+    refused = 0
+    for _ in range(count):
+        model, places = rng.choice(models)
+        changed = [(holder, key, holder[key]) for holder, key in rng.sample(places, 4)]
+        for holder, key, _ in changed:
+            other, other_key = rng.choice(places)
+            holder[key] = (
+                rng.choice(odd) if rng.random() < 0.5 or other[other_key].elements() else other[other_key]
+            )
+        monkeypatch.setattr("edf_audit.readers.mgcv.read_r", lambda *_, model=model: model)
+        try:
+            load_mgcv(b"", "", ReadOptions())
+        except EdfAuditError:
+            refused += 1
+        for holder, key, original in changed:
+            holder[key] = original
     assert 0 < refused < count

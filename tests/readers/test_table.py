@@ -90,6 +90,7 @@ def test_without_a_header_no_row_is_lost(saved):
     "cells",
     [
         ["1970-01-03", "1970-02-13 12:00:00"],
+        ["1970/01/03 00:00", "1970/02/13 12:00"],
         ["1970-01-03T01:00+01:00", "1970-02-13T12:00Z"],
         ["03/01/1970", "13/02/1970 12:00"],
         ["1/3/70", "2/13/70 12:00 PM"],
@@ -99,6 +100,11 @@ def test_without_a_header_no_row_is_lost(saved):
 )
 def test_dates_are_days(cells):
     np.testing.assert_allclose(read_table({"day": cells}).numbers("day"), [2, 43.5])
+
+
+def test_minutes_of_one_day_are_not_ambiguous():
+    times = pd.date_range("2000-01-02", periods=500, freq="min").astype(str)
+    np.testing.assert_allclose(np.diff(read_table({"t": times}).numbers("t")), 1 / 1440, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
