@@ -158,6 +158,12 @@ def each_fold(frame: Frame, folds: Array, progress: Progress | None = None) -> I
 
 def capped(model: Model, sizes: Sequence[Size]) -> list[Size]:
     """The sizes, lowered to what the model's rows allow. Only mgcv's bases need k distinct values."""
+    for index, smooth in enumerate(model.spec.smooths):
+        if smooth.level is not None and not all(model.ceiling(index)):
+            raise DataError(
+                f"{smooth.label} has no rows left, and a curve of its own cannot be predicted for an unseen "
+                f"level of '{smooth.by}'. Use folds that leave each level some rows."
+            )
     return [
         size
         if smooth.random or smooth.margins[0].basis.startswith(("pygam_", "statsmodels_"))

@@ -29,8 +29,6 @@ def screenshot(browser: str, page: Path, picture: Path) -> None:
 def main() -> None:
     readme = ROOT / "README.md"
     text, browser = readme.read_text(encoding="utf-8"), shutil.which("chromium")
-    if not MARKED.search(text):
-        sys.exit("README.md has no <!-- demo --> and <!-- /demo --> markers")
     if browser is None:
         sys.exit("chromium is not on the PATH")
     with tempfile.TemporaryDirectory() as folder:
@@ -38,6 +36,8 @@ def main() -> None:
         command = [sys.executable, "-X", "utf8", "-m", "edf_audit", "demo", "--report", str(page)]
         output = subprocess.check_output(command, encoding="utf-8")
         screenshot(browser, page, ROOT / "docs" / "images" / "report.png")
+    if not MARKED.search(text):
+        sys.exit("README.md has no <!-- demo --> and <!-- /demo --> markers")
     readme.write_text(MARKED.sub(lambda _: f"\n```text\n{output}```\n", text), encoding="utf-8")
 
 

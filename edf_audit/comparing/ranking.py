@@ -57,7 +57,8 @@ def _within_one_error(score: HeldOutScore, by_squared_error: bool) -> bool:
 
 
 def _reverses(before: float, after: float, tie: float) -> bool:
-    return before * after < 0 and abs(after - before) > tie
+    """A lead that vanishes counts too, or rounding would decide between models that differ only in k."""
+    return (before * after < 0 or abs(after) < tie / 4) and abs(after - before) > tie
 
 
 def _order(losses: Mapping[str, float]) -> tuple[str, ...]:

@@ -116,7 +116,7 @@ def _k_check(model: ModelAudit) -> Finding:
         caveat = "Correlated or overdispersed residuals do this too."
         return Finding("failed", f"p is below 0.05 for {labels(low)}. {caveat}")
     if p_values:
-        return Finding("passed", f"The lowest p is {min(p_values):.2f}.")
+        return Finding("passed", f"The lowest p is {numbers.resampled_p(min(p_values))}.")
     if not terms or model.refitted:
         return Finding("not applicable", "It is not defined for these smooths.")
     request = "provide the output of k.check(), or a like check of the residuals, for every smooth"
@@ -144,13 +144,16 @@ def _sensitivity(model: ModelAudit) -> Finding:
         )
     if adequate := having(model, "adequate"):
         largest = max((term.checked_to or term.summary.k for term in adequate), key=math.prod)
-        return Finding("passed", f"Checked up to k = {numbers.size(largest)}.")
+        return Finding("passed", f"The largest k checked was {numbers.size(largest)}.")
     return Finding("not applicable", _NO_K)
 
 
 def _dispersion(model: ModelAudit) -> Finding:
     request = "show that the variance of the residuals suits the family (dispersion, and equal variance)"
-    return _from_causes(model, ("overdispersion", "unequal_variance"), request)
+    finding = _from_causes(model, ("overdispersion", "unequal_variance"), request)
+    if model.refitted and finding.status == "ask the authors":  # the data cannot show it, whoever has them
+        return Finding("not applicable", finding.evidence)
+    return finding
 
 
 def _dependence(model: ModelAudit) -> Finding:

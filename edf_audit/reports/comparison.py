@@ -89,27 +89,30 @@ def _split(entry: Entry, criterion: str) -> tuple[float | None, float | None]:
 def _banner(comparison: Comparison) -> Banner:
     ranking = comparison.ranking
     before, after, criterion = ranking.as_fitted[0], ranking.at_limit[0], ranking.criterion
-    details = []
-    if not ranking.changed and ranking.as_fitted != ranking.at_limit:
-        details.append("Models that swap places are all but tied.")
     at_limit = sorted(entry.criteria_limit.aic for entry in comparison.entries if entry.criteria_limit)
-    if criterion == "AIC" and at_limit[1] - at_limit[0] < TIE:
-        details.append(f"At the limit, AIC cannot separate {after} from {ranking.at_limit[1]}.")
-    if comparison.bic_ranking and comparison.bic_ranking.at_limit[0] != after:
-        details.append(f"At the limit the stricter BIC prefers {comparison.bic_ranking.at_limit[0]}.")
-    if any(found_causes(entry.audit) for entry in comparison.entries):
-        details.append(
-            "Faults other than k were found, and they make a flexible model look better than it is."
-        )
+    tied = criterion == "AIC" and at_limit[1] - at_limit[0] < TIE
+    tie = f"cannot separate {after} from {ranking.at_limit[1]} at the limit"
+    details = _caveats(comparison)
     if not ranking.changed:
-        best = f": {after} is best by {criterion}" if before == after else ""
+        best = f": {after} is best by {criterion}" if before == after and not tied else ""
+        details = [f"{criterion} {tie}."] * tied + details
         return Banner(f"The ranking survives a larger k{best}.", "warn" if details else "good", details)
-    if before == after:
-        return Banner(
-            f"The ranking changes with a larger k, though {after} stays best by {criterion}.", "warn", details
-        )
-    answer = f"{criterion} prefers {before} as fitted, and {after} at the limit."
+    if before == after and not tied:
+        answer = f"The ranking changes with a larger k, though {after} stays best by {criterion}."
+        return Banner(answer, "warn", details)
+    answer = f"{criterion} prefers {before} as fitted, and {tie if tied else f'{after} at the limit'}."
     return Banner(f"The ranking changes with a larger k: {answer}", "bad", details)
+
+
+def _caveats(comparison: Comparison) -> list[str]:
+    ranking, by_bic, caveats = comparison.ranking, comparison.bic_ranking, []
+    if not ranking.changed and ranking.as_fitted != ranking.at_limit:
+        caveats.append("Models that swap places are all but tied.")
+    if by_bic and by_bic.at_limit[0] != ranking.at_limit[0]:
+        caveats.append(f"At the limit the stricter BIC prefers {by_bic.at_limit[0]}.")
+    if any(found_causes(entry.audit) for entry in comparison.entries):
+        caveats.append("Faults other than k were found, which can flatter the more flexible model.")
+    return caveats
 
 
 def _introduction(entry: Entry) -> str:

@@ -88,6 +88,18 @@ def test_refusals(sources, message):
         compare(sources, data=DATA.assign(gappy=DATA["z"].mask(DATA.index == 3)))
 
 
+def test_models_that_differ_only_in_k_end_in_a_tie():
+    result = compare(["y ~ s(x, k=5)", "y ~ s(x, k=20)"], data=DATA, max_k=40)
+    assert result.ranking_changed
+    assert "prefers B as fitted, and cannot separate" in " ".join(str(result).split())
+
+
+def test_a_level_with_its_own_curve_cannot_be_held_out_whole():
+    formulas = ["y ~ s(z, k=4)", "y ~ site + s(z, by=site, k=4)"]
+    with pytest.raises(EdfAuditError, match="unseen level of 'site'"):
+        compare(formulas, data=DATA, cv=5, group="site", max_k=4)
+
+
 def test_a_model_without_its_data_is_refused():
     with pytest.raises(EdfAuditError, match="model.pkl"):
         compare([EXAMPLES / "model.pkl", EXAMPLES / "fit.rds"])
@@ -100,7 +112,10 @@ def test_reports(reversal, tmp_path, suffix):
     assert "only_z.rds" in text
 
 
-@pytest.mark.parametrize(("before", "after", "changed"), [(0.3, -0.2, False), (5, -1, True), (50, 1, False)])
+@pytest.mark.parametrize(
+    ("before", "after", "changed"),
+    [(0.3, -0.2, False), (5, -1, True), (50, 1, False), (50, 1e-6, True), (50, -1e-6, True)],
+)
 def test_a_swap_of_near_ties_is_no_change(before, after, changed):
     assert rank_by_criterion("AIC", {"A": 0, "B": before}, {"A": 0, "B": after}).changed is changed
 

@@ -2,7 +2,7 @@ import math
 
 from edf_audit.reports.checklist import checklist
 from edf_audit.reports.paste import methods_text, request_text
-from edf_audit.results import Coefficient
+from edf_audit.results import Cause, Coefficient
 from tests.reports.audits import eventful, model, term, unrefitted
 
 PASS, FAIL, ASK, NONE = "passed", "failed", "ask the authors", "not applicable"
@@ -33,6 +33,11 @@ def test_without_data_what_was_not_checked_is_a_question():
 def test_nothing_survives_a_larger_k_that_was_never_fitted():
     stuck = model(term(verdict="unresolved", ladder=term().ladder[:1]))
     assert statuses(stuck)[7:] == [ASK, NONE, ASK]
+
+
+def test_authors_are_not_asked_for_a_dispersion_that_their_data_cannot_show():
+    binary = model(term(), causes=(Cause("overdispersion", "not_checked", "Yes-or-no outcomes."),))
+    assert statuses(binary)[5] == NONE
 
 
 def test_the_request_names_the_k_to_use():
