@@ -1,4 +1,4 @@
-"""What the paper leaves out (section 5.4): counts, binary responses, correlated smooths and tensor products."""
+"""What the paper leaves out (section 5.4): counts, binary data, correlated smooths and tensors."""
 
 from __future__ import annotations
 

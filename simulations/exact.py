@@ -17,12 +17,15 @@ def true_edf(full: Smoother, truth: Array, noise: float) -> float:
 
     A component with signal a, of which a share h is kept, adds (1 - h)²a² + h²σ² to that error.
     """
-    log_t = np.arange(full.grid[0], full.grid[-1], 0.01)
     information = full.spectrum.information
-    kept = information / full.spectrum.diagonal(log_t)
     signal = ((truth - truth.mean()) @ full.curves) ** 2 / information
-    risk = (1 - kept) ** 2 @ signal + noise**2 * (kept**2).sum(axis=1)
-    return float(kept[risk.argmin()].sum())
+
+    def best(log_t: Array) -> Array:
+        kept = information / full.spectrum.diagonal(log_t)
+        return log_t[np.argmin((1 - kept) ** 2 @ signal + noise**2 * (kept**2).sum(axis=1))]
+
+    step = full.grid[1] - full.grid[0]
+    return float(full.spectrum.edf(best(best(full.grid) + np.linspace(-step, step, 101))))
 
 
 @cache
@@ -38,7 +41,7 @@ def penalty_scale(smoother: Smoother) -> float:
 
 
 def influence_trace(smoother: Smoother, sp: float) -> float:
-    """The trace of the whole model's influence matrix, from a QR of the rows stacked on the penalty's root."""
+    """The trace of the model's influence matrix, from a QR of the rows stacked on the penalty's root."""
     columns = np.column_stack([np.ones(smoother.n), smoother.term.block.dense()])
     root = np.diag(np.sqrt(sp * np.append(0, smoother.term.penalties)))
     return float(np.sum(np.linalg.qr(np.vstack([columns, root]))[0][: smoother.n] ** 2))

@@ -76,7 +76,7 @@ def model_of(x: Array, y: Array, basis: str = "tp") -> Model:
 
 
 class Ladders:
-    """The paper's procedure for a batch of responses: every rung is fitted, and each response picks its last."""
+    """The paper's procedure on a batch: every rung is fitted, and each response picks its last."""
 
     def __init__(self, smoothers: dict[int, Smoother], responses: Array, method: Method) -> None:
         self.sizes = list(smoothers)

@@ -1,8 +1,8 @@
 """When a claim counts as supported. These rules were fixed before the study was first run.
 
 Each figure of a claim has a range of values that would bear it out. The figure is supported if our estimate
-is in the range, and not supported if our whole interval is outside it. Otherwise, or with fewer than ten cases,
-it cannot be checked on this sample. A claim with several figures takes the worst of their verdicts.
+is in the range, and not supported if our whole interval is outside it. Otherwise, or with fewer than ten
+cases, it cannot be checked on this sample. A claim takes the worst verdict of its figures.
 """
 
 from __future__ import annotations

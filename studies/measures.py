@@ -58,7 +58,7 @@ def mended_at_20(smooths: pd.DataFrame) -> pd.DataFrame:
 
 
 def law_points(study: Study) -> pd.DataFrame:
-    """Δ for each replicate, with a column for each setting and k, labelled by its headroom (K' - edf) / edf."""
+    """Δ for each replicate, with a column for each setting and k, named by (K' - edf) / edf."""
     rows = study.by_k.assign(headroom=lambda rows: (rows.penalised - rows.true_edf) / rows.true_edf)
     return rows.pivot_table("delta", "unit", ["setting", "k", "headroom"]).droplevel(["setting", "k"], axis=1)
 

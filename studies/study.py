@@ -43,7 +43,7 @@ class Sample:
 
     @cached_property
     def contests(self) -> pd.DataFrame:
-        """A row for each pair of models that both have an AIC. ``flips`` is a change of winner at the limit."""
+        """A row for each pair of models with AICs. ``flips`` is a change of winner at the limit."""
         models = self.models.reset_index()
         pairs = with_columns(self.rivals, [*_MODEL, *_RIVAL]).astype({"setting": str, "rival": object})
         pairs = pairs.astype({"unit": models.unit.dtype}).merge(models, on=_MODEL)

@@ -1,0 +1,82 @@
+"""The steps of the study that simulate. The Snakefile runs them."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+import click
+import pandas as pd
+
+from simulations import agreement, beyond, design, gaussian, verdicts
+from studies.jobs import PATH, read_jobs, shared_among_jobs, write_tables
+from studies.records import Records, Task
+
+_VERDICT_BATCH = 100
+_MORE_WITHOUT_FAULT = 5  # the scenario "independent" is split in two by harm, so it gets more data sets
+
+_replicates = click.option("--replicates", type=click.IntRange(1), required=True, help="Data sets a setting.")
+_seed = click.option("--seed", type=click.IntRange(0), required=True)
+
+
+@click.group()
+def main() -> None:
+    """Simulations with a known truth."""
+
+
+@main.command("gaussian")
+@_replicates
+@_seed
+@click.option("--audited", default=0, help="Data sets a setting that also get our own verdict.")
+@shared_among_jobs
+def gaussian_tasks(replicates: int, seed: int, audited: int) -> list[Task]:
+    """The paper's design."""
+    return gaussian.tasks(replicates, audited, seed)
+
+
+@main.command("beyond")
+@_replicates
+@_seed
+@shared_among_jobs
+def beyond_tasks(replicates: int, seed: int) -> list[Task]:
+    """What the paper leaves out."""
+    return beyond.tasks(replicates, seed)
+
+
+@main.command("verdicts")
+@_replicates
+@_seed
+@shared_among_jobs
+def verdict_tasks(replicates: int, seed: int) -> list[Task]:
+    """Our own audit, against a known truth."""
+    tasks: list[Task] = []
+    for scenario in verdicts.SCENARIOS:
+        count = replicates * (_MORE_WITHOUT_FAULT if scenario == "independent" else 1)
+        tasks += [partial(_score, scenario, batch, seed) for batch in design.batches(count, _VERDICT_BATCH)]
+    return tasks
+
+
+def _score(scenario: str, batch: range, seed: int) -> Records:
+    own_seed = int(design.generator(seed, "verdicts", batch.start).integers(2**32))
+    return Records(verdicts.run(scenario, len(batch), own_seed), pd.DataFrame())
+
+
+@main.command("tabulate-verdicts")
+@click.argument("fits", type=PATH, nargs=-1)
+@click.option("--output", type=PATH, required=True)
+def tabulate_verdicts(fits: tuple[Path, ...], output: Path) -> None:
+    write_tables({output.stem: verdicts.table(read_jobs(fits, "verdicts").smooths)}, output.parent)
+
+
+@main.command("against-mgcv")
+@click.argument("fits", type=PATH, nargs=-1)
+@_seed
+@click.option("--output", type=PATH, required=True)
+def against_mgcv(fits: tuple[Path, ...], seed: int, output: Path) -> None:
+    """Fit a random 200 of the simulated models again in mgcv."""
+    found = agreement.compare(read_jobs(fits, "gaussian").smooths, read_jobs(fits, "beyond").smooths, seed)
+    write_tables({output.stem: found}, output.parent)
+
+
+if __name__ == "__main__":
+    main()

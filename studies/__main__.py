@@ -1,0 +1,76 @@
+"""The steps of the study that refit, tabulate and report. The Snakefile runs them."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from studies import corpus
+from studies.jobs import PATH, read_jobs, read_tables, shared_among_jobs, write_tables
+from studies.records import Task
+from studies.refit import refit
+
+_CLAIM_COLUMNS = ["id", "paper", "ours", "low", "high", "basis", "verdict", "measure"]
+
+
+@click.group()
+def main() -> None:
+    """Each command imports what only it needs, since many short jobs start this program."""
+
+
+@main.command("refit")
+@click.argument("manifests", type=PATH, nargs=-1)
+@shared_among_jobs
+def refit_tasks(manifests: tuple[Path, ...]) -> list[Task]:
+    """Run the paper's procedure on the analyses in each analyses.json."""
+    return [partial(refit, analysis) for analysis in corpus.gather([path.parent for path in manifests])]
+
+
+@main.command()
+@click.argument("fits", type=PATH, nargs=-1)
+@click.option("--results", type=PATH, required=True)
+def tabulate(fits: tuple[Path, ...], results: Path) -> None:
+    """Write claims.csv and the tables, from the folders that the jobs wrote."""
+    from studies.claims import deciding
+    from studies.study import Study
+    from studies.tables import every_table
+
+    tables = every_table(Study(*(read_jobs(fits, kind) for kind in ("corpus", "gaussian", "beyond"))))
+    write_tables(tables, results / "tables")
+    write_tables({"claims": deciding(tables["claim_figures"])[_CLAIM_COLUMNS]}, results)
+
+
+@main.command()
+@click.option("--results", type=PATH, required=True)
+def report(results: Path) -> None:
+    """Draw the figures and write report.html."""
+    from studies.report import write_report
+
+    write_report(read_tables(results / "tables"), results)
+
+
+@main.command("against-mgcv")
+@click.argument("fits", type=PATH, nargs=-1)
+@click.option("--mgcv", type=PATH, required=True, help="The corpus's mgcv_results.json.")
+@click.option("--output", type=PATH, required=True)
+def against_mgcv(fits: tuple[Path, ...], mgcv: Path, output: Path) -> None:
+    """Compare our corpus figures with mgcv's."""
+    from studies.agreement import compare
+
+    write_tables(compare(read_jobs(fits, "corpus"), mgcv), output)
+
+
+@main.command()
+@click.option("--results", type=PATH, required=True)
+@click.option("--page", type=PATH, required=True)
+def document(results: Path, page: Path) -> None:
+    """Write the page of the manual, and its images in a folder of the same name."""
+    from studies.report import write_page
+
+    write_page(read_tables(results / "tables") | read_tables(results / "agreement"), page)
+
+
+if __name__ == "__main__":
+    main()

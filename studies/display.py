@@ -1,0 +1,116 @@
+"""The study's tables as blocks of a report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import isinf, isnan
+
+import pandas as pd
+
+from edf_audit.reports.blocks import Mark, Table, Tone
+from studies.criteria import NOT_SUPPORTED, SUPPORTED, UNCHECKED
+from studies.intervals import Estimate
+
+_TONES: dict[str, Tone] = {SUPPORTED: "good", UNCHECKED: "neutral", NOT_SUPPORTED: "bad"}
+_NOT_KEYS = ("measure", "statistic", *Estimate._fields)
+
+
+def show(name: str, table: pd.DataFrame) -> Table:
+    return _SPECIAL.get(name, _tidy if "estimate" in table else plain)(table)
+
+
+def number(value: float) -> str:
+    if isnan(value):
+        return ""
+    decimals = 0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2 if abs(value) >= 0.1 else 3
+    return f"{round(value, decimals) + 0.0:,.{decimals}f}"
+
+
+def percent(share: float) -> str:
+    """With a decimal where rounding would say none or all."""
+    return f"{100 * share:.{1 if 0 < min(share, 1 - share) < 0.1 else 0}f}"
+
+
+def plain(table: pd.DataFrame) -> Table:
+    cells = table.map(
+        lambda value: (
+            number(value) if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
+        )
+    )
+    align = "".join("r" if pd.api.types.is_numeric_dtype(table[name]) else "l" for name in table)
+    return Table(list(table.columns), align, cells.to_numpy().tolist())
+
+
+def claims(figures: pd.DataFrame) -> Table:
+    """Every figure of every claim. The claim is worded once, on its first row."""
+    rows: list[list[str | Mark]] = []
+    for row, repeated in zip(figures.to_dict("records"), figures.id.duplicated(), strict=True):
+        ours = (
+            f"{number(row['ours'])} ({number(row['low'])} to {number(row['high'])})"
+            if row["cases"]
+            else "no cases"
+        )
+        rows.append(
+            [
+                "" if repeated else f"{row['id']}: {row['claim']}",
+                f"{row['basis']}: {row['measure']}",
+                row["paper"],
+                _range(row["accept_low"], row["accept_high"]),
+                ours,
+                Mark(row["verdict"], _TONES[row["verdict"]]),
+            ]
+        )
+    return Table(["claim", "figure", "paper", "range", "ours (95% interval)", "verdict"], "llrrrl", rows)
+
+
+def _range(low: float, high: float) -> str:
+    return f"below {number(high)}" if isinf(low) else f"{number(low)} to {number(high)}"
+
+
+def _tidy(table: pd.DataFrame) -> Table:
+    """A column for each measure. The cases are those of a row's first measure."""
+    keys, measures = [name for name in table if name not in _NOT_KEYS], list(table.measure.unique())
+    rows = []
+    for key, lines in table.groupby(keys, sort=False):
+        cells = {
+            line["measure"]: _cell(line["statistic"], line["estimate"], line["low"], line["high"])
+            for line in lines.to_dict("records")
+        }
+        rows.append([*map(str, key), f"{lines.cases.iloc[0]:,}", *(cells.get(name, "") for name in measures)])
+    return Table([*keys, "cases", *measures], "l" * len(keys) + "r" * (len(measures) + 1), rows)
+
+
+def _cell(statistic: str, estimate: float, low: float, high: float) -> str:
+    if isnan(estimate):
+        return ""
+    if statistic == "share":
+        return f"{percent(estimate)}% ({percent(low)}–{percent(high)})"
+    return f"{number(estimate)} ({number(low)} to {number(high)})"
+
+
+def _verdicts(table: pd.DataFrame) -> Table:
+    shares = {name: table[name].map(percent) + "%" for name in table.select_dtypes(float)}
+    shown = table.assign(**shares, met=table.met.map({True: "yes", False: "no"}))
+    return plain(shown.rename(columns={"data_sets": "data sets", "k_check": "k.check", "ratio": "0.8 rule"}))
+
+
+def _left_out(table: pd.DataFrame) -> Table:
+    other = table.model.notna() & (table.model != "published")
+    names = table.analysis.where(~other, table.analysis.astype(str) + " (" + table.model.astype(str) + ")")
+    groups = names.groupby(table.reason, sort=False)
+    return Table(["analyses", "reason"], "lp", [[", ".join(each.unique()), str(why)] for why, each in groups])
+
+
+def _analyses(table: pd.DataFrame) -> Table:
+    rows = []
+    for name, smooths in table.fillna({"citation": "", "source": ""}).groupby("analysis", sort=False):
+        first, count = smooths.iloc[0], f"{smooths.discrepant.sum()} of {len(smooths)}"
+        rows.append([str(name), count, first.stop, ". ".join(filter(None, [first.citation, first.source]))])
+    return Table(["analysis", "discrepant smooths", "ladder ended", "citation and source"], "lrlp", rows)
+
+
+_SPECIAL: dict[str, Callable[[pd.DataFrame], Table]] = {
+    "verdicts": _verdicts,
+    "left_out": _left_out,
+    "analyses": _analyses,
+}

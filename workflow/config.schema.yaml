@@ -1,0 +1,18 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+type: object
+additionalProperties: false
+properties:
+  size: { type: string }
+  seed: { type: integer, minimum: 0 }
+  results: { type: string }
+  corpus: { type: [string, "null"] }
+  packaged: { enum: [true, false, "true", "false"] }
+  sizes:
+    type: object
+    additionalProperties:
+      type: object
+      required: [corpus, gaussian, beyond, verdicts]
+      additionalProperties:
+        type: object
+        required: [jobs]
+        additionalProperties: { type: integer, minimum: 1 }

@@ -1,0 +1,42 @@
+"""The validated configuration, and the files that it implies."""
+
+import os
+import sys
+from pathlib import Path
+
+from snakemake.exceptions import WorkflowError
+from snakemake.utils import validate
+
+validate(config, "config.schema.yaml")
+if config["size"] not in config["sizes"]:
+    raise WorkflowError(f"size must be one of {', '.join(config['sizes'])}, not {config['size']}")
+
+SIZE = config["sizes"][config["size"]]
+RESULTS = config["results"]
+CORPUS = [Path(config["corpus"]).expanduser()] if config["corpus"] else []
+FOLDERS = [Path("studies")] * (config["packaged"] in (True, "true")) + CORPUS
+if not FOLDERS:
+    raise WorkflowError("packaged=false leaves no analyses; add corpus=DIR")
+
+# Jobs use the Python that Snakemake is installed in, even if its environment is not activated.
+os.environ.update(PATH=os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]))
+
+
+def fits(*kinds):
+    """The folder that each job of these kinds writes."""
+    return [
+        f"{RESULTS}/fits/{kind}/{job}-of-{SIZE[kind]['jobs']}"
+        for kind in kinds
+        for job in range(SIZE[kind]["jobs"])
+    ]
+
+
+def simulation_options(wildcards):
+    settings = {"seed": config["seed"], **SIZE[wildcards.kind]}
+    return [f"--{name}={value}" for name, value in settings.items() if name != "jobs"]
+
+
+def mgcv_results(wildcards):
+    if not CORPUS:
+        raise WorkflowError("the comparison with mgcv needs corpus=DIR, with an mgcv_results.json")
+    return CORPUS[0] / "mgcv_results.json"
