@@ -80,7 +80,7 @@ class TermAudit:
     checked_to: Size | None = None  # the largest k that was fitted or looked ahead to
     recommended_k: Size | None = None
     edf_recommended: float | None = None  # in the model that ``ModelAudit.recommended`` fits
-    gain: float | None = None  # fall in -2 REML from a larger k, with the model's own errors
+    gain: float | None = None  # fall in AIC from a larger k, at REML's λ, with the model's own errors
     gain_allowing: float | None = None  # the same, allowing for the causes that were found
     edf_allowing: float | None = None  # edf at the limit, allowing for them
     shift: Shift | None = None

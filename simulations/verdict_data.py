@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+
+from edf_audit.bases.design import Designer
+from edf_audit.options import ReadOptions
+from edf_audit.readers.formula import load_formula
 
 Array = NDArray[Any]
 Shape = Callable[[Array, float], Array]  # of x in [0, 1] and a complexity from 0 (gentle) to 1 (rough)
@@ -51,7 +56,8 @@ SCORING: dict[str, Shape] = {
 }
 
 FAULTS = ("AR(1)", "AR(2)", "overdispersed", "clustered", "unequal variance")
-_FINE, _CLEARLY_ROUGH = (0.0, 0.2), (0.8, 1.0)
+_GRID = np.linspace(0, 1, 500)
+_CLEARLY_MISSED = 0.25  # of a curve's variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,24 +79,46 @@ def draw(rng: Generator, shapes: dict[str, Shape], fault: str | None, rough: boo
     n = round(100 * 50 ** rng.uniform())
     family = _family(rng, fault)
     x, groups = _covariate(rng, n, fault)
-    span = (0.0, 1.0) if rough is None else _CLEARLY_ROUGH if rough else _FINE
-    name = str(rng.choice(list(shapes)))
     noise = _between(0.15, 1.0, rng.uniform())  # relative to a curve of unit variance
     if rough:
         noise = min(noise, np.sqrt(n) / 40)  # a curve lost in the noise needs no larger k
+    name, complexity = _curve(rng, shapes, rough, noise**2 / n)
     size = {"gaussian": 1.0, "poisson": 0.5, "binomial": 0.9}[family]
-    truth = size * _standard(shapes[name], x, rng.uniform(*span))
+    truth = size * _standard(shapes[name], x, complexity)
     columns, eta = {"x1": x}, truth.copy()
     for index in range(2, smooths + 1):
         columns[f"x{index}"] = other = rng.uniform(size=n)
-        other_span = (0.0, 0.8) if rough is None else _FINE
-        eta += 0.5 * size * _standard(shapes[str(rng.choice(list(shapes)))], other, rng.uniform(*other_span))
+        other_name, complexity = _curve(rng, shapes, None if rough is None else False, noise**2 / n)
+        eta += 0.5 * size * _standard(shapes[other_name], other, complexity)
     errors = _errors(rng, x, groups, fault)
     return Sample({**_respond(rng, family, eta, errors, noise * size, fault), **columns}, family, truth, name)
 
 
+def _curve(
+    rng: Generator, shapes: dict[str, Shape], rough: bool | None, resolution: float
+) -> tuple[str, float]:
+    """A curve for which k = 10 is fine, is clearly small, or may be anything.
+
+    It is fine if what the basis misses is less than one degree of freedom's worth of noise, ``resolution``.
+    """
+    while True:
+        name, complexity = str(rng.choice(list(shapes))), rng.uniform()
+        curve = _standard(shapes[name], _GRID, complexity)
+        missed = 1 - np.mean((_default_basis() @ (curve @ _default_basis())) ** 2)
+        if rough is None or (missed > _CLEARLY_MISSED if rough else missed < resolution):
+            return name, complexity
+
+
+@cache
+def _default_basis() -> Array:
+    """Orthonormal columns that span s(x) on the grid."""
+    loaded = load_formula("y ~ s(x)", ReadOptions(data={"x": _GRID, "y": _GRID}))
+    assert loaded.spec is not None and loaded.frame is not None
+    return np.linalg.qr(Designer(loaded.spec, loaded.frame).design([(10,)]).smooths[0].block.dense())[0]
+
+
 def _standard(shape: Shape, x: Array, complexity: float) -> Array:
-    grid = shape(np.linspace(0, 1, 500), complexity)
+    grid = shape(_GRID, complexity)
     return (shape(x, complexity) - grid.mean()) / grid.std()
 
 

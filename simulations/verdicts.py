@@ -14,6 +14,7 @@ import pandas as pd
 from edf_audit.auditing.run import audit_model
 from edf_audit.errors import EdfAuditError
 from edf_audit.fitting import Model
+from edf_audit.fitting.bench import Bench
 from edf_audit.loaded import LoadedModel
 from edf_audit.options import AuditOptions, ReadOptions
 from edf_audit.readers.formula import load_formula
@@ -63,11 +64,19 @@ def _harm(loaded: LoadedModel, sample: Sample) -> float:
     assert loaded.spec is not None and loaded.frame is not None
     model, n = Model(loaded.spec, loaded.frame), len(sample.truth)
     others = [(10 if n < 200 else 20,)] * (len(loaded.spec.smooths) - 1)
-    errors, fit = [], None
-    for k in (10, min(_LARGE_K, model.ceiling(0)[0], n // 2)):
-        fit = model.fit([(k,), *others], near=fit)
-        curve = fit.design.smooths[0].block.times(fit.solution.coefficients[fit.spans[0]])
-        errors.append(np.var(curve - sample.truth))
+    small = model.fit([(10,), *others])
+    large = [(min(_LARGE_K, model.ceiling(0)[0], n // 2),), *others]
+    # REML can have a smooth and a rough optimum at a large k; the reference is the better one.
+    first = model.fit(large, near=small)
+    bench = Bench.at(model, first)
+    scanned = bench.profile(bench.fit(large, [np.ones(1), *map(np.array, first.sp)]), 0, large[0])
+    fits = [first]
+    if abs(scanned.edf - first.edf[0]) > 1:
+        fits.append(model.fit(large, start=[scanned.lambdas.tolist(), *first.sp[1:]], near=first))
+    errors = [
+        np.var(fit.design.smooths[0].block.times(fit.solution.coefficients[fit.spans[0]]) - sample.truth)
+        for fit in (small, min(fits, key=lambda fit: fit.score))
+    ]
     return float(errors[0] / errors[1])
 
 

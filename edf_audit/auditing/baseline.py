@@ -6,17 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from edf_audit.auditing.room import Room
 from edf_audit.errors import FitError, UnsupportedError
 from edf_audit.fitting import Fit, Model
 from edf_audit.loaded import LoadedModel, ModelSummary, TermSummary
+from edf_audit.options import AuditOptions
 from edf_audit.spec import ModelSpec
 
 # A reproduced linear predictor is within this many of its standard errors, as a root mean square.
 _EXACT, _APPROXIMATE = 0.02, 0.25
 
 
-def as_fitted(loaded: LoadedModel) -> tuple[Model, Fit]:
+def as_fitted(loaded: LoadedModel, options: AuditOptions | None = None) -> tuple[Model, Fit]:
     """A model for the ladder, which estimates every λ, and the fit that the user has.
+
+    With ``options`` that ask for a ladder, the bases are prepared for it from the start.
 
     Raises UnsupportedError, with the reason, if there is no such fit to be had.
     """
@@ -25,6 +29,8 @@ def as_fitted(loaded: LoadedModel) -> tuple[Model, Fit]:
     model = Model(loaded.spec, loaded.frame)
     released = _released(loaded.spec)
     ladder_model = model if released == loaded.spec else Model(released, loaded.frame)
+    if options and options.refit:
+        Room(ladder_model, options.max_k)
     return ladder_model, model.fit() if loaded.saved is None else _reproduce(model, loaded)
 
 

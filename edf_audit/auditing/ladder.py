@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from math import prod
 
 import numpy as np
 
-from edf_audit.auditing.needs import look_ahead, smallest_enough
+from edf_audit.auditing.needs import improves, look_ahead, smallest_enough
 from edf_audit.auditing.room import Room
-from edf_audit.auditing.thresholds import material_gain
-from edf_audit.errors import FitError
+from edf_audit.errors import EdfAuditError
 from edf_audit.fitting import Fit, Model
 from edf_audit.fitting.bench import Bench, Profile, Trial
-from edf_audit.options import AuditOptions, Progress
+from edf_audit.options import Progress
 from edf_audit.results import Rung
 from edf_audit.spec import Size
+
+_ELSEWHERE = 3.0  # a difference in edf that marks another optimum
 
 
 class Ladder:
@@ -24,11 +26,13 @@ class Ladder:
     is taken up again if REML at the largest k allowed shows that its plateau was a false one.
     """
 
-    def __init__(self, model: Model, first: Fit, options: AuditOptions, progress: Progress | None) -> None:
+    def __init__(
+        self, model: Model, room: Room, first: Fit, tolerance: float, progress: Progress | None
+    ) -> None:
         self.model, self.fits = model, [first]
-        self.room = Room(model, first, options.max_k)
+        self.room = room
         self.failure: str | None = None  # why the climb was cut short
-        self._tolerance, self._progress = options.tolerance, progress or (lambda message: None)
+        self._tolerance, self._progress = tolerance, progress or (lambda message: None)
         self._moved = dict.fromkeys(self.room.growable, np.inf)  # the change in edf at the last step
         self._goals: dict[int, Profile] = {}
         self._content = False  # with an edf that still moves, so long as the fit does not improve
@@ -64,9 +68,6 @@ class Ladder:
         return self._moved[index] < self._tolerance or self.room.saturated(index, self.limit.sizes[index])
 
     def climb(self) -> None:
-        for index in self.room.growable:
-            for horizon in self.room.horizons(index):
-                self.model.designer.reserve(index, self.room.path(index, horizon))
         while self.failure is None:
             sizes = self._next_sizes()
             if sizes in self._tried:
@@ -88,7 +89,7 @@ class Ladder:
         before = self.limit
         try:
             fit = self._fit(sizes)
-        except FitError as error:
+        except EdfAuditError as error:
             self.failure = f"the fit at {described} failed: {error}"
             return
         if not fit.converged:
@@ -139,25 +140,30 @@ class Ladder:
 
     def _look_ahead(self) -> None:
         self._progress("looking ahead")
+        self._leave_worse_optimum()
         _, bench, trial = self.judged()
         for index in self.room.growable:
-            size = trial.sizes[index]
-            if set(self.room.horizons(index)) <= {size}:
-                continue
             best = look_ahead(bench, trial, self.room, index)
-            if bench.profile(trial, index, size).value - best.value > material_gain(best.edf):
+            if improves(bench.profile(trial, index, trial.sizes[index]), best):
                 self._goals[index] = smallest_enough(bench, trial, self.room, index, best)
+
+    def _leave_worse_optimum(self) -> None:
+        """A search can stop at a smooth optimum although the scan over all λ shows a better, rough one."""
+        _, bench, trial = self.judged()
+        scans = {index: bench.profile(trial, index, trial.sizes[index]) for index in self.room.growable}
+        missed = {
+            index: scan for index, scan in scans.items() if scan.edf > trial.edf[index + 1] + _ELSEWHERE
+        }
+        if not missed or len(self.fits) == 1:
+            return
+        start = [missed[i].lambdas.tolist() if i in missed else sp for i, sp in enumerate(self.limit.sp)]
+        with suppress(EdfAuditError):
+            fit = self.model.fit(trial.sizes, start=start, near=self.limit)
+            if fit.converged and fit.score < self.limit.score:
+                self.fits[-1] = fit
+                self._moved.update(dict.fromkeys(missed, np.inf))
 
     def _smallest_enough(self, index: int) -> Size:
         _, bench, trial = self.judged()
         here = bench.profile(trial, index, trial.sizes[index])
         return smallest_enough(bench, trial, self.room, index, here).size
-
-
-def climb(
-    model: Model, options: AuditOptions, progress: Progress | None = None, first: Fit | None = None
-) -> Ladder:
-    """``first`` is the fit at the model's own k with λ selected, if that is at hand."""
-    ladder = Ladder(model, first or model.fit(), options, progress)
-    ladder.climb()
-    return ladder

@@ -2,50 +2,62 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from math import prod
 
 from edf_audit.auditing.room import Room
-from edf_audit.auditing.thresholds import material_gain
+from edf_audit.auditing.thresholds import MATERIAL_GAIN, REML_GAIN, SATURATED
 from edf_audit.fitting.bench import Bench, Profile, Trial
 from edf_audit.spec import Size
 
-_ENOUGH = 0.8  # of the material gain may be left; the margin keeps a second audit on the same side
+_MARGIN = 1.0  # kept below the material gain when recommending a k, so that a second audit agrees
+
+
+def improves(small: Profile, large: Profile, caution: float = 0.0) -> bool:
+    """Whether the larger basis fits materially better."""
+    saturated = small.edf > SATURATED * len(small.components)
+    confirmed = saturated or small.value - large.value > REML_GAIN + caution / 2
+    return confirmed and small.risk - large.risk > MATERIAL_GAIN + caution
 
 
 @dataclass(frozen=True, eq=False)
 class Need:
     own: Profile  # at the model's own k
-    best: Profile  # at the k with the best REML
+    best: Profile  # at a large k
     enough: Profile  # at the smallest k from which no material gain is left
-    caution: float = 0.0  # added to the threshold when the errors' model was itself estimated
+    caution: float = 0.0
 
     @property
     def gain(self) -> float:
-        return max(self.own.value - self.best.value, 0.0)
+        return max(self.own.risk - self.best.risk, 0.0)
 
     @property
     def material(self) -> bool:
-        return self.gain > material_gain(self.best.edf) + self.caution
+        return improves(self.own, self.best, self.caution)
 
 
 def look_ahead(bench: Bench, trial: Trial, room: Room, index: int) -> Profile:
-    """The best of a smooth's present size and the largest ones."""
-    sizes = dict.fromkeys([trial.sizes[index], *room.horizons(index)])
-    return min((bench.profile(trial, index, size) for size in sizes), key=lambda profile: profile.value)
+    """The best of the largest sizes and the smooth's present one, unless that is still its own."""
+    sizes = [size for size in (trial.sizes[index], *room.horizons(index)) if size != room.own[index]]
+    profiles = [bench.profile(trial, index, size) for size in sizes or [room.own[index]]]
+    return min(profiles, key=lambda profile: profile.risk)
 
 
-def smallest_enough(bench: Bench, trial: Trial, room: Room, index: int, best: Profile) -> Profile:
+def smallest_enough(
+    bench: Bench, trial: Trial, room: Room, index: int, best: Profile, caution: float = 0.0
+) -> Profile:
     """Go up the doublings to the first that is enough; then lower any tensor margin that can spare it."""
-    bound = best.value + _ENOUGH * material_gain(best.edf)
-    profiles = (bench.profile(trial, index, size) for size in room.path(index, best.size))
-    found = next(profile for profile in profiles if profile.value <= bound)
+
+    def first_enough(sizes: Iterable[Size]) -> Profile:
+        profiles = (bench.profile(trial, index, size) for size in sizes)
+        return next(profile for profile in profiles if not improves(profile, best, caution - _MARGIN))
+
+    found = first_enough(room.path(index, best.size))
     for margin in range(len(found.size) if len(found.size) > 1 else 0):
         size = found.size
-        for k in dict.fromkeys(step[margin] for step in room.path(index, size)):
-            found = bench.profile(trial, index, (*size[:margin], k, *size[margin + 1 :]))
-            if found.value <= bound:
-                break
+        steps = (step[margin] for step in room.path(index, size))
+        found = first_enough((*size[:margin], k, *size[margin + 1 :]) for k in steps)
     return found
 
 
@@ -70,7 +82,11 @@ def sufficient_sizes(room: Room, needs: dict[int, Need]) -> list[Size]:
 def _need(bench: Bench, trial: Trial, room: Room, index: int, caution: float) -> Need:
     own, best = bench.profile(trial, index, room.own[index]), look_ahead(bench, trial, room, index)
     need = Need(own, best, own, caution)
-    return replace(need, enough=smallest_enough(bench, trial, room, index, best)) if need.material else need
+    return (
+        replace(need, enough=smallest_enough(bench, trial, room, index, best, caution))
+        if need.material
+        else need
+    )
 
 
 def _covered_for(bench: Bench, limit: Trial, room: Room, needs: dict[int, Need]) -> tuple[int, Need] | None:
@@ -92,5 +108,5 @@ def _covered_for(bench: Bench, limit: Trial, room: Room, needs: dict[int, Need])
     short = [i for i in shrunk if again[i].material and prod(again[i].enough.size) > prod(sizes[i])]
     if not short:
         return None
-    worst = max(short, key=lambda i: bench.profile(trial, i, sizes[i]).value - again[i].best.value)
+    worst = max(short, key=lambda i: bench.profile(trial, i, sizes[i]).risk - again[i].best.risk)
     return worst, again[worst]

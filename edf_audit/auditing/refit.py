@@ -12,8 +12,9 @@ from edf_audit.auditing.baseline import as_fitted, summarise
 from edf_audit.auditing.causes.cyclic import with_ends
 from edf_audit.auditing.findings import Findings, investigate
 from edf_audit.auditing.k_check import k_check
-from edf_audit.auditing.ladder import Ladder, climb
+from edf_audit.auditing.ladder import Ladder
 from edf_audit.auditing.ratio import judge_by_ratio
+from edf_audit.auditing.room import Room
 from edf_audit.auditing.rows import Rows
 from edf_audit.auditing.verdict import decide, describe
 from edf_audit.fitting import Fit, Model
@@ -24,7 +25,7 @@ from edf_audit.syntax import model_code, remedy
 
 
 def audit_with_data(loaded: LoadedModel, options: AuditOptions, progress: Progress | None) -> ModelAudit:
-    return audit_to_limit(loaded, *as_fitted(loaded), options, progress)[0]
+    return audit_to_limit(loaded, *as_fitted(loaded, options), options, progress)[0]
 
 
 def audit_to_limit(
@@ -35,12 +36,9 @@ def audit_to_limit(
     audit = _as_fitted(loaded, fitted, rows, options)
     if not options.refit or not audit.terms:
         return audit, fitted
-    estimated = (
-        fitted.spec == model.spec
-        and np.isnan(fitted.estimate.problem.held).sum()
-        == np.isnan(model.held(fitted.estimate.problem.terms)).sum()
-    )
-    ladder = climb(model, options, progress, fitted if estimated else None)
+    room = Room(model, options.max_k)
+    ladder = Ladder(model, room, _selected(model, fitted), options.tolerance, progress)
+    ladder.climb()
     findings = investigate(ladder, rows, options)
     terms = [_judged(term, index, findings, options) for index, term in enumerate(audit.terms)]
     revised = _revised_fit(findings, terms)
@@ -70,6 +68,15 @@ def audit_to_limit(
         ),
         held_out=_held_out(ladder, options, progress) if options.cv else (),
     ), ladder.limit
+
+
+def _selected(model: Model, fitted: Fit) -> Fit:
+    """The first rung has λ selected afresh, so that an untuned λ is not mistaken for a small k."""
+    problem = fitted.estimate.problem
+    same = fitted.spec == model.spec and np.array_equal(
+        problem.held, model.held(problem.terms), equal_nan=True
+    )
+    return fitted if same else model.fit()
 
 
 def _as_fitted(loaded: LoadedModel, fitted: Fit, rows: Rows, options: AuditOptions) -> ModelAudit:

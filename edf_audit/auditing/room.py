@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import prod
 
-from edf_audit.fitting import Fit, Model
-from edf_audit.spec import Size
+from edf_audit.engine.columns import Term
+from edf_audit.fitting import Model
+from edf_audit.frame import Factor, Frame
+from edf_audit.spec import Size, SmoothSpec
 
 _LOOK_AHEAD = 160  # every smooth is examined at least this far, where its data allow
 _OVERSHOOT = 240  # a last doubling may pass that, up to here
@@ -17,24 +20,25 @@ _COEFFICIENTS = 1600  # that the ladder may add to a model
 
 
 class Room:
-    """Caps apply to the product of a tensor's margins, and ceilings to each margin."""
+    """Caps apply to the product of a tensor's margins, and ceilings to each margin.
 
-    def __init__(self, model: Model, own: Fit, max_k: int | None) -> None:
-        self.own = own.sizes
-        self.max_k = max_k
-        terms = own.design.smooths
-        self.growable = [
-            index
-            for index, smooth in enumerate(model.spec.smooths)
-            if not smooth.random and terms[index].penalties.any()
-        ]
-        self.ceilings = {index: self._ceiling(model, index) for index in self.growable}
-        self._copies = [
-            max(round(t.block.columns / prod(k)), 1) for t, k in zip(terms, self.own, strict=True)
-        ]
-        self.caps = {index: max_k or self._default_cap(index) for index in self.growable}
-        self._coefficients = len(own.solution.coefficients)
-        self._rows = own.estimate.response.n
+    Making one tells the model which sizes to expect, so make it before the first fit.
+    """
+
+    def __init__(self, model: Model, max_k: int | None) -> None:
+        self._model, self.own, self.max_k = model, model.spec.sizes, max_k
+        smooths = model.spec.smooths
+        splines = [index for index, smooth in enumerate(smooths) if not smooth.random]
+        self.ceilings = {index: self._ceiling(index) for index in splines}
+        self._copies = [_curves(smooth, model.frame) for smooth in smooths]
+        self.caps = {index: max_k or self._default_cap(index) for index in splines}
+        for index in splines:
+            self._reserve(index)
+
+    @cached_property
+    def growable(self) -> list[int]:
+        """The smooths that have a k to raise, and a penalty to keep a larger basis in check."""
+        return [index for index in self.caps if self._own_terms[index + 1].penalties.any()]
 
     def saturated(self, index: int, size: Size) -> bool:
         """Whether k has reached the number of distinct values on every margin."""
@@ -64,7 +68,7 @@ class Room:
     def fewer_than_rows(self, sizes: Sequence[Size]) -> bool:
         """Whether the coefficients stay fewer than the rows, unless nothing is added."""
         added = self._added(sizes)
-        return added == 0 or self._coefficients + added < self._rows
+        return added == 0 or sum(t.block.columns for t in self._own_terms) + added < self._model.target.n
 
     def affordable(self, sizes: Sequence[Size]) -> bool:
         return self.fewer_than_rows(sizes) and self._added(sizes) <= _COEFFICIENTS
@@ -76,7 +80,16 @@ class Room:
             return False
         before = self.horizons(index)
         self.caps[index] = 2 * cap
+        self._reserve(index)
         return self.horizons(index) != before
+
+    @cached_property
+    def _own_terms(self) -> tuple[Term, ...]:
+        return self._model.terms(self._model.designer.design(self.own))
+
+    def _reserve(self, index: int) -> None:
+        for horizon in self.horizons(index):
+            self._model.designer.reserve(index, self.path(index, horizon))
 
     def _added(self, sizes: Sequence[Size]) -> int:
         triples = zip(sizes, self.own, self._copies, strict=True)
@@ -87,7 +100,8 @@ class Room:
         k = max(size[margin], min(wanted, allowed, self.ceilings[index][margin]))
         return (*size[:margin], k, *size[margin + 1 :])
 
-    def _ceiling(self, model: Model, index: int) -> Size:
+    def _ceiling(self, index: int) -> Size:
+        model = self._model
         margins = zip(model.spec.smooths[index].margins, model.ceiling(index), self.own[index], strict=True)
         return tuple(own if margin.basis == "re" else max(most, own) for margin, most, own in margins)
 
@@ -99,3 +113,9 @@ class Room:
         while cap < _LOOK_AHEAD and 2 * cap * self._copies[index] <= _REPEATED_COLUMNS:
             cap *= 2
         return max(min(cap, _OVERSHOOT), 2 * own)
+
+
+def _curves(smooth: SmoothSpec, frame: Frame) -> int:
+    """A factor smooth has k columns for each level."""
+    columns = [frame[name] for margin in smooth.margins if margin.basis == "fs" for name in margin.variables]
+    return prod(len(column.levels) for column in columns if isinstance(column, Factor))

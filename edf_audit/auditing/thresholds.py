@@ -1,12 +1,13 @@
-"""The numbers that turn measurements into verdicts."""
+"""The numbers that turn measurements into verdicts, chosen on the tuning curves of simulations/."""
 
 DISCREPANT = 0.15  # Δ above which the paper calls an edf understated
 
-
-def material_gain(edf: float) -> float:
-    """The fall in -2 REML above which a larger basis fits materially better."""
-    return 2.5
-
+# A larger basis fits materially better if, with λ chosen by REML, AIC falls by more than this,
+MATERIAL_GAIN = 6.0
+# and -2 REML agrees by falling more than this. AIC alone is fooled when REML picks a rough fit by chance.
+REML_GAIN = 2.0
+# REML is not asked once a smooth uses this share of its columns: it favours a basis that small.
+SATURATED = 0.8
 
 # Added to the material gain when the errors' variance, or their correlation, had to be estimated.
-CAUTION, CORRELATED_CAUTION = 1.0, 2.0
+CAUTION, CORRELATED_CAUTION = 1.0, 4.0

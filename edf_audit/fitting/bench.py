@@ -28,7 +28,7 @@ from edf_audit.fitting.model import Model
 from edf_audit.frame import Array
 from edf_audit.spec import Size
 
-_SCAN = np.arange(-24, 30, 0.25)  # log λ, about its balanced value
+_SCAN = np.arange(-22, 32, 0.25)  # log λ, about its centre
 _TOLERANCE = 0.02  # in edf and in -2 REML: enough to compare values that matter from 2 upward
 _VAGUE = 1e-11  # a relative ridge on a term that the others may span
 
@@ -59,16 +59,19 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """One smooth at some k and its best λ, with the others integrated out at their own."""
+    """One smooth at some k and its best λ, with the others integrated out at their own.
+
+    ``value`` and ``risk`` are comparable between the profiles of one smooth in one trial.
+    """
 
     size: Size
-    value: float  # comparable with this smooth's other profiles in the same trial
+    value: float  # -2 REML
+    risk: float  # Mallows's estimate of the prediction error, which is AIC at a known scale
     edf: float
     lambdas: Array
     spectrum: Spectrum
     components: Array
     deviance: float  # the sum of squares that the other terms leave for this one
-    residual_df: float  # its degrees of freedom
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,46 +141,44 @@ class Bench:
         """Smooth ``index`` at ``size``, in place of the one in the trial."""
         if (index, size) not in trial.profiles:
             term = self.terms([*trial.sizes[:index], size, *trial.sizes[index + 1 :]])[index + 1]
-            trial.profiles[index, size] = self.replace_term(trial, index, term, size)
+            trial.profiles[index, size] = self._profile(trial, index, term, size)
         return trial.profiles[index, size]
 
-    def replace_term(self, trial: Trial, index: int, term: Term, size: Size) -> Profile:
-        others = self._others(trial, index)
+    def _profile(self, trial: Trial, index: int, term: Term, size: Size) -> Profile:
+        """Scan along all of the term's λ together for the global minimum; then let several part company."""
+        others, gamma = self._others(trial, index), self.model.spec.gamma
+        squares = self._integrate_out(others, term)
+        criterion = Criterion("REML", self.n - gamma * others.null_dim, self.scale, gamma)
+        penalties = Penalties(term.penalties, np.zeros(term.block.columns))
+        rho = _centre_of_scan(self.cross(term, term), term.penalties)
+        spectrum = Spectrum(squares.gram, penalties.total(rho))
+        components = spectrum.components(squares.score)
+        explained = (components**2 / spectrum.diagonal(_SCAN)).sum(axis=1)
+        misfits = np.maximum(squares.deviance - explained, 1e-14 * squares.deviance)
+        values = criterion.gaussian_misfit(misfits, spectrum.null_dim) + spectrum.log_determinant(_SCAN)
+        log_t, value = _vertex(values, int(values.argmin()))
+        rho, diagonal = rho + log_t, spectrum.diagonal(np.array(log_t))
+        shares = spectrum.information / diagonal
+        edf, deviance = (
+            float(shares.sum()),
+            squares.deviance - float(components**2 @ ((2 - shares) / diagonal)),
+        )
+        if len(rho) > 1:
+            optimum = least_squares(squares, penalties, criterion, rho, _TOLERANCE)
+            rho, value, solution = optimum.parameters, optimum.evaluation.value, optimum.evaluation.solution
+            edf, deviance = float(coefficient_edf(solution).sum()), solution.deviance
+        value -= _null_volume(squares.gram, penalties.null)
+        risk = deviance / (trial.scale * gamma) + 2 * edf
+        return Profile(size, value, risk, edf, np.exp(rho), spectrum, components, squares.deviance)
+
+    def _integrate_out(self, others: _Others, term: Term) -> LeastSquares:
+        """The term's own problem: the Schur complement of the others' block."""
         shared = others.factor.half_solve(np.vstack([self.cross(other, term) for other in others.terms]))
         own = self.cross(term, term)
         gram = own - shared.T @ shared
         gram.flat[:: len(gram) + 1] += _VAGUE * own.diagonal() + 1e-100
-        score = self._score([term]) - others.score @ shared
         deviance = max(self._total - float(others.score @ others.score), 1e-14 * self._total)
-        gamma = self.model.spec.gamma
-        criterion = Criterion("REML", self.n - gamma * others.null_dim, self.scale, gamma)
-
-        rho = balanced_start([term], [slice(0, len(own))], own)
-        penalties = Penalties(term.penalties, np.zeros(len(own)))
-        spectrum = Spectrum(gram, penalties.total(rho))
-        components = spectrum.components(score)
-        misfit = np.maximum(
-            deviance - (components**2 / spectrum.diagonal(_SCAN)).sum(axis=1), 1e-14 * deviance
-        )
-        values = criterion.gaussian_misfit(misfit, spectrum.null_dim) + spectrum.log_determinant(_SCAN)
-        best = int(values.argmin())
-        log_t, value = _vertex(values, best)
-        rho, edf = rho + log_t, float(spectrum.edf(np.array(log_t)))
-        if len(rho) > 1:
-            squares = LeastSquares(gram, np.zeros(len(gram)), score, deviance)
-            optimum = least_squares(squares, penalties, criterion, rho, _TOLERANCE)
-            rho, value = optimum.parameters, optimum.evaluation.value
-            edf = float(coefficient_edf(optimum.evaluation.solution).sum())
-        return Profile(
-            size,
-            value - _null_volume(gram, penalties.null),
-            edf,
-            np.exp(rho),
-            spectrum,
-            components,
-            deviance,
-            criterion.n,
-        )
+        return LeastSquares(gram, np.zeros(len(gram)), self._score([term]) - others.score @ shared, deviance)
 
     def residuals(self, trial: Trial) -> Array:
         """On the scale of the linear predictor."""
@@ -211,6 +212,16 @@ class Bench:
             null_dim = int((keep & ~trial.penalties.penalised).sum())
             trial.others[index] = _Others(terms, factor, factor.half_solve(self._score(terms)), null_dim)
         return trial.others[index]
+
+
+def _centre_of_scan(gram: Array, penalties: Array) -> Array:
+    """log λ at which each penalty matches the data on the median coefficient that it acts on."""
+    information = gram.diagonal()
+    centres = []
+    for penalty in penalties.T:
+        acts = (penalty > 0) & (information > 0)
+        centres.append(np.median(information[acts] / penalty[acts]) if acts.any() else 1.0)
+    return np.log(centres)
 
 
 def _null_volume(gram: Array, null: Array) -> float:
