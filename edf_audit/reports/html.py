@@ -13,9 +13,10 @@ from edf_audit.reports.code import PAGE_WIDTH, code_lines
 from edf_audit.version import __version__
 
 
-def render_page(blocks: Sequence[Block]) -> str:
+def render_page(blocks: Sequence[Block], wide: bool = False) -> str:
     title = next((block.text for block in blocks if isinstance(block, Title)), "")
-    return _templates().get_template("page.html").render(blocks=blocks, title=title, version=__version__)
+    page = _templates().get_template("page.html")
+    return page.render(blocks=blocks, title=title, version=__version__, wide=wide)
 
 
 def render_fragment(blocks: Sequence[Block]) -> str:
