@@ -17,7 +17,7 @@ import pandas as pd
 
 from edf_audit.errors import DataError, FileError
 from edf_audit.formula.evaluate import evaluate
-from edf_audit.formula.parser import parse
+from edf_audit.formula.parser import parse, pointing_at
 from edf_audit.frame import Array, values
 from edf_audit.loaded import LoadedModel
 from edf_audit.options import ReadOptions
@@ -26,6 +26,13 @@ from edf_audit.readers.table import read_table
 
 PACKAGED = Path(__file__).parent
 _OPTIONS = ("family", "method", "factors", "weights", "knots", "select", "gamma", "scale", "rho", "ar_start")
+_KINDS: tuple[tuple[str, Any, tuple[str, ...]], ...] = (
+    ("text", str, ("frame", "dataset", "field", "citation", "null_formula", "family", "method", "weights")),
+    ("a list", list, ("factors", "rivals", "parametric_rivals")),
+    ("a number", int | float, ("gamma", "scale", "rho")),
+    ("an object", dict, ("data", "knots")),
+    ("true or false", bool, ("select",)),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +64,7 @@ def read_manifest(folder: Path | str = PACKAGED) -> list[Analysis]:
         raise FileError(f"{path} must hold a list of analyses")
     analyses: dict[str, Analysis] = {}
     for number, entry in enumerate(entries, start=1):
-        if not isinstance(entry, dict) or not all(
-            isinstance(entry.get(key), str) for key in ("id", "formula")
-        ):
-            raise FileError(f"{path}: entry {number} needs an 'id' and a 'formula', as text")
+        _check(entry, f"{path}: entry {number}")
         if entry["id"] in analyses:
             raise FileError(f"{path}: the id '{entry['id']}' is used twice")
         analyses[entry["id"]] = _analysis(entry, path.parent)
@@ -76,6 +80,15 @@ def load(analysis: Analysis, formula: str | None = None) -> LoadedModel:
     """The analysis, or another formula with the same data and options."""
     data = analysis.folder / analysis.frame if analysis.frame else _rebuilt(analysis.data)
     return load_formula(formula or analysis.formula, ReadOptions(data=data, **analysis.options), analysis.id)
+
+
+def _check(entry: Any, place: str) -> None:
+    if not isinstance(entry, dict) or not all(isinstance(entry.get(key), str) for key in ("id", "formula")):
+        raise FileError(f"{place} needs an 'id' and a 'formula', as text")
+    for words, kind, keys in _KINDS:
+        for key in keys:
+            if entry.get(key) is not None and not isinstance(entry[key], kind):
+                raise FileError(f"{place}: '{key}' must be {words}")
 
 
 def _analysis(entry: Mapping[str, Any], folder: Path) -> Analysis:
@@ -105,4 +118,5 @@ def _rebuilt(recipe: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def _computed(expression: str, table: pd.DataFrame) -> Array:
-    return values(evaluate(parse(expression), read_table(table)))
+    with pointing_at(expression):
+        return values(evaluate(parse(expression), read_table(table)))

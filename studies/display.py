@@ -41,8 +41,20 @@ def plain(table: pd.DataFrame) -> Table:
     return Table(list(table.columns), align, cells.to_numpy().tolist())
 
 
-def claims(figures: pd.DataFrame) -> Table:
-    """Every figure of every claim. The claim is worded once, on its first row."""
+def claims(verdicts: pd.DataFrame) -> Table:
+    """A row for each claim, with its verdict on each basis that it is checked on."""
+    bases, rows = ("corpus", "simulation"), []
+    for name, lines in verdicts.groupby("id", sort=False):
+        marks = {
+            basis: Mark(verdict, _TONES[verdict])
+            for basis, verdict in zip(lines.basis, lines.verdict, strict=True)
+        }
+        rows.append([str(name), lines.claim.iloc[0], *(marks.get(basis, "") for basis in bases)])
+    return Table(["id", "claim", *bases], "lpll", rows)
+
+
+def claim_figures(figures: pd.DataFrame) -> Table:
+    """Every figure of every claim, whose id is on its first row."""
     rows: list[list[str | Mark]] = []
     for row, repeated in zip(figures.to_dict("records"), figures.id.duplicated(), strict=True):
         ours = (
@@ -52,7 +64,7 @@ def claims(figures: pd.DataFrame) -> Table:
         )
         rows.append(
             [
-                "" if repeated else f"{row['id']}: {row['claim']}",
+                "" if repeated else row["id"],
                 f"{row['basis']}: {row['measure']}",
                 row["paper"],
                 _range(row["accept_low"], row["accept_high"]),
@@ -60,7 +72,7 @@ def claims(figures: pd.DataFrame) -> Table:
                 Mark(row["verdict"], _TONES[row["verdict"]]),
             ]
         )
-    return Table(["claim", "figure", "paper", "range", "ours (95% interval)", "verdict"], "llrrrl", rows)
+    return Table(["id", "figure", "paper", "range", "ours (95% interval)", "verdict"], "llrrrl", rows)
 
 
 def _range(low: float, high: float) -> str:

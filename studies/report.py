@@ -29,7 +29,7 @@ def write_report(tables: Tables, results: Path) -> None:
         if name in FIGURES:
             blocks.append(Pictures([(_saved(name, tables, results / "figures"), section["title"])]))
         blocks.append(_table(name, tables))
-    write_whole(results / "report.html", render_page(blocks))
+    write_whole(results / "report.html", render_page(blocks, wide=True))
 
 
 def write_page(tables: Tables, page: Path) -> None:
@@ -52,10 +52,12 @@ def _opening(tables: Tables) -> Iterator[Block]:
     yield Paragraph(_WORDS["introduction"])
     yield _headline(figures, tables["analyses"], tables["settings"].replicates.min())
     yield Heading("The claims")
-    yield display.claims(figures)
-    yield Paragraph(_WORDS["criterion"], aside=True)
+    yield display.claims(deciding(figures))
     yield Heading("What the sample can and cannot show")
     yield Bullets(_WORDS["limits"])
+    yield Heading("The figures behind each verdict")
+    yield Paragraph(_WORDS["criterion"])
+    yield display.claim_figures(figures)
 
 
 def _headline(figures: pd.DataFrame, smooths: pd.DataFrame, replicates: int) -> Banner:
@@ -66,20 +68,15 @@ def _headline(figures: pd.DataFrame, smooths: pd.DataFrame, replicates: int) -> 
         "supported": {SUPPORTED},
         "supported on one basis and not on the other": {SUPPORTED, NOT_SUPPORTED},
         "not supported": {NOT_SUPPORTED},
-        "not settled by this sample": set(),
+        "cannot be checked on this sample": set(),
     }
-    named = {
-        words: [name for name, found in verdicts.items() if found == kind] for words, kind in groups.items()
-    }
-    counts = "; ".join(f"{len(names)} {words}" for words, names in named.items() if names)
-    details = [
-        f"{words.capitalize()}: {', '.join(map(str, names))}." for words, names in named.items() if names
-    ]
+    tally = {words: list(verdicts).count(kind) for words, kind in groups.items()}
+    counts = "; ".join(f"{count} {words}" for words, count in tally.items() if count)
     sample = (
         f"The corpus has {len(smooths)} smooths in {smooths.analysis.nunique()} analyses, "
         f"and the simulation {replicates:,} data sets for each setting."
     )
-    return Banner(f"Of {len(verdicts)} claims: {counts}.", "neutral", [*details, sample])
+    return Banner(f"Of {len(verdicts)} claims: {counts}.", "neutral", [sample])
 
 
 def _table(name: str, tables: Tables) -> Block:
