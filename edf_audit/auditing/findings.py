@@ -10,7 +10,7 @@ from edf_audit.auditing.causes.view import View
 from edf_audit.auditing.ladder import Ladder
 from edf_audit.auditing.needs import Need, assess
 from edf_audit.auditing.rows import Rows
-from edf_audit.auditing.thresholds import CAUTION, CORRELATED_CAUTION
+from edf_audit.auditing.thresholds import CAUTION, CORRELATED_CAUTION, MIMICKED_CAUTION, SURVIVING
 from edf_audit.options import AuditOptions
 from edf_audit.results import Cause
 
@@ -20,15 +20,15 @@ class Findings:
     ladder: Ladder
     plain: dict[int, Need]  # with the model's own errors
     allowing: dict[int, Need] | None  # for the causes that were found, if any were
-    mimicked: frozenset[int]
     causes: tuple[Cause, ...]
 
     def shortfall(self, index: int) -> Need | None:
         """The evidence that a smooth's k is too small, if it survives the causes."""
-        if index not in self.plain or index in self.mimicked:
-            return None
-        need = (self.allowing or self.plain)[index]
-        return need if need.material else None
+        plain = self.plain[index]
+        allowing = self.allowing[index] if self.allowing else plain
+        if allowing.material:
+            return allowing
+        return plain if plain.material and allowing.gain > SURVIVING * plain.gain else None
 
 
 def investigate(ladder: Ladder, rows: Rows, options: AuditOptions) -> Findings:
@@ -45,10 +45,13 @@ def investigate(ladder: Ladder, rows: Rows, options: AuditOptions) -> Findings:
 
 def _weigh(ladder: Ladder, rows: Rows, options: AuditOptions) -> Findings:
     fit, bench, trial = ladder.judged()
-    plain = assess(bench, trial, ladder.room)
-    examination = examine(View(fit, bench, trial, ladder.room, rows, options))
+    room = ladder.room
+    plain = assess(bench, trial, room, {})
+    short = frozenset(index for index, need in plain.items() if need.material)
+    examination = examine(View(fit, bench, trial, room, rows, options, short))
     view = examination.allowing
     if view is None:
-        return Findings(ladder, plain, None, frozenset(), examination.causes)
-    allowing = assess(view.bench, view.trial, ladder.room, CORRELATED_CAUTION if view.correlated else CAUTION)
-    return Findings(ladder, plain, allowing, view.mimicked, examination.causes)
+        return Findings(ladder, plain, None, examination.causes)
+    cautions = dict.fromkeys(plain, CORRELATED_CAUTION if view.correlated else CAUTION)
+    cautions.update(dict.fromkeys(view.mimicked, MIMICKED_CAUTION))
+    return Findings(ladder, plain, assess(view.bench, view.trial, room, cautions), examination.causes)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from math import prod
 
 from edf_audit.auditing.room import Room
-from edf_audit.auditing.thresholds import MATERIAL_GAIN, REML_GAIN, SATURATED
+from edf_audit.auditing.thresholds import MATERIAL_GAIN, MATERIAL_SHARE, REML_GAIN, SATURATED
 from edf_audit.fitting.bench import Bench, Profile, Trial
 from edf_audit.spec import Size
 
@@ -18,7 +18,7 @@ def improves(small: Profile, large: Profile, caution: float = 0.0) -> bool:
     """Whether the larger basis fits materially better."""
     saturated = small.edf > SATURATED * len(small.components)
     confirmed = saturated or small.value - large.value > REML_GAIN + caution / 2
-    return confirmed and small.risk - large.risk > MATERIAL_GAIN + caution
+    return confirmed and small.risk - large.risk > max(MATERIAL_GAIN, MATERIAL_SHARE * large.edf) + caution
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +61,9 @@ def smallest_enough(
     return found
 
 
-def assess(bench: Bench, trial: Trial, room: Room, caution: float = 0.0) -> dict[int, Need]:
+def assess(bench: Bench, trial: Trial, room: Room, cautions: Mapping[int, float]) -> dict[int, Need]:
     """Each smooth is judged with the others large, so that a starved one does not accuse its neighbours."""
-    needs = {index: _need(bench, trial, room, index, caution) for index in room.growable}
+    needs = {index: _need(bench, trial, room, index, cautions.get(index, 0.0)) for index in room.growable}
     for _ in room.growable[1:]:
         missed = _covered_for(bench, trial, room, needs)
         if missed is None:

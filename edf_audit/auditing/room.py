@@ -76,7 +76,7 @@ class Room:
     def extend(self, index: int) -> bool:
         """Double a default cap, and say whether that allows a larger size."""
         cap = self.caps[index]
-        if self.max_k or cap * self._copies[index] >= _FURTHEST:
+        if self.max_k or 2 * cap * self._copies[index] > min(_FURTHEST, self._model.target.n / 2):
             return False
         before = self.horizons(index)
         self.caps[index] = 2 * cap

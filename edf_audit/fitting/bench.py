@@ -71,7 +71,7 @@ class Profile:
     lambdas: Array
     spectrum: Spectrum
     components: Array
-    deviance: float  # the sum of squares that the other terms leave for this one
+    shares: Array  # of each component that the fit keeps
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +169,7 @@ class Bench:
             edf, deviance = float(coefficient_edf(solution).sum()), solution.deviance
         value -= _null_volume(squares.gram, penalties.null)
         risk = deviance / (trial.scale * gamma) + 2 * edf
-        return Profile(size, value, risk, edf, np.exp(rho), spectrum, components, squares.deviance)
+        return Profile(size, value, risk, edf, np.exp(rho), spectrum, components, shares)
 
     def _integrate_out(self, others: _Others, term: Term) -> LeastSquares:
         """The term's own problem: the Schur complement of the others' block."""

@@ -16,8 +16,9 @@ from edf_audit.results import Cause
 _CLOCK_NAME = re.compile(
     r"(?i)(^|[^a-z])(t|time|date|datenum|datetime|timestamp|year|yr|month|week|day|hour)s?($|[^a-z])"
 )
-_CLOCK_EVIDENCE = 5.0  # in -2 log likelihood, along something that is plainly time
+_CLOCK_EVIDENCE = 7.0  # in -2 log likelihood, along something that is plainly time
 _OTHER_EVIDENCE = 14.0  # along any other covariate that puts the rows in order
+_DOUBT = 2.0  # along time, enough to say that a rough curve may be correlated errors
 _LEAST_CORRELATION = 0.1
 _NEARLY_ALL = 0.9  # of the rows must have a time of their own
 _LEAST_ROWS = 25
@@ -58,9 +59,11 @@ class _Finding:
     def correlation(self) -> float:
         return float(self.model[0] * (1 - self.model[2]))
 
-    @property
-    def margin(self) -> float:
+    def margin(self, short: frozenset[int]) -> float:
+        """By how much the evidence suffices. Less is needed to doubt a rough curve than to accuse a model."""
         needed = _CLOCK_EVIDENCE if self.axis.clock else _OTHER_EVIDENCE
+        if self.axis.clock and self.mimicked & short and self.correlation >= 2 * _LEAST_CORRELATION:
+            needed = _DOUBT
         return self.evidence - needed if self.correlation >= _LEAST_CORRELATION else -np.inf
 
 
@@ -69,8 +72,8 @@ def check_serial(view: View) -> tuple[Cause, View]:
     if not axes:
         return Cause("autocorrelation", "not_checked", _why_no_axis(view)), view
     findings = [_examine(view, axis) for axis in axes if axis.clock or _worth_examining(view, axis)]
-    best = max(findings, key=lambda finding: finding.margin, default=None)
-    if best is None or best.margin < 0:
+    best = max(findings, key=lambda finding: finding.margin(view.short), default=None)
+    if best is None or best.margin(view.short) < 0:
         if view.spec.rho:
             evidence = f"The model has AR(1) errors with rho = {view.spec.rho:g}, and no correlation is left."
             return Cause("autocorrelation", "allowed_for", evidence), view
@@ -83,6 +86,8 @@ def check_serial(view: View) -> tuple[Cause, View]:
         f"The errors {where} behave like {kind}, with a correlation of {best.correlation:.2f} between "
         f"neighbours (-2 log likelihood falls by {best.evidence:.0f})."
     )
+    if best.evidence < _CLOCK_EVIDENCE:
+        evidence += " These data cannot tell that from a rough curve."
     errors = Series(view.bench.weights.values, best.axis.order, best.axis.position, (first, second), nugget)
     cause = Cause("autocorrelation", "found", evidence, best.axis.name, (best.correlation,))
     return cause, replace(view.reweighted(errors, free_scale=True), mimicked=best.mimicked)

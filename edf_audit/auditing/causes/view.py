@@ -28,6 +28,7 @@ class View:
     room: Room
     rows: Rows
     options: AuditOptions
+    short: frozenset[int]  # smooths that a larger k seems to improve
     mimicked: frozenset[int] = frozenset()  # smooths whose roughness the correlated errors fully account for
 
     @property
