@@ -34,13 +34,15 @@ class Findings:
 def investigate(ladder: Ladder, rows: Rows, options: AuditOptions) -> Findings:
     """A smooth that needs all of its cap gets a higher one, so that the k recommended is itself checked."""
     while True:
-        findings = _weigh(ladder, rows, options)
-        room = ladder.room
-        needs = {index: need for index in room.growable if (need := findings.shortfall(index))}
-        capped = [index for index, need in needs.items() if 2 * prod(need.enough.size) > room.caps[index]]
-        if ladder.failure or not [index for index in capped if room.extend(index)]:
+        findings, room, rungs = _weigh(ladder, rows, options), ladder.room, len(ladder.fits)
+        enough = {index: need.enough for index in room.growable if (need := findings.shortfall(index))}
+        capped = [index for index, profile in enough.items() if 2 * prod(profile.size) > room.caps[index]]
+        extended = [index for index in capped if room.extend(index)]
+        unreached = {i: p for i, p in enough.items() if prod(p.size) > prod(ladder.limit.sizes[i])}
+        if extended or unreached:
+            ladder.look_further(unreached)
+        if ladder.failure or not (extended or len(ladder.fits) > rungs):
             return findings
-        ladder.look_further()
 
 
 def _weigh(ladder: Ladder, rows: Rows, options: AuditOptions) -> Findings:

@@ -77,8 +77,9 @@ class Ladder:
                 return
             self._step(sizes)
 
-    def look_further(self) -> None:
-        """After a cap is raised, climb on only where that gains something."""
+    def look_further(self, goals: dict[int, Profile]) -> None:
+        """Climb on to ``goals``, and wherever a cap has been raised and that gains something."""
+        self._goals.update(goals)
         self._content = True
         self.climb()
 

@@ -101,8 +101,10 @@ class Bench:
         else:
             working = response.working(estimate.eta)
             weights, data = Weights(working.expected), estimate.eta - response.offset + working.residuals
+        # Pearson residuals of data that are mostly zeros say little about a Tweedie scale.
+        scale = fit.scale if response.family.name == "tw" else response.scale
         level = solution.coefficients[: terms[0].block.columns] * ~terms[0].penalties.any(axis=1)
-        bench = cls(model, data - terms[0].block.times(level), weights, response.scale)
+        bench = cls(model, data - terms[0].block.times(level), weights, scale)
         spans = dict(zip(terms, estimate.problem.spans, strict=True))
         bench._crosses = {(a, b): solution.gram[spans[a], spans[b]] for a in terms for b in terms}
         return bench

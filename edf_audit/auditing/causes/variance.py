@@ -13,7 +13,7 @@ from edf_audit.engine.matrix import Weights
 from edf_audit.frame import Array, Factor, values
 from edf_audit.results import Cause
 
-_LEVEL = 0.01  # shared between the covariates that are tried
+_LEVEL = 0.001  # shared between the covariates that are tried
 _LEAST_RATIO = 1.5  # between the largest and the smallest standard deviation
 _MOST_ROWS = 20_000
 _ROUNDS = 3

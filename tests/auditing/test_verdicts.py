@@ -1,0 +1,145 @@
+"""Verdicts on data whose truth is known."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edf_audit.errors import FitError
+from edf_audit.fitting import Model
+from tests.auditing.audits import audited, autoregressive, field, verdicts
+
+N = 500
+
+
+def sample(seed, n=N):
+    rng = np.random.default_rng(seed)
+    return rng, pd.DataFrame({"x": rng.uniform(size=n), "z": rng.uniform(size=n), "t": np.arange(n)})
+
+
+def test_a_false_plateau_is_passed():
+    rng, data = sample(0, 1500)
+    data["y"] = 3 * data.x + 0.5 * np.sin(2 * np.pi * 30 * data.x) + rng.normal(0, 0.4, len(data))
+    (term,) = audited("y ~ s(x)", data)["terms"]
+    assert term["ladder"][1]["edf"] == pytest.approx(term["ladder"][0]["edf"], abs=0.1)
+    assert (term["verdict"], term["recommended_k"], term["flag"]) == ("too_small", 80, False)
+
+
+def test_the_starved_smooth_is_named_and_the_recommended_model_passes():
+    rng, data = sample(1)
+    data["z"] = 0.7 * data.x + 0.3 * data.z
+    data["y"] = np.sin(2 * np.pi * 7 * data.x) + data.z**2 + rng.normal(0, 0.3, N)
+    model = audited("y ~ s(x) + s(z)", data)
+    assert verdicts(model)[0] == "too_small" and verdicts(model)[1] != "too_small"
+    formula = re.match(r"gam\((.*?), family", model["recommended"]).group(1)
+    assert "too_small" not in verdicts(audited(formula, data))
+    smaller = f"y ~ s(x, k={model['terms'][0]['recommended_k'] // 2}) + s(z)"
+    assert verdicts(audited(smaller, data))[0] == "too_small"
+
+
+def test_a_coefficient_confounded_with_a_fast_cycle_moves_to_its_true_value():
+    rng, data = sample(2)
+    cycle = np.sin(2 * np.pi * 9 * data.x)
+    data["dose"] = cycle + rng.normal(0, 0.7, N)
+    data["y"] = cycle + rng.normal(0, 0.3, N)
+    dose = audited("y ~ dose + s(x)", data)["coefficients"][1]
+    assert dose["estimate"] > 10 * dose["se"]
+    assert abs(dose["estimate_limit"]) < 2.5 * dose["se_limit"]
+
+
+def faulty(fault, rng, data):
+    """The covariate, and errors of about unit size."""
+    if fault == "autocorrelation":
+        return data.t / N, autoregressive(rng, N, 0.7)
+    if fault == "second order":
+        return data.t / N, autoregressive(rng, N, 1.1, -0.35)
+    if fault == "clustering":
+        site = data.t % 100
+        return rng.uniform(size=100)[site], 0.8 * rng.normal(size=100)[site] + 0.6 * rng.normal(size=N)
+    if fault == "unequal_variance":
+        return data.x, rng.normal(size=N) * np.where(data.x > 0.8, 2.2, 0.3)
+    return data.x, rng.normal(size=N) + 25 * (np.abs(data.x - 0.5).rank() <= 2)
+
+
+@pytest.mark.parametrize(
+    "fault", ["autocorrelation", "second order", "clustering", "unequal_variance", "outliers"]
+)
+@pytest.mark.parametrize(("cycles", "small"), [(0.5, False), (8, True)])
+def test_a_cause_is_found_and_told_from_a_small_k(fault, cycles, small):
+    rng, data = sample(3)
+    data["x"], errors = faulty(fault, rng, data)
+    data["y"] = np.sin(2 * np.pi * cycles * data.x) + 0.35 * errors
+    model = audited("y ~ s(x)", data)
+    assert fault.replace("second order", "autocorrelation") in model["causes"]
+    assert (verdicts(model) == ["too_small"]) == small
+
+
+def test_correlation_is_found_along_a_time_that_the_model_does_not_use():
+    rng, data = sample(4)
+    data["y"] = data.x + autoregressive(rng, N, 0.6)
+    assert audited("y ~ s(x)", data)["causes"] == []
+    assert audited("y ~ s(x)", data, time="t")["causes"] == ["autocorrelation"]
+
+
+def test_correlation_is_found_within_series():
+    rng, data = sample(5)
+    data["id"], data["t"] = data.t // 50, data.t % 50
+    data["y"] = data.t / 25 + np.concatenate([autoregressive(rng, 50, 0.7) for _ in range(10)])
+    assert "autocorrelation" in audited("y ~ s(t)", data, time="t", group="id")["causes"]
+
+
+def test_a_fixed_lambda_is_not_taken_for_a_small_k():
+    rng, data = sample(6)
+    data["y"] = np.sin(3 * data.x) + rng.normal(0, 0.3, N)
+    for smooth in ("s(x, sp=1e6)", "s(x, fx=TRUE)"):
+        (term,) = audited(f"y ~ {smooth}", data)["terms"]
+        assert term["verdict"] == "adequate"
+        assert abs(term["edf"] - term["ladder"][0]["edf"]) > 2
+
+
+def test_nothing_is_adequate_without_room_to_check_it():
+    rng, data = sample(7)
+    data["y"] = data.x + rng.normal(size=N)
+    assert verdicts(audited("y ~ s(x)", data, max_k=10)) == ["unresolved"]
+    assert verdicts(audited("y ~ s(x)", data, refit=False)) == ["not_flagged"]
+
+
+def test_a_failed_rung_gives_no_confident_verdict(monkeypatch):
+    fit = Model.fit
+
+    def failing(self, sizes=None, *arguments, **keywords):
+        if sizes and sizes[0] != (10,):
+            raise FitError("it broke")
+        return fit(self, sizes, *arguments, **keywords)
+
+    monkeypatch.setattr(Model, "fit", failing)
+    rng, data = sample(8)
+    data["y"] = data.x + rng.normal(size=N)
+    (term,) = audited("y ~ s(x)", data)["terms"]
+    assert term["verdict"] == "unresolved" and "it broke" in term["reason"]
+
+
+def test_the_ladder_respects_distinct_values_and_rows():
+    rng, data = sample(9, 45)
+    data["z"] = data.t % 13
+    data["y"] = np.sin(25 * data.x) + np.sin(data.z) + rng.normal(0, 0.05, 45)
+    x, z = (max(rung["k"] for rung in term["ladder"]) for term in audited("y ~ s(x) + s(z)", data)["terms"])
+    assert z <= 13 and x > 10 and x + z - 1 < 45
+
+
+@settings(max_examples=6, derandomize=True, deadline=None)
+@given(st.sampled_from(["kcheck_forever", "ar1_series", "overdispersed"]), st.integers(0, 1000))
+def test_nothing_depends_on_row_or_term_order(name, seed):
+    data = field(name).rename(columns={"t": "x"})
+    data["z"] = np.random.default_rng(seed).uniform(size=len(data)).round(2)
+    options = {"family": "poisson" if name == "overdispersed" else "gaussian", "max_k": 40}
+    first = audited("y ~ s(x) + s(z)", data, **options)
+    second = audited("y ~ s(z) + s(x)", data.sample(frac=1, random_state=seed), **options)
+    assert first["causes"] == second["causes"]
+    for one, other in zip(first["terms"], reversed(second["terms"]), strict=True):
+        assert (one["verdict"], one["recommended_k"]) == (other["verdict"], other["recommended_k"])
+        for key in ("edf_limit", "k_index", "k_check_p"):
+            assert one[key] == pytest.approx(other[key], abs=0.01)
