@@ -19,6 +19,7 @@ from edf_audit.bases.knots import spread
 from edf_audit.bases.penalties import complement
 from edf_audit.bases.products import chain
 from edf_audit.engine.columns import Block
+from edf_audit.errors import UnsupportedError
 from edf_audit.frame import Array, numeric, row_count
 from edf_audit.spec import MarginSpec
 
@@ -74,6 +75,8 @@ class StatsmodelsBSpline(Margin):
     def build(self, k: int) -> Basis:
         name, degree = self.spec.variables[0], int(self.spec.order[0])
         knots = knots_at(self.spec, numeric(self.data.frame, name), k)
+        if knots[k - 1] == knots[k]:
+            raise UnsupportedError(f"the knots of {name} coincide at their upper end")
         empty = int((knots[degree + 1 :] == knots[0]).sum())  # B-splines that ties left with no support
         knots = knots[empty:]
         basis = Basis(SplineRows(name, knots, degree), None, (_curvature_root(knots, degree),))
@@ -111,7 +114,7 @@ def _curvature_root(knots: Array, degree: int) -> Array:
     root = np.sqrt(2 * weights)[:, None] * Block(derivative_band(points, knots, degree, 2)).dense()
     repeats = np.unique(knots[degree + 1 : -degree - 1], return_counts=True)[1]
     broken = np.clip(repeats - (degree - 1), 0, 2).sum()  # a repeated knot frees the slope, then the value
-    _, sizes, directions = np.linalg.svd(root, full_matrices=False)
+    _, sizes, directions = np.linalg.svd(np.asarray_chkfinite(root), full_matrices=False)
     return (sizes[:, None] * directions)[: root.shape[1] - 2 - broken]
 
 

@@ -23,6 +23,11 @@ def chunks(count: int) -> list[slice]:
     return [slice(first, first + _CHUNK) for first in range(0, count, _CHUNK)]
 
 
+def finite(matrix: Array) -> Array:
+    """LAPACK's iterative routines may never return if given NaN, which a damaged file can produce."""
+    return np.asarray_chkfinite(matrix)
+
+
 def triangle(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
@@ -41,7 +46,7 @@ def coefficient_edf(data_root: Array, penalty_root: Array) -> Array:
     stacked = np.vstack([data_root, penalty_root])
     sizes = np.linalg.norm(stacked, axis=0)
     sizes[sizes == 0] = 1  # the diagonal does not depend on the columns' units, but the pseudo-inverse does
-    solver = np.linalg.pinv(stacked / sizes, rcond=1e-13)[:, : len(data_root)]
+    solver = np.linalg.pinv(finite(stacked / sizes), rcond=1e-13)[:, : len(data_root)]
     return np.einsum("ij,ji->i", solver, data_root / sizes)
 
 

@@ -66,7 +66,9 @@ def _load_all(
     found: Sequence[Found], name: str, path: Path | None, options: ReadOptions
 ) -> list[LoadedModel]:
     """A model that fails does not cost the others in its file their results."""
-    check_options(options, {model.kind for model in found})
+    kinds = {model.kind for model in found}
+    check_options(options, kinds)
+    options = replace(options, shared=options.shared or len(kinds) > 1)
     names = [f"{name}:{model.path}" if model.path else name for model in found]
     outcomes = [_attempt(model, own, path, options) for model, own in zip(found, names, strict=True)]
     if all(isinstance(outcome, EdfAuditError) for outcome in outcomes):

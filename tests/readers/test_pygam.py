@@ -119,7 +119,7 @@ def test_a_certified_edf_is_right_however_the_covariates_are_spread():
 def test_a_term_that_the_engine_lacks_gets_its_edf_and_an_obstacle(terms):
     gam = LinearGAM(terms).fit(X, Y)
     model = load(gam, data=X, response=Y)
-    assert model.spec is None and "not refitted" in model.obstacle
+    assert model.spec is None and model.obstacle.startswith(("te(0, 1) has", "f(4) has", "s(0) has"))
     assert sum(edf_of(model)) == pytest.approx(sum(pygam_edf(gam, X)), abs=1e-6)
 
 

@@ -155,6 +155,11 @@ def test_another_model_gets_its_edf_and_an_obstacle(build, obstacle):
     assert edf_of(model) == pytest.approx(dense_edf(results), abs=1e-3) and model.summary.terms[0].edf_exact
 
 
+def test_knots_tied_at_the_upper_end_are_an_obstacle():
+    model = load(quietly(gam(smoother=splines(np.minimum(TWO, 0.6))).fit))
+    assert model.spec is None and "coincide at their upper end" in model.obstacle
+
+
 def test_an_exposure_that_was_removed_is_an_obstacle():
     results = gam(COUNTS, family=families.Poisson(), exposure=WEIGHTS).fit()
     expected = dense_edf(results)

@@ -28,7 +28,8 @@ def load_pygam(found: Found, name: str, path: Path | None, options: ReadOptions)
         name, "pygam", notes=_notes(gam), origin={"settings": gam.settings, "terms": gam.terms}
     )
     if options.data is None:
-        if given := [option for option in _NEED_DATA if getattr(options, option) is not None]:
+        given = [option for option in _NEED_DATA if getattr(options, option) is not None]
+        if given and not options.shared:
             raise DataError(f"A pyGAM model keeps no data, so --{given[0]} needs --data as well.")
     elif gam.family is not None:
         from edf_audit.readers.pygam.with_data import add_data
@@ -46,11 +47,11 @@ def load_pygam(found: Found, name: str, path: Path | None, options: ReadOptions)
 
 def _why_no_refit(gam: StoredGam) -> str:
     if gam.family is None:
-        return "The model's distribution or link is not one that can be refitted."
+        return "its distribution or link is not one of the standard ones"
     if gam.unrefittable:
-        return f"{gam.unrefittable} Its data would make the edf exact."
+        return gam.unrefittable
     extras = "weights or exposure" if gam.settings.distribution == "poisson" else "weights"
-    return f"A pyGAM model keeps no data. To refit it, give its training data, with any {extras}."
+    return f"a pyGAM model keeps no data. Give its training data, with any {extras}"
 
 
 def _next_step(gam: StoredGam, scaling: Scaling, path: Path | None, options: ReadOptions) -> str | None:
@@ -81,7 +82,8 @@ def _notes(gam: StoredGam) -> tuple[str, ...]:
     if gam.wide:
         notes.append(
             f"The model has {len(gam.coefficients):,} coefficients for {gam.rows:,} rows, and pyGAM then "
-            f"fits it wrongly. The edf shown are those of the right fit; pyGAM's add up to {gam.edf:.1f}."
+            f"fits it wrongly. The edf shown are those of the right fit; pyGAM's add up to {gam.edf:.1f}. "
+            "Whatever the verdicts, pyGAM needs fewer coefficients than rows."
         )
     if not gam.converged:
         notes.append("pyGAM's fit did not converge. Its edf are those of its last iteration.")

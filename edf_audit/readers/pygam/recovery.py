@@ -18,7 +18,7 @@ from functools import reduce
 import numpy as np
 
 from edf_audit.frame import Array
-from edf_audit.readers.influence import block_diagonal, triangle
+from edf_audit.readers.influence import block_diagonal, finite, triangle
 from edf_audit.readers.pygam.matrices import ridge, term_root
 from edf_audit.readers.pygam.stored import StoredGam
 from edf_audit.readers.pygam.terms import Marginal, PygamTerm
@@ -84,14 +84,14 @@ def _whitener(gam: StoredGam) -> tuple[Array, Array]:
     blocks, unpenalised = [], []
     for index, term in enumerate(gam.terms):
         padded = np.vstack([term_root(gam, index), np.zeros((term.size, term.size))])
-        _, sizes, directions = np.linalg.svd(padded, full_matrices=False)
+        _, sizes, directions = np.linalg.svd(finite(padded), full_matrices=False)
         blocks.append(directions.T * np.sqrt(sizes**2 + ridge(gam)))
         unpenalised.append(sizes <= 1e-13 * sizes[0])
     return block_diagonal(blocks), np.concatenate(unpenalised)
 
 
 def _pose(gam: StoredGam, covariance: Array, whitener: Array, unpenalised: Array) -> _Problem:
-    values, vectors = np.linalg.eigh(whitener.T @ covariance @ whitener)
+    values, vectors = np.linalg.eigh(finite(whitener.T @ covariance @ whitener))
     values = np.clip(np.abs(values), 1e-30, 0.25)
     directions = whitener @ vectors
     first, second = np.nonzero(np.triu(block_diagonal([_apart(term) for term in gam.terms])))

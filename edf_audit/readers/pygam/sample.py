@@ -139,7 +139,8 @@ def feature_choices(
     if len(choices[0]) != gam.features:
         raise DataError(
             f"The model was fitted to {gam.features:,} feature columns, but the data give "
-            f"{len(choices[0]):,} ({', '.join(choices[0][:12])}). Name them all, in their order in X, with --columns."
+            f"{len(choices[0]):,} ({', '.join(choices[0][:12])}). Name them all, in their order in X, "
+            "with --columns."
         )
     return list(dict.fromkeys(tuple(names) for names in choices if len(names) == gam.features))
 

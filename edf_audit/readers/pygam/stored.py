@@ -122,11 +122,11 @@ class StoredGam:
     def unrefittable(self) -> str | None:
         """Why the engine would not be fitting the same model."""
         if self.settings.expectile is not None:
-            return "An expectile model has no likelihood to select λ by, so it is not refitted."
+            return "an expectile model has no likelihood to select λ by"
         if self.constrained:
-            return "A model with shape constraints is not refitted, because λ cannot be selected under them."
+            return "λ cannot be selected under shape constraints"
         if term := next((term for term in self.terms if term.unsupported), None):
-            return f"{term.label} has {term.unsupported}, so the model is not refitted."
+            return f"{term.label} has {term.unsupported}"
         return None
 
     def centred(self, term: PygamTerm) -> bool:
@@ -207,6 +207,7 @@ def _converged(fields: Mapping[str, Any]) -> bool:
 
 
 def _check_consistent(gam: StoredGam) -> None:
+    check_limit(gam.features, MAX_COEFFICIENTS, "feature columns")
     if sum(term.size for term in gam.terms) != len(gam.coefficients):
         raise ValueError("its terms do not match its coefficients, as if they were changed after the fit")
     if not all(-gam.features <= feature < gam.features for feature in gam.used_features):

@@ -36,7 +36,7 @@ def add_data(model: LoadedModel, gam: StoredGam, scaling: Scaling, options: Read
             raise
         return replace(
             model,
-            obstacle=f"The Pipeline's {scaling.opaque} step is code, which is never run, so the data "
+            obstacle=f"the Pipeline's {scaling.opaque} step is code, which is never run, so the data "
             f"have to be the columns that it passes to the GAM. {error}",
         )
     features, weights = fit.scaling.apply(fit.sample.features), fit.working_weights
@@ -46,8 +46,8 @@ def add_data(model: LoadedModel, gam: StoredGam, scaling: Scaling, options: Read
     if comparable and abs(total - gam.edf) > _EDF_TOLERANCE:
         return replace(
             model,
-            obstacle=f"The data give the model's deviance, but a total edf of {total:.2f} for its "
-            f"{gam.edf:.2f}. It was not fitted as pyGAM fits these terms, so it is not refitted.",
+            obstacle=f"the data give the model's deviance, but a total edf of {total:.2f} for its "
+            f"{gam.edf:.2f}, so it was not fitted as pyGAM fits these terms",
         )
     model = replace(
         model,

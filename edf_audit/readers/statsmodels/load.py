@@ -22,7 +22,7 @@ _ROWS_SAMPLED = 20_000
 
 
 def load_statsmodels(stored: object, name: str, options: ReadOptions) -> LoadedModel:
-    if options.data is not None and not (options.time or options.group):
+    if options.data is not None and not (options.time or options.group or options.shared):
         raise DataError(
             "A statsmodels model keeps its data, so --data is only for --time and --group columns."
         )
@@ -39,7 +39,7 @@ def load_statsmodels(stored: object, name: str, options: ReadOptions) -> LoadedM
         saved = SavedFit(tuple((float(a),) for a in fit.alpha), fit.predictor, approximate=not fit.exact)
         model = replace(model, spec=spec, frame=frame, saved=saved)
     except UnsupportedError as error:
-        model = replace(model, obstacle=f"The model is not refitted: {error}.")
+        model = replace(model, obstacle=str(error))
     summary = _summarise(results, fit, labels, repeated, exact)
     origin = {
         "smoothers": tuple(smoother.settings for smoother in results.smoothers),

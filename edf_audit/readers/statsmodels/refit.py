@@ -76,18 +76,18 @@ def _check_rebuilt(smoother: Smoother) -> None:
         raise UnsupportedError(f"the smoother of {settings.name} is a {settings.kind}")
     if settings.df < 3 or not np.ptp(smoother.x):
         raise UnsupportedError(f"the smoother of {settings.name} is degenerate")
-    basis = margin_for(_margin(smoother, "x", None), Covariates({"x": smoother.x})).build(settings.df)
+    basis = margin_for(_margin(smoother, settings.name, None), Covariates({settings.name: smoother.x})).build(
+        settings.df
+    )
     (root,) = basis.roots
     stored = np.eye(settings.df)[-root.shape[1] :, int(not settings.include_intercept) :]
     if smoother.constraint is not None:
         stored = stored @ smoother.constraint
     rows = np.append(np.arange(0, len(smoother.x), len(smoother.x) // _ROWS_CHECKED + 1), smoother.x.argmax())
-    columns, root = basis.block({"x": smoother.x[rows]}).dense() @ stored, root @ stored
+    columns, root = basis.block({settings.name: smoother.x[rows]}).dense() @ stored, root @ stored
     same_penalty = np.abs(root.T @ root / 2 - smoother.penalty).max() <= 1e-6 * np.abs(smoother.penalty).max()
     if not (same_penalty and np.allclose(columns, smoother.basis[rows], atol=1e-6)):
-        raise UnsupportedError(
-            f"the smoother of {settings.name} has tied knots at its upper end, or a penalty of its own"
-        )
+        raise UnsupportedError(f"the smoother of {settings.name} has a basis or a penalty of its own")
 
 
 def _design_columns(results: StoredResults, options: ReadOptions) -> dict[str, Column]:

@@ -17,6 +17,7 @@ from edf_audit.readers.influence import (
     block_diagonal,
     chunks,
     coefficient_edf,
+    finite,
     weighted_root,
     working_weights,
 )
@@ -77,7 +78,7 @@ def independent_root(penalty: Array) -> Array:
     """As many rows as the penalty's rank. Scaling first keeps that rank clear when knots are uneven."""
     sizes = np.sqrt(np.abs(np.diag(penalty)))
     sizes[sizes == 0] = 1
-    values, vectors = np.linalg.eigh(penalty / np.outer(sizes, sizes))
+    values, vectors = np.linalg.eigh(finite(penalty / np.outer(sizes, sizes)))
     kept = values > 1e-14 * values[-1]
     return np.sqrt(values[kept])[:, None] * vectors[:, kept].T * sizes
 
@@ -104,5 +105,5 @@ def _implied_alpha(results: StoredResults, score: Array) -> Array:
 def _newton_gain(root: Array, slope: Array) -> float:
     sizes = np.linalg.norm(root, axis=0)
     sizes[sizes == 0] = 1
-    whitened = np.linalg.lstsq((root / sizes).T, slope / sizes, rcond=1e-10)[0]
+    whitened = np.linalg.lstsq(finite(root / sizes).T, finite(slope / sizes), rcond=1e-10)[0]
     return float(whitened @ whitened)

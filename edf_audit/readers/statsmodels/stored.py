@@ -15,6 +15,7 @@ from edf_audit.frame import Array
 from edf_audit.readers.limits import MAX_COEFFICIENTS, check_limit
 from edf_audit.readers.pickle.objects import (
     MALFORMED,
+    array,
     attributes,
     class_name,
     floats,
@@ -96,6 +97,8 @@ def read_results(results: object) -> StoredResults:
     linear = np.zeros((rows, 0)) if model["exog_linear"] is None else floats(model["exog_linear"])
     linear = linear.reshape(rows, -1 if linear.size else 0)
     smoothers = _smoothers(attributes(model["smoother"])["smoothers"], rows, size - linear.shape[1])
+    if array(attributes(model["smoother"])["basis"]).shape != (rows, size - linear.shape[1]):
+        raise ValueError("its smoothers do not make up its basis")  # they could all be one shared array
     alpha = floats(model["alpha"], (len(smoothers),))
     if (alpha < 0).any():
         raise ValueError("its alpha is negative")
