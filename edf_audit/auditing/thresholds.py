@@ -12,8 +12,8 @@ REML_GAIN = 2.0
 SATURATED = 0.8
 
 # Added to the material gain when the errors' variance, or their correlation, had to be estimated.
-CAUTION, CORRELATED_CAUTION = 1.0, 4.0
+CAUTION, CORRELATED_CAUTION = 1.0, 8.0
 # Added instead for a smooth whose roughness the correlated errors account for with no help from a curve.
-MIMICKED_CAUTION = 20.0
+MIMICKED_CAUTION = 30.0
 # A cause that leaves more than this share of a material gain does not explain it.
 SURVIVING = 0.7

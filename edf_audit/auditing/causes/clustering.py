@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from edf_audit.auditing.causes.roughness import Power, basis_components, explain
+from edf_audit.auditing.causes.roughness import PURE_ERROR, Power, basis_components, explain
 from edf_audit.auditing.causes.view import View
 from edf_audit.engine.dependence import Clusters
 from edf_audit.frame import Array, values
@@ -167,7 +167,7 @@ def _examine(view: View, grouping: _Grouping) -> _Finding | None:
         return None
     noises = np.ones((len(_INFLATIONS), len(power.index) + 1))
     noises[:, :-1] = _INFLATIONS[:, None]
-    power = power.plus(1e9, anova.error * anova.within_df, anova.within_df)
+    power = power.plus(PURE_ERROR, anova.error * anova.within_df, anova.within_df)
     decay = 4 / max(len(view.rows.numeric(grouping.names)), 1)
     found = explain(power, noises, np.zeros(len(noises)), decay if signal else None)
     mimicked = frozenset() if index is None or found.signal else frozenset({index})

@@ -19,6 +19,7 @@ from edf_audit.frame import Array
 
 _HEIGHTS = 4.0 ** np.arange(0, 9)  # of a signal, over the noise where it is strongest
 _TAIL_COST, _BAND_COST, _PEAK_COST = 3.0, 5.0, 14.0
+PURE_ERROR = 1e9  # the index of variation within groups, which no curve reaches
 _MOST_SIGNALS = 4
 _SINGLES, _BINS = 170, 40
 
@@ -130,8 +131,12 @@ class _Search:
 
     @cached_property
     def _slopes(self) -> Array:
-        """Power laws, then bands that end at 1.4, 2, 2.8, ... times the model's own k."""
+        """Power laws, then bands that end at 1.4, 2, 2.8, ... times the model's own k.
+
+        A band that covered nearly all the components would be group effects under another name.
+        """
         relative = self.power.index / self.power.index[0]
-        ends = 2.0 ** np.arange(0.5, np.log2(max(relative[self.power.count == 1].max(), 2)), 0.5)
+        last = min(relative[self.power.count == 1].max(), relative[self.power.index < PURE_ERROR].max() / 1.5)
+        ends = 2.0 ** np.arange(0.5, np.log2(max(last, 1.5)), 0.5)
         bands = np.exp(-np.minimum((relative / ends[:, None]) ** 4, 200))
         return np.vstack([relative**-self.decay, relative ** (-2.5 * self.decay), bands])

@@ -33,6 +33,12 @@ def _noise_models() -> tuple[Array, Array]:
     models += [
         (first, 0, nugget, 3) for first in (*firsts[5:], 0.99) for nugget in (0.1, 0.3, 0.5, 0.7, 0.85)
     ]
+    models += [
+        (first, second, nugget, 5)
+        for first in firsts[3:10]
+        for second in (-0.5, -0.25)
+        for nugget in (0.2, 0.5)
+    ]
     table = np.array(models)
     return table[:, :3], table[:, 3]
 
@@ -59,11 +65,11 @@ class _Finding:
     def correlation(self) -> float:
         return float(self.model[0] * (1 - self.model[2]))
 
-    def margin(self, short: frozenset[int]) -> float:
+    def margin(self, view: View) -> float:
         """By how much the evidence suffices. Less is needed to doubt a rough curve than to accuse a model."""
         needed = _CLOCK_EVIDENCE if self.axis.clock else _OTHER_EVIDENCE
-        if self.axis.clock and self.mimicked & short and self.correlation >= 2 * _LEAST_CORRELATION:
-            needed = _DOUBT
+        if self.axis.clock and self.mimicked & view.short and self.correlation >= 2 * _LEAST_CORRELATION:
+            needed = 0.0 if view.overdispersed else _DOUBT  # excess variation along time is seldom white
         return self.evidence - needed if self.correlation >= _LEAST_CORRELATION else -np.inf
 
 
@@ -72,15 +78,15 @@ def check_serial(view: View) -> tuple[Cause, View]:
     if not axes:
         return Cause("autocorrelation", "not_checked", _why_no_axis(view)), view
     findings = [_examine(view, axis) for axis in axes if axis.clock or _worth_examining(view, axis)]
-    best = max(findings, key=lambda finding: finding.margin(view.short), default=None)
-    if best is None or best.margin(view.short) < 0:
+    best = max(findings, key=lambda finding: finding.margin(view), default=None)
+    if best is None or best.margin(view) < 0:
         if view.spec.rho:
             evidence = f"The model has AR(1) errors with rho = {view.spec.rho:g}, and no correlation is left."
             return Cause("autocorrelation", "allowed_for", evidence), view
         names = ", ".join(axis.name or "" for axis in axes)
         return Cause("autocorrelation", "not_found", f"No serial correlation along {names}."), view
     first, second, nugget = best.model.tolist()
-    kind = "AR(2)" if second else "AR(1) plus noise" if nugget else "AR(1)"
+    kind = ("AR(2)" if second else "AR(1)") + (" plus noise" if nugget else "")
     where = f"along {best.axis.name}" if best.axis.name else "that the model's own AR(1) leaves"
     evidence = (
         f"The errors {where} behave like {kind}, with a correlation of {best.correlation:.2f} between "

@@ -39,6 +39,11 @@ class View:
     def correlated(self) -> bool:
         return isinstance(self.bench.weights, Dependence)
 
+    @property
+    def overdispersed(self) -> bool:
+        """Whether a scale that the family fixes had to be set free."""
+        return self.bench.scale is None and self.fit.estimate.response.scale is not None
+
     @cached_property
     def used(self) -> Array:
         return self.bench.weights.values > 0
