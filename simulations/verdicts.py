@@ -81,7 +81,7 @@ def _harm(loaded: LoadedModel, sample: Sample) -> float:
 
 
 def table(rows: pd.DataFrame) -> pd.DataFrame:
-    """How often each method calls k too small, or for unharmed smooths clears it. Failures count against us."""
+    """How often each method calls k too small, or for unharmed smooths clears it. Failures are counted."""
     independent = rows[rows.scenario == "independent"]
     lines = [
         _line("harmed by k", independent[independent.harm > _HARMED], "too small", "at least", 0.97),

@@ -30,7 +30,7 @@ def as_fitted(loaded: LoadedModel, options: AuditOptions | None = None) -> tuple
     released = _released(loaded.spec)
     ladder_model = model if released == loaded.spec else Model(released, loaded.frame)
     if options and options.refit:
-        Room(ladder_model, options.max_k)
+        Room(ladder_model, options.max_k).reserve()
     return ladder_model, model.fit() if loaded.saved is None else _reproduce(model, loaded)
 
 
@@ -63,7 +63,7 @@ def _released(spec: ModelSpec) -> ModelSpec:
 
 
 def _reproduce(model: Model, loaded: LoadedModel) -> Fit:
-    """For mgcv the search restarts from the saved λ, which gives the corrected AIC and allows for bam's units."""
+    """For mgcv the search restarts from the saved λ, which gives the corrected AIC and suits bam's units."""
     saved = loaded.saved
     assert saved is not None
     allowed, gap = _APPROXIMATE if saved.approximate else _EXACT, np.inf

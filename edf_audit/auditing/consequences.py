@@ -37,7 +37,7 @@ def shift(index: int, fitted: Fit, limit: Fit, rows: Rows) -> Shift:
 
 
 def curve(index: int, fitted: Fit, revised: Fit, residuals: Array, rows: Rows) -> Curve | None:
-    """``residuals`` are the working residuals of the revised fit."""
+    """``residuals`` are the working residuals at the limit."""
     smooth = fitted.spec.smooths[index]
     if rows.numeric(smooth.variables) != smooth.variables:
         return None

@@ -20,7 +20,7 @@ _MOST_POINTS = 5000
 
 
 def k_check(smooth: SmoothSpec, residuals: Array, rows: Rows) -> tuple[float, float] | None:
-    """The k-index and its p-value, from the smooth's own rows. None if it has a factor among its covariates."""
+    """The k-index and its p-value, from the smooth's own rows. None if a covariate is a factor."""
     names, mask = smooth.variables, rows.of(smooth)
     if smooth.random or rows.numeric(names) != names or mask.sum() < 2 * _NEIGHBOURS + 2:
         return None

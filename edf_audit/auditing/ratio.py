@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from edf_audit.loaded import TermSummary
-from edf_audit.results import TermAudit
+from edf_audit.results import TermAudit, Verdict
 
 
 def saturation(term: TermSummary) -> float | None:
@@ -31,5 +31,5 @@ def judge_by_ratio(term: TermSummary, threshold: float) -> TermAudit:
         reason = (
             f"It uses {ratio:.0%} of the flexibility that its k allows, which does not show that k is enough."
         )
-    verdict = "flagged" if flag else "not_flagged"
+    verdict: Verdict = "flagged" if flag else "not_flagged"
     return TermAudit(term, verdict, reason, ratio, flag, term.k_index, term.k_check_p)

@@ -41,33 +41,33 @@ def audit_to_limit(
     ladder.climb()
     findings = investigate(ladder, rows, options)
     terms = [_judged(term, index, findings, options) for index, term in enumerate(audit.terms)]
-    revised = _revised_fit(findings, terms)
-    residuals = replace(revised.observed, family=revised.family).working(revised.linear_predictor).residuals
+    revised, limit = _revised_fit(findings, terms), ladder.limit
+    observed = replace(limit.observed, family=limit.family)
+    residuals = observed.working(limit.linear_predictor).residuals
     for index, term in enumerate(terms):
-        terms[index] = replace(
-            term, log_p_limit=ladder.limit.log_p(index), edf_recommended=revised.edf[index]
-        )
+        term = replace(term, log_p_limit=limit.log_p(index), edf_recommended=revised.edf[index])
         if index in findings.plain:
-            shown = revised if term.verdict == "too_small" else ladder.limit
-            terms[index] = replace(
-                terms[index],
-                shift=consequences.shift(index, fitted, ladder.limit, rows),
-                curve=consequences.curve(index, fitted, shown, residuals, rows),
-            )
-    return replace(
+            shown = revised if term.verdict == "too_small" else limit
+            curve = consequences.curve(index, fitted, shown, residuals, rows)
+            term = replace(term, shift=consequences.shift(index, fitted, limit, rows), curve=curve)
+        terms[index] = term
+    causes = [replace(c, remedy=remedy(loaded, c)) if c.status == "found" else c for c in findings.causes]
+    audit = replace(
         audit,
         terms=tuple(terms),
         refitted=True,
-        recommended=model_code(
-            loaded, revised.spec, None if loaded.source in ("mgcv", "formula") else revised.sp
-        ),
-        aic_limit=ladder.limit.aic,
-        coefficients=consequences.coefficients(fitted, ladder.limit),
-        causes=tuple(
-            replace(c, remedy=remedy(loaded, c)) if c.status == "found" else c for c in findings.causes
-        ),
+        recommended=_code(loaded, revised),
+        aic_limit=limit.aic,
+        coefficients=consequences.coefficients(fitted, limit),
+        causes=tuple(causes),
         held_out=_held_out(ladder, options, progress) if options.cv else (),
-    ), ladder.limit
+    )
+    return audit, limit
+
+
+def _code(loaded: LoadedModel, fit: Fit) -> str:
+    """mgcv selects λ itself; the Python libraries have to be given it."""
+    return model_code(loaded, fit.spec, None if loaded.source in ("mgcv", "formula") else fit.sp)
 
 
 def _selected(model: Model, fitted: Fit) -> Fit:
@@ -98,9 +98,7 @@ def _as_fitted(loaded: LoadedModel, fitted: Fit, rows: Rows, options: AuditOptio
         tuple(terms),
         options,
         reproduced=True if loaded.saved and loaded.saved.linear_predictor is not None else None,
-        formula=model_code(
-            loaded, fitted.spec, loaded.saved.sp if loaded.saved and loaded.source != "mgcv" else None
-        ),
+        formula=_code(loaded, fitted),
         rows_dropped=loaded.rows_dropped,
         coefficients=consequences.coefficients(fitted, None),
         notes=loaded.notes,
@@ -136,9 +134,7 @@ def _revised_fit(findings: Findings, terms: list[TermAudit]) -> Fit:
     wanted = [term.recommended_k or own for term, own in zip(terms, ladder.room.own, strict=True)]
     calls = [smooth.call for smooth in model.spec.smooths]
     sizes = tuple(
-        tuple(
-            map(max, zip(*(k for k, other in zip(wanted, calls, strict=True) if other == call), strict=True))
-        )
+        tuple(np.max([k for k, c in zip(wanted, calls, strict=True) if c == call], axis=0).tolist())
         for call in calls
     )
     for cause in findings.causes:

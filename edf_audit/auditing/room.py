@@ -20,10 +20,7 @@ _COEFFICIENTS = 1600  # that the ladder may add to a model
 
 
 class Room:
-    """Caps apply to the product of a tensor's margins, and ceilings to each margin.
-
-    Making one tells the model which sizes to expect, so make it before the first fit.
-    """
+    """Caps apply to the product of a tensor's margins, and ceilings to each margin."""
 
     def __init__(self, model: Model, max_k: int | None) -> None:
         self._model, self.own, self.max_k = model, model.spec.sizes, max_k
@@ -32,8 +29,12 @@ class Room:
         self.ceilings = {index: self._ceiling(index) for index in splines}
         self._copies = [_curves(smooth, model.frame) for smooth in smooths]
         self.caps = {index: max_k or self._default_cap(index) for index in splines}
-        for index in splines:
-            self._reserve(index)
+
+    def reserve(self) -> None:
+        """Tell the model which sizes to expect, so that they share their bases. Best before its first fit."""
+        for index in self.caps:
+            for horizon in self.horizons(index):
+                self._model.designer.reserve(index, self.path(index, horizon))
 
     @cached_property
     def growable(self) -> list[int]:
@@ -80,16 +81,12 @@ class Room:
             return False
         before = self.horizons(index)
         self.caps[index] = 2 * cap
-        self._reserve(index)
+        self.reserve()
         return self.horizons(index) != before
 
     @cached_property
     def _own_terms(self) -> tuple[Term, ...]:
         return self._model.terms(self._model.designer.design(self.own))
-
-    def _reserve(self, index: int) -> None:
-        for horizon in self.horizons(index):
-            self._model.designer.reserve(index, self.path(index, horizon))
 
     def _added(self, sizes: Sequence[Size]) -> int:
         triples = zip(sizes, self.own, self._copies, strict=True)

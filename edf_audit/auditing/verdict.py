@@ -92,8 +92,8 @@ def _enough(findings: Findings, index: int, tolerance: float) -> tuple[Verdict, 
         and last > 1.5 * need.best.edf
     ):
         return "adequate", (
-            f"Under the model's own criterion edf jumps to {last:.1f}, as GCV and UBRE can by chance. Under REML "
-            f"it stays near {need.best.edf:.1f} and the fit does not improve; prefer REML."
+            f"Under the model's own criterion edf jumps to {last:.1f}, as GCV and UBRE can by chance. "
+            f"Under REML it stays near {need.best.edf:.1f} and the fit does not improve; prefer REML."
         )
     return "understated", (
         f"With a larger basis edf rises from {first:.1f} to {last:.1f}, but the fit does not improve. "

@@ -10,7 +10,7 @@ import numpy as np
 from edf_audit.auditing.causes.roughness import PURE_ERROR, Power, basis_components, explain
 from edf_audit.auditing.causes.view import View
 from edf_audit.engine.dependence import Clusters
-from edf_audit.frame import Array, values
+from edf_audit.frame import values
 from edf_audit.results import Cause
 
 _EVIDENCE = 7.0  # in -2 log likelihood, for one candidate
@@ -78,7 +78,7 @@ def check_clustering(view: View) -> tuple[Cause, View]:
 
 def _groupings(view: View) -> list[_Grouping]:
     rows, options = view.rows, view.options
-    shared = {(name,) for name in (options.group, options.time) if name}
+    shared: set[tuple[str, ...]] = {(name,) for name in (options.group, options.time) if name}
     groupings = []
     for index in view.room.growable:
         smooth = view.spec.smooths[index]

@@ -9,6 +9,7 @@ import numpy as np
 from edf_audit.auditing.causes.view import View
 from edf_audit.fitting import Model
 from edf_audit.fitting.bench import Bench
+from edf_audit.frame import Array
 from edf_audit.results import Cause
 from edf_audit.spec import MarginSpec, ModelSpec
 
@@ -68,7 +69,7 @@ def _cyclic(margin: MarginSpec) -> bool:
     return margin.basis in _CYCLIC or (margin.basis == "fs" and margin.options.get("bs") in _CYCLIC)
 
 
-def _wider_ends(distinct: np.ndarray) -> list[tuple[float, float]]:
+def _wider_ends(distinct: Array) -> list[tuple[float, float]]:
     """Whole months or hours need half a step at each end; other covariates may miss part of the cycle."""
     low, high = float(distinct[0]), float(distinct[-1])
     steps = np.diff(distinct)

@@ -7,6 +7,7 @@ import numpy as np
 from edf_audit.auditing.causes.view import View
 from edf_audit.engine.families import Binomial
 from edf_audit.engine.matrix import Weights
+from edf_audit.frame import Array
 from edf_audit.results import Cause
 
 _CUT = 5.0  # robust standard deviations
@@ -38,8 +39,8 @@ def check_outliers(view: View) -> tuple[Cause, View]:
     return Cause("outliers", "found", evidence, estimates=(count,)), view
 
 
-def _distances(view: View) -> np.ndarray:
-    """Deviance residuals where the family is skewed, in units that zeros and ties cannot shrink to nothing."""
+def _distances(view: View) -> Array:
+    """Deviance residuals for a skewed family, in units that zeros and ties cannot shrink to nothing."""
     residuals, used = view.studentised, view.used
     if not view.fit.family.linear:
         response, eta = view.fit.estimate.response, view.fit.estimate.eta
