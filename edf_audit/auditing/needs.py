@@ -33,6 +33,11 @@ class Need:
         return max(self.own.risk - self.best.risk, 0.0)
 
     @property
+    def aic_fall(self) -> float:
+        """The gain as it is reported."""
+        return max(self.own.aic - self.best.aic, 0.0)
+
+    @property
     def material(self) -> bool:
         return improves(self.own, self.best, self.caution)
 

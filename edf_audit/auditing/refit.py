@@ -122,8 +122,8 @@ def _judged(term: TermAudit, index: int, findings: Findings, options: AuditOptio
         ladder=ladder.rungs(index),
         stabilised=ladder.stabilised(index),
         checked_to=max([ladder.limit.sizes[index], *ladder.room.horizons(index)], key=prod),
-        gain=findings.plain[index].gain,
-        gain_allowing=allowing.gain if allowing else None,
+        gain=findings.plain[index].aic_fall,
+        gain_allowing=allowing.aic_fall if allowing else None,
         edf_allowing=allowing.best.edf if allowing else None,
     )
 

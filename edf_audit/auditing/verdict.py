@@ -56,7 +56,7 @@ def _too_small(findings: Findings, index: int, need: Need) -> tuple[Verdict, str
         )
         return "unresolved", reason, None
     allowing = f", also after allowing for {_found(findings)}" if findings.allowing else ""
-    reason = f"A larger basis fits materially better (AIC falls by {need.gain:.0f}){allowing}. "
+    reason = f"A larger basis fits materially better (AIC falls by {need.aic_fall:.0f}){allowing}. "
     reason += f"Use k = {describe(size)}"
     if len(size) > 1:
         raised = [m for m, k, own in zip(smooth.margins, size, smooth.k, strict=True) if k > own]
@@ -70,8 +70,8 @@ def _explained_otherwise(findings: Findings, index: int) -> str:
     assert findings.allowing is not None
     plain, allowing = findings.plain[index], findings.allowing[index]
     return (
-        f"A larger basis seems to fit better (AIC falls by {plain.gain:.0f}, edf {plain.best.edf:.1f}), but "
-        f"{_found(findings)} explains that as well: allowing for it, the fall is {allowing.gain:.1f} and the "
+        f"A larger basis seems to fit better (AIC falls by {plain.aic_fall:.0f}, edf {plain.best.edf:.1f}), but "
+        f"{_found(findings)} explains that as well: allowing for it, the fall is {allowing.aic_fall:.1f} and the "
         f"edf {allowing.best.edf:.1f}. Do not just raise k; mend that first and audit again."
     )
 

@@ -61,12 +61,13 @@ class Trial:
 class Profile:
     """One smooth at some k and its best λ, with the others integrated out at their own.
 
-    ``value`` and ``risk`` are comparable between the profiles of one smooth in one trial.
+    The criteria are comparable between the profiles of one smooth in one trial.
     """
 
     size: Size
     value: float  # -2 REML
     risk: float  # Mallows's estimate of the prediction error, which is AIC at a known scale
+    aic: float  # with the scale estimated afresh, as users know it
     edf: float
     lambdas: Array
     spectrum: Spectrum
@@ -171,7 +172,8 @@ class Bench:
             edf, deviance = float(coefficient_edf(solution).sum()), solution.deviance
         value -= _null_volume(squares.gram, penalties.null)
         risk = deviance / (trial.scale * gamma) + 2 * edf
-        return Profile(size, value, risk, edf, np.exp(rho), spectrum, components, shares)
+        aic = risk if self.scale else self.n * np.log(max(deviance, 1e-300)) / gamma + 2 * edf
+        return Profile(size, value, risk, aic, edf, np.exp(rho), spectrum, components, shares)
 
     def _integrate_out(self, others: _Others, term: Term) -> LeastSquares:
         """The term's own problem: the Schur complement of the others' block."""
