@@ -93,9 +93,10 @@ def _check(entry: Any, place: str) -> None:
 
 def _analysis(entry: Mapping[str, Any], folder: Path) -> Analysis:
     given = {"dataset": entry["id"]} | {key: value for key, value in entry.items() if value is not None}
-    known = {each.name: given[each.name] for each in fields(Analysis) if each.name in given}
+    known: dict[str, Any] = {each.name: given[each.name] for each in fields(Analysis) if each.name in given}
     options = {key: given[key] for key in _OPTIONS if key in given}
-    return Analysis(**known | {"folder": folder, "options": options})
+    known |= {"folder": folder, "options": options}
+    return Analysis(**known)
 
 
 def _rebuilt(recipe: Mapping[str, Any]) -> pd.DataFrame:

@@ -81,7 +81,7 @@ def _range(low: float, high: float) -> str:
 
 def _tidy(table: pd.DataFrame) -> Table:
     """A column for each measure. The cases are those of a row's first measure."""
-    keys, measures = [name for name in table if name not in _NOT_KEYS], list(table.measure.unique())
+    keys, measures = [name for name in table.columns if name not in _NOT_KEYS], list(table.measure.unique())
     rows = []
     for key, lines in table.groupby(keys, sort=False):
         cells = {
@@ -101,7 +101,7 @@ def _cell(statistic: str, estimate: float, low: float, high: float) -> str:
 
 
 def _verdicts(table: pd.DataFrame) -> Table:
-    shares = {name: table[name].map(percent) + "%" for name in table.select_dtypes(float)}
+    shares = {name: table[name].map(percent) + "%" for name in table.select_dtypes(float).columns}
     shown = table.assign(**shares, met=table.met.map({True: "yes", False: "no"}))
     return plain(shown.rename(columns={"data_sets": "data sets", "k_check": "k.check", "ratio": "0.8 rule"}))
 

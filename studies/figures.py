@@ -9,9 +9,10 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from matplotlib import cycler, rc_context
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 
 from studies.measures import PAPER_LAW

@@ -61,16 +61,14 @@ def _opening(tables: Tables) -> Iterator[Block]:
 
 
 def _headline(figures: pd.DataFrame, smooths: pd.DataFrame, replicates: int) -> Banner:
-    verdicts = (
-        deciding(figures).groupby("id", sort=False).verdict.agg(lambda each: frozenset(each) - {UNCHECKED})
-    )
+    verdicts = [set(each) - {UNCHECKED} for _, each in deciding(figures).groupby("id").verdict]
     groups = {
         "supported": {SUPPORTED},
         "supported on one basis and not on the other": {SUPPORTED, NOT_SUPPORTED},
         "not supported": {NOT_SUPPORTED},
         "cannot be checked on this sample": set(),
     }
-    tally = {words: list(verdicts).count(kind) for words, kind in groups.items()}
+    tally = {words: verdicts.count(kind) for words, kind in groups.items()}
     counts = "; ".join(f"{count} {words}" for words, count in tally.items() if count)
     sample = (
         f"The corpus has {len(smooths)} smooths in {smooths.analysis.nunique()} analyses, "

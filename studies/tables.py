@@ -130,7 +130,7 @@ def delta_by_k(study: Study) -> Lines:
     ]
     for function, rows in groups:
         yield from lines(
-            {"function": function}, median, {f"k = {k}": at.delta for k, at in rows.groupby("k")}
+            {"function": function}, median, {f"k = {k!s}": at.delta for k, at in rows.groupby("k")}
         )
 
 
@@ -153,7 +153,7 @@ def by_basis(study: Study) -> Lines:
 
 def exponential_law(study: Study) -> Lines:
     points = measures.law_points(study)
-    for name, kept in (("all", points), ("true edf ≤ K'", points.loc[:, points.columns >= 0])):
+    for name, kept in (("all", points), ("true edf ≤ K'", points.loc[:, points.columns.to_numpy() >= 0])):
         for measure, found in measures.exponential_law(kept).items():
             yield {"settings": name, "measure": measure, "statistic": "fit", **found._asdict()}
 
@@ -209,7 +209,11 @@ def aic_shifts(study: Study) -> Lines:
     for name, sample in _samples(study).items():
         shifts = measures.aic_shifts(sample)
         for statistic in (mean, median):
-            yield from lines({"sample": name, "average": statistic.__name__}, statistic, dict(shifts.items()))
+            yield from lines(
+                {"sample": name, "average": statistic.__name__},
+                statistic,
+                {part: shifts[part] for part in shifts.columns},
+            )
 
 
 def counts(study: Study) -> Lines:
