@@ -68,7 +68,8 @@ def term_root(gam: StoredGam, index: int) -> Array:
     for axis, margin in enumerate(term.margins):
         factors: list[Array] = [np.eye(other.size) for other in term.margins]
         factors[axis] = margin_root(margin, margin.size)
-        roots.append(reduce(np.kron, factors))
+        product = reduce(np.kron, factors)
+        roots.append(product)
         if margin.constraints:
             roots += _constraint_roots(gam, term, axis, gam.coefficients[gam.spans[index]])
     return np.vstack(roots)
