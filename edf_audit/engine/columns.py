@@ -15,7 +15,7 @@ import numpy as np
 from edf_audit.frame import Array
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    from scipy.sparse import csc_array, csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,10 @@ class Band:
         pointers = np.arange(0, indices.size + 1, self.width, dtype=np.int32)
         return csr_array((self.values.ravel(), indices.ravel(), pointers), shape=(len(self), self.size))
 
+    @cached_property
+    def transposed(self) -> csc_array:
+        return self.sparse.T
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -63,11 +67,16 @@ class Block:
             return self.rows.sparse.toarray() if isinstance(self.rows, Band) else self.rows
         return self._operator @ self.transform
 
+    @cached_property
+    def multiplied_out(self) -> Block:
+        """Kept, because the rungs of a ladder have most of their blocks in common."""
+        return Block(self.dense())
+
     def times(self, coefficients: Array) -> Array:
         return self._operator @ (coefficients if self.transform is None else self.transform @ coefficients)
 
     def transposed_times(self, vector: Array) -> Array:
-        raw = self._operator.T @ vector
+        raw = (self.rows.transposed if isinstance(self.rows, Band) else self.rows.T) @ vector
         return raw if self.transform is None else self.transform.T @ raw
 
     def scaled(self, factor: Array) -> Block:

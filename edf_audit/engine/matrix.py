@@ -1,13 +1,14 @@
 """The model matrix and its weighted cross-products.
 
-Each block is either multiplied out, and joins one dense matrix for BLAS, or stays banded, whichever is
-estimated to be cheaper. Every operation gives the same result both ways.
+Each block is either multiplied out, for BLAS, or stays banded, whichever is estimated to be cheaper.
+Every operation gives the same result both ways.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby, pairwise
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,7 +17,8 @@ from scipy.linalg import blas
 from edf_audit.engine.columns import Band, Block
 from edf_audit.frame import Array
 
-_CHUNK = 1 << 19  # matrix entries handled at once, so that temporaries stay small
+_CHUNK = 1 << 16  # matrix entries handled at once, so that temporaries stay small
+_CACHED = 1 << 18  # above this many entries, reading a dense block costs more than multiplying it
 
 
 def _stays_banded(block: Block) -> bool:
@@ -26,7 +28,12 @@ def _stays_banded(block: Block) -> bool:
         return False
     projection = 0 if block.transform is None else band.size * k * (band.size + k)
     banded = len(band) * (60 + 30 * band.width**2) + 30 * band.width * band.size**2 + projection + 2e6
-    return len(band) * k * (k + 40) > banded
+    traffic = 40 if len(band) * k < _CACHED else 160
+    return len(band) * k * (k + traffic) > banded
+
+
+def _small(block: Block) -> bool:
+    return len(block) * block.columns < _CACHED // 2 and not _stays_banded(block)
 
 
 class _Scatter:
@@ -43,6 +50,7 @@ class _Scatter:
         self.matrix = csc_array(
             (entries.data, slots, entries.indptr), shape=(len(self.starts) * left.size, len(left))
         )
+        self.transposed = self.matrix.T
         self.shape = (len(self.starts), left.size, right.width)
         self.right_size = right.size
 
@@ -54,8 +62,10 @@ class _Scatter:
         return product.T
 
     def quadratic(self, middle: Array, right_values: Array) -> Array:
-        cells = np.stack([middle.T[self.starts + offset].ravel() for offset in range(self.shape[2])], axis=1)
-        return np.einsum("ij,ij->i", self.matrix.T @ cells, right_values)
+        cells = np.empty(self.shape)
+        for offset in range(self.shape[2]):
+            cells[:, :, offset] = middle.T[self.starts + offset]
+        return np.einsum("ij,ij->i", self.transposed @ cells.reshape(-1, self.shape[2]), right_values)
 
 
 _scatters: WeakKeyDictionary[Band, WeakKeyDictionary[Band, _Scatter]] = WeakKeyDictionary()
@@ -74,6 +84,11 @@ class Weights:
     def __init__(self, values: Array) -> None:
         self.values = values
         self._products: dict[tuple[Band, Band], Array] = {}
+        self._latest: dict[Band, Array] = {}  # one band's weighted values, which serve a column of products
+
+    @cached_property
+    def _unit(self) -> bool:
+        return bool((self.values == 1).all())
 
     @cached_property
     def _root(self) -> Array | None:
@@ -96,23 +111,27 @@ class Weights:
             if (right, left) in self._products:
                 return self._products[right, left].T
             if (left, right) not in self._products:
-                weighted = right.values * self.values[:, None]
-                self._products[left, right] = _scatter(left, right).cross(weighted)
+                if right not in self._latest:
+                    self._latest = {right: self._weighted(right.values)}
+                self._products[left, right] = _scatter(left, right).cross(self._latest[right])
             return self._products[left, right]
         if isinstance(left, Band):
-            return left.sparse.T @ (right * self.values[:, None])
+            return left.transposed @ self._weighted(right)
         return self._dense(left, right)
+
+    def _weighted(self, matrix: Array, rows: slice = slice(None)) -> Array:
+        return matrix[rows] if self._unit else matrix[rows] * self.values[rows, None]
 
     def _dense(self, left: Array, right: Array) -> Array:
         if left.shape[1] < right.shape[1]:
             return self._dense(right, left).T
         product = np.zeros((left.shape[1], right.shape[1]))
         for rows in _chunks(left):
-            if left is right and self._root is not None:
+            if left is right and not self._unit and self._root is not None:
                 scaled = left[rows] * self._root[rows, None]
                 product += scaled.T @ scaled
             else:
-                product += left[rows].T @ (right[rows] * self.values[rows, None])
+                product += left[rows].T @ self._weighted(right, rows)
         return product
 
 
@@ -122,17 +141,20 @@ def _chunks(matrix: Array) -> list[slice]:
 
 
 class ModelMatrix:
+    """Small blocks are merged, so that one call serves them all. A large one is not worth copying."""
+
     def __init__(self, blocks: Sequence[Block]) -> None:
-        edges = np.cumsum([0] + [block.columns for block in blocks])
-        self.rows, self.columns = len(blocks[0]), int(edges[-1])
-        spans = [np.arange(a, b) for a, b in zip(edges, edges[1:], strict=False)]
-        banded = [_stays_banded(block) for block in blocks]
-        self._parts = [(b, span) for b, span, band in zip(blocks, spans, banded, strict=True) if band]
-        dense = [i for i, band in enumerate(banded) if not band and blocks[i].columns]
-        if dense:
-            pieces = [blocks[i].dense() for i in dense]
-            merged = pieces[0] if len(pieces) == 1 else np.hstack(pieces)
-            self._parts.append((Block(merged), np.concatenate([spans[i] for i in dense])))
+        edges = np.cumsum([0] + [block.columns for block in blocks]).tolist()
+        self.rows, self.columns = len(blocks[0]), edges[-1]
+        self._parts: list[tuple[Block, slice]] = []
+        parts = [(block, slice(*span)) for block, span in zip(blocks, pairwise(edges), strict=True)]
+        for small, run in groupby((part for part in parts if part[0].columns), lambda part: _small(part[0])):
+            neighbours = list(run)
+            if small and len(neighbours) > 1:
+                merged = Block(np.hstack([block.multiplied_out.dense() for block, _ in neighbours]))
+                self._parts.append((merged, slice(neighbours[0][1].start, neighbours[-1][1].stop)))
+            else:
+                self._parts += [(b if _stays_banded(b) else b.multiplied_out, span) for b, span in neighbours]
 
     def dense(self) -> Array:
         matrix = np.empty((self.rows, self.columns))
@@ -160,8 +182,8 @@ class ModelMatrix:
         for position, (right, columns) in enumerate(self._parts):
             for left, rows in self._parts[: position + 1]:
                 piece = weights.cross(left, right)
-                product[np.ix_(rows, columns)] = piece
-                product[np.ix_(columns, rows)] = piece.T
+                product[rows, columns] = piece
+                product[columns, rows] = piece.T
         return product
 
     def cross(self, other: ModelMatrix, weights: Weights) -> Array:
@@ -169,7 +191,7 @@ class ModelMatrix:
         product = np.empty((self.columns, other.columns))
         for left, rows in self._parts:
             for right, columns in other._parts:
-                product[np.ix_(rows, columns)] = weights.cross(left, right)
+                product[rows, columns] = weights.cross(left, right)
         return product
 
     def quadratic(self, middle: Array) -> Array:
@@ -177,23 +199,32 @@ class ModelMatrix:
         total = np.zeros(self.rows)
         for position, (right, columns) in enumerate(self._parts):
             for left, rows in self._parts[: position + 1]:
-                piece = _quadratic(left, middle[np.ix_(rows, columns)], right)
+                piece = _quadratic(left, middle[rows, columns], right)
                 total += piece if left is right else 2 * piece
         return total
 
 
 def _quadratic(left: Block, middle: Array, right: Block) -> Array:
-    """The diagonal of ``left M right'``. The dense part comes last, so it is never on the left alone."""
+    """The diagonal of ``left M right'``."""
+    if isinstance(right.rows, Band) and not isinstance(left.rows, Band):
+        return _quadratic(right, middle.T, left)
     if left.transform is not None:
         middle = left.transform @ middle
     if right.transform is not None:
         middle = middle @ right.transform.T
+    if isinstance(right.rows, Band):
+        assert isinstance(left.rows, Band)
+        return _scatter(left.rows, right.rows).quadratic(middle, right.rows.values)
     if isinstance(left.rows, Band):
-        if isinstance(right.rows, Band):
-            return _scatter(left.rows, right.rows).quadratic(middle, right.rows.values)
         return np.einsum("ij,ij->i", left.rows.sparse @ middle, right.rows)
+    if left.columns < right.columns:
+        return _quadratic(right, middle.T, left)
+    first, second = left.rows, right.rows
+    if first is not second:
+        return np.concatenate(
+            [np.einsum("ij,ij->i", first[at] @ middle, second[at]) for at in _chunks(first)]
+        )
     half = np.asfortranarray(2 * middle - np.diag(middle.diagonal()))  # one triangle: half the work
-    dense = left.rows
     return np.concatenate(
-        [np.einsum("ji,ij->i", blas.dtrmm(1.0, half, dense[rows].T), dense[rows]) for rows in _chunks(dense)]
+        [np.einsum("ji,ij->i", blas.dtrmm(1.0, half, first[at].T), first[at]) for at in _chunks(first)]
     )
