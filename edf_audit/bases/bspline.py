@@ -14,6 +14,7 @@ from edf_audit.engine.columns import Band
 from edf_audit.frame import Array, Frame, numeric
 
 _CHUNK = 8192  # rows at a time, so that the recurrence's temporaries stay in cache
+_CELLS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +48,32 @@ def bspline_band(x: Array, knots: Array, degree: int) -> Band:
 def derivative_band(x: Array, knots: Array, degree: int, order: int) -> Band:
     """Derivatives of the given order (at most ``degree``) at ``x``, which lies within the range."""
     size = len(knots) - degree - 1
-    start = np.searchsorted(knots[degree + 1 : size], x, side="right")
+    start = _intervals(knots[degree + 1 : size], x)
     values = np.empty((len(x), degree + 1))
     for first in range(0, len(x), _CHUNK):
         rows = slice(first, first + _CHUNK)
         for column, value in enumerate(_recurrence(x[rows], start[rows], knots, degree, order)):
             values[rows, column] = value
     return Band(start, values, size)
+
+
+def _intervals(inner: Array, x: Array) -> Array:
+    """How many inner knots lie at or below each x.
+
+    Binary search is slow on unsorted values. So long columns go through an even grid of cells, and only
+    the values that share a cell with a knot are searched for.
+    """
+    if len(x) < _CELLS or len(inner) < 2 or inner[0] == inner[-1]:
+        return np.searchsorted(inner, x, side="right")
+
+    def cell(values: Array) -> Array:
+        return ((values - inner[0]) / (inner[-1] - inner[0]) * _CELLS + 1).clip(0, _CELLS + 2).astype(np.intp)
+
+    counts = np.bincount(cell(inner), minlength=_CELLS + 3)
+    found = np.where(counts, -1, np.cumsum(counts)).take(cell(x))
+    shared = np.flatnonzero(found < 0)
+    found[shared] = np.searchsorted(inner, x[shared], side="right")
+    return found
 
 
 def _recurrence(x: Array, start: Array, knots: Array, degree: int, order: int) -> list[Array]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import factorial, gamma, pi
 
@@ -12,9 +12,11 @@ from edf_audit.bases.bspline import SplineRows
 from edf_audit.bases.covariates import Rows
 from edf_audit.bases.eigen import lanczos, leading
 from edf_audit.bases.knots import clamped
+from edf_audit.engine.columns import Block
 from edf_audit.frame import Array, Frame, numeric
 
 _CHUNK = 32  # points at a time, so that their distances to the knots stay in cache
+_PHASE_STEP = pi / 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +44,39 @@ def eigenfunctions(
         kernel = _CubicKernel(knots[:, 0])
         values, vectors = lanczos(kernel.times, len(knots), count)
         rows = SplineRows(names[0], clamped(knots[:, 0]))
-        line = np.convolve(rows.knots[1:-1] - centre, np.full(3, 1 / 3), mode="valid")
+        line = _greville(rows.knots - centre)
         transform = np.column_stack([np.ones_like(line), line, kernel.coefficients(vectors)])
         return Eigenfunctions(rows, transform, values, vectors, polynomials)
     values, vectors = leading(np.vstack([_kernel(part, knots, order) for part in _chunks(knots)]), count)
     radial = _RadialRows(names, knots, centre, order, values, vectors)
     return Eigenfunctions(radial, None, values, vectors, polynomials)
+
+
+def thinned(functions: Eigenfunctions) -> Eigenfunctions:
+    """The same functions as splines on fewer knots, whose cross-products over many rows are far cheaper.
+
+    An eigenfunction solves f = λ·gap·f'''', so its phase advances by (gap³ / λ)^¼ from one knot to the next.
+    Knots at short steps of the roughest one's phase interpolate it to a part in 1,000 or better, and one with
+    half as many waves about sixteen times better.
+    """
+    fine = functions.rows
+    if not isinstance(fine, SplineRows):
+        return functions
+    knots = fine.knots[3:-3]
+    steps = (np.diff(knots) ** 3 / abs(functions.values[-1])) ** 0.25 / _PHASE_STEP
+    crossing = np.diff(np.floor(np.cumsum(steps)), prepend=-1) > 0
+    keep = np.append(crossing, True) | np.append(True, steps > 1)  # a long gap keeps both of its ends
+    if keep.mean() > 0.5:
+        return functions
+    rows = replace(fine, knots=clamped(knots[keep]))
+    at = {fine.variable: _greville(rows.knots)}
+    transform = np.linalg.solve(Block(rows(at)).dense(), Block(fine(at), functions.transform).dense())
+    return replace(functions, rows=rows, transform=transform)
+
+
+def _greville(knots: Array) -> Array:
+    """The coefficients of the function x in cubic B-splines, which are also good points to interpolate at."""
+    return np.convolve(knots[1:-1], np.full(3, 1 / 3), mode="valid")
 
 
 class _CubicKernel:

@@ -17,12 +17,13 @@ from edf_audit.bases.covariates import Covariates
 from edf_audit.bases.penalties import complement, shrinkage_root
 from edf_audit.bases.products import gram, transformed
 from edf_audit.bases.r_random import sample, text_order
-from edf_audit.bases.radial import Eigenfunctions, eigenfunctions
+from edf_audit.bases.radial import Eigenfunctions, eigenfunctions, thinned
 from edf_audit.errors import DataError
-from edf_audit.frame import Array, numeric
+from edf_audit.frame import Array, numeric, row_count
 from edf_audit.spec import MarginSpec
 
 _MAX_KNOTS = 2000
+_MANY_ROWS = 20_000
 _SHRINKAGE = 0.1
 _ROUNDING = 1e-14
 _RESOLVED = 1e-10
@@ -87,6 +88,8 @@ class ThinPlate(Margin):
             count = max([k, *(size for size in self.reserved if size <= len(knots))])
             centre = np.array([numeric(self.data.frame, name).mean() for name in names])
             functions = eigenfunctions(names, knots, centre, self._order, count)
+            if row_count(self.data.frame) > _MANY_ROWS:
+                functions = thinned(functions)
             block = transformed(self.data.block(functions.rows, names), functions.transform)
             self._decomposed[given] = functions, gram(block) / len(block)
         return self._decomposed[given]

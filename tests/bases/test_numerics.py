@@ -7,8 +7,10 @@ from scipy.interpolate import BSpline, CubicSpline, make_smoothing_spline
 from edf_audit.bases.bspline import SplineRows, bspline_band, derivative_band
 from edf_audit.bases.covariates import Covariates
 from edf_audit.bases.eigen import lanczos, leading
+from edf_audit.bases.knots import clamped
 from edf_audit.bases.products import gram, largest_row_sum
 from edf_audit.bases.r_random import sample, text_order
+from edf_audit.bases.radial import eigenfunctions, thinned
 from edf_audit.engine.columns import Block
 from tests.bases.tables import design, hat_matrix, table
 
@@ -97,3 +99,23 @@ def test_points_are_ordered_as_rs_text():
     first = [-1, -2, 0.00012, 1 / 3, 1, 1, 1, 1.5, 10, 123456, 1e5, 1e-4, 1e-5]
     points = np.column_stack([first, [1, 1, 1, 1, -3, 10, 2, 1, 1, 1, 1, 1, 1]])
     assert text_order(points[::-1]).tolist() == list(range(12, -1, -1))
+
+
+@pytest.mark.parametrize("kind", ["even", "skewed", "tied", "clustered", "outlier"])
+def test_a_long_column_finds_the_intervals_that_binary_search_does(kind):
+    x = covariate(kind, 20_000)
+    knots = np.unique(np.concatenate([x[:200], [x.min(), x.max()]]))
+    band = bspline_band(x, clamped(knots), 3)
+    np.testing.assert_array_equal(band.start, np.searchsorted(knots[1:-1], x, side="right"))
+
+
+@pytest.mark.parametrize("kind", ["even", "skewed", "tied", "clustered", "outlier"])
+def test_fewer_knots_keep_the_eigenfunctions(kind):
+    x = np.unique(covariate(kind, 2000))
+    exact = eigenfunctions(("x",), x[:, None], x.mean(keepdims=True), 2, 80)
+    cheap = thinned(exact)
+    assert len(cheap.transform) < 600
+    want, got = (Block(each.rows({"x": x}), each.transform).dense() for each in (exact, cheap))
+    errors = np.linalg.norm(got - want, axis=0) / np.linalg.norm(want, axis=0)
+    assert errors.max() < 1e-3
+    assert errors[:22].max() < 2e-5
