@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from edf_audit import readers
@@ -54,10 +55,15 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
     One thread also keeps parallel workers off each other's cores.
     """
-    import scipy.linalg  # noqa: F401  SciPy has its own BLAS, which can be limited only once it is loaded.
-    from threadpoolctl import threadpool_limits
+    return _thread_pools().limit(limits=1, user_api="blas")
 
-    return threadpool_limits(limits=1, user_api="blas")
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  SciPy has its own BLAS, which can be limited only once it is loaded.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def explain(error: Exception) -> str:

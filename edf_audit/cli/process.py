@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -15,7 +16,9 @@ _INTERRUPTED = 128 + signal.SIGINT
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    sys.exit(run(arguments))
+    status = run(arguments)
+    gc.freeze()  # collecting SciPy's objects on the way out takes as long as a small audit
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
