@@ -1,0 +1,1 @@
+"""Measurements beside other tools. They need R, which the package and its tests do not."""
