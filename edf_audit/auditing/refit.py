@@ -9,11 +9,11 @@ import numpy as np
 
 from edf_audit.auditing import consequences
 from edf_audit.auditing.baseline import as_fitted, summarise
-from edf_audit.auditing.causes.cyclic import with_ends
 from edf_audit.auditing.findings import Findings, investigate
 from edf_audit.auditing.k_check import k_check
 from edf_audit.auditing.ladder import Ladder
 from edf_audit.auditing.ratio import judge_by_ratio
+from edf_audit.auditing.recommendation import recommended_fit
 from edf_audit.auditing.room import Room
 from edf_audit.auditing.rows import Rows
 from edf_audit.auditing.verdict import decide, describe
@@ -41,7 +41,7 @@ def audit_to_limit(
     ladder.climb()
     findings = investigate(ladder, rows, options)
     terms = [_judged(term, index, findings, options) for index, term in enumerate(audit.terms)]
-    revised, limit = _revised_fit(findings, terms), ladder.limit
+    revised, limit = recommended_fit(findings, terms, loaded.source), ladder.limit
     observed = replace(limit.observed, family=limit.family)
     residuals = observed.working(limit.linear_predictor).residuals
     for index, term in enumerate(terms):
@@ -126,22 +126,6 @@ def _judged(term: TermAudit, index: int, findings: Findings, options: AuditOptio
         gain_allowing=allowing.aic_fall if allowing else None,
         edf_allowing=allowing.best.edf if allowing else None,
     )
-
-
-def _revised_fit(findings: Findings, terms: list[TermAudit]) -> Fit:
-    """The model to recommend. The levels of a factor ``by`` are written as one term, so they share a k."""
-    ladder, model = findings.ladder, findings.ladder.model
-    wanted = [term.recommended_k or own for term, own in zip(terms, ladder.room.own, strict=True)]
-    calls = [smooth.call for smooth in model.spec.smooths]
-    sizes = tuple(
-        tuple(np.max([k for k, c in zip(wanted, calls, strict=True) if c == call], axis=0).tolist())
-        for call in calls
-    )
-    for cause in findings.causes:
-        if cause.name == "cyclic_ends" and cause.status == "found" and cause.variable:
-            return Model(with_ends(model.spec, cause.variable, cause.estimates), model.frame).fit(sizes)
-    known = next((fit for fit in ladder.fits if fit.sizes == sizes), None)
-    return known or model.fit(sizes, near=ladder.limit)
 
 
 def _held_out(ladder: Ladder, options: AuditOptions, progress: Progress | None) -> tuple[HeldOutScore, ...]:

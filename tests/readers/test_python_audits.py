@@ -55,6 +55,9 @@ def test_more_coefficients_than_rows():
     assert model["edf_total"] == pytest.approx(30.0, abs=0.05)
     assert column(model, "edf") == pytest.approx(pygam_edf(gam, X), abs=1e-6)
     assert "81 coefficients for 60 rows" in " ".join(str(result).split())
+    pasted = eval(model["recommended"]).fit(X, table.y)
+    assert len(pasted.coef_) < len(table)
+    assert pygam_edf(pasted, X) == pytest.approx(column(model, "edf_recommended"), abs=0.05)
 
 
 @pytest.mark.parametrize("with_data", [False, True])

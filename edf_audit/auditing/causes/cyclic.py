@@ -14,7 +14,7 @@ from edf_audit.results import Cause
 from edf_audit.spec import MarginSpec, ModelSpec
 
 _CYCLIC = ("cc", "cp", "pygam_cp", "statsmodels_cc")
-_EVIDENCE = 6.0  # fall in -2 REML
+_EVIDENCE = 12.0  # fall in -2 REML
 _WIDENINGS = (0.02, 0.06, 0.15, 0.3)  # shares of the range added at each end, for a continuous covariate
 _MOST_STEPS = 400  # a covariate with more values than a year has days is taken to be continuous
 
@@ -77,7 +77,8 @@ def _wider_ends(distinct: Array) -> list[tuple[float, float]]:
     margins = [float(steps[0]) / 2] if even else []
     if not even or len(steps) > 60:
         margins += [float(f"{share * (high - low):.2g}") for share in _WIDENINGS]
-    return [(low - margin, high + margin) for margin in margins]
+    digits = 3 - int(np.floor(np.log10(min(margins))))
+    return [(round(low - margin, digits), round(high + margin, digits)) for margin in margins]
 
 
 def _try(view: View, name: str, ends: tuple[float, float]) -> _Period:

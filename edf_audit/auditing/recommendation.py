@@ -1,0 +1,54 @@
+"""The model to recommend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from edf_audit.auditing.causes.cyclic import with_ends
+from edf_audit.auditing.findings import Findings
+from edf_audit.auditing.ladder import Ladder
+from edf_audit.fitting import Fit, Model
+from edf_audit.loaded import Source
+from edf_audit.results import TermAudit
+from edf_audit.spec import Size
+
+_LEAST_PYGAM_K = 5
+
+
+def recommended_fit(findings: Findings, terms: Sequence[TermAudit], source: Source) -> Fit:
+    """Each smooth at its smallest sufficient k, and any cycle with the better end points."""
+    ladder, model = findings.ladder, findings.ladder.model
+    wanted = [term.recommended_k or own for term, own in zip(terms, ladder.room.own, strict=True)]
+    sizes = _one_k_a_call(wanted, [smooth.call for smooth in model.spec.smooths])
+    if source == "pygam":
+        sizes = _fewer_than_rows(ladder, sizes)
+    for cause in findings.causes:
+        if cause.name == "cyclic_ends" and cause.status == "found" and cause.variable:
+            return Model(with_ends(model.spec, cause.variable, cause.estimates), model.frame).fit(sizes)
+    known = next((fit for fit in ladder.fits if list(fit.sizes) == sizes), None)
+    return known or model.fit(sizes, near=ladder.limit)
+
+
+def _one_k_a_call(sizes: list[Size], calls: list[int]) -> list[Size]:
+    """The levels of a factor ``by`` are written as one term, so they all get the largest k."""
+    largest: dict[int, Size] = {}
+    for size, call in zip(sizes, calls, strict=True):
+        largest[call] = tuple(map(max, size, largest.get(call, size)))
+    return [largest[call] for call in calls]
+
+
+def _fewer_than_rows(ladder: Ladder, sizes: list[Size]) -> list[Size]:
+    """pyGAM's fit is wrong otherwise. The smooth with the most columns for its edf gives one up first."""
+    sizes, edf = list(sizes), ladder.limit.edf
+    spare = ladder.model.target.n - len(ladder.limit.design.names)
+    while sum(map(prod, sizes)) >= spare:
+        able = [index for index in ladder.room.growable if max(sizes[index]) > _LEAST_PYGAM_K]
+        if not able:
+            break
+        index = max(able, key=lambda j: prod(sizes[j]) / (edf[j] + 2))
+        margin = int(np.argmax(sizes[index]))
+        sizes[index] = tuple(k - (j == margin) for j, k in enumerate(sizes[index]))
+    return sizes
