@@ -46,9 +46,9 @@ def compare(gaussian_rows: pd.DataFrame, beyond_rows: pd.DataFrame, seed: int) -
         smooths = pd.read_csv(folder / "mgcv.csv")
     ours = pd.Series([case.edf for case in cases]).explode().astype(float)
     smooths = smooths.set_index(ours.index)
-    fits["mgcv_score"] = smooths.mgcv_score.groupby(level=0).first()
+    fits["score_difference"] = fits.score - smooths.mgcv_score.groupby(level=0).first()
     fits["edf_difference"] = (smooths.mgcv_edf - ours).abs().groupby(level=0).max()
-    outcomes = {"agrees": fits.edf_difference <= _SAME_EDF, "ours is better": fits.score < fits.mgcv_score}
+    outcomes = {"agrees": fits.edf_difference <= _SAME_EDF, "ours is better": fits.score_difference < 0}
     return fits.assign(outcome=np.select(list(outcomes.values()), list(outcomes), "mgcv is better"))
 
 

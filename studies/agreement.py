@@ -16,7 +16,6 @@ from studies.study import LEVEL, THRESHOLD, Sample, measured
 from studies.tables import confusion
 
 _SAME_EDF = 0.05
-_SAME_SCORE = 1e-6  # relative
 
 
 def compare(records: Records, mgcv_results: Path) -> dict[str, pd.DataFrame]:
@@ -28,7 +27,9 @@ def compare(records: Records, mgcv_results: Path) -> dict[str, pd.DataFrame]:
     theirs = measured(theirs.assign(unit=ours.index))
     ours = ours.assign(untied=theirs.untied)
     rivals = records.rivals[records.rivals.rival.isin(shared)]
-    figures = pd.DataFrame({"ours": _figures(Sample(ours, rivals)), "mgcv": _figures(Sample(theirs, rivals))})
+    samples = {"ours": Sample(ours, rivals), "mgcv": Sample(theirs, rivals)}
+    figures = pd.DataFrame({name: _figures(sample) for name, sample in samples.items()})
+    ours, theirs = map(_with_flips, samples.values())
     figures = figures.assign(difference=figures.ours - figures.mgcv, analyses=len(shared))
     return {
         "mgcv_corpus": figures.rename_axis("figure").reset_index(),
@@ -65,6 +66,7 @@ def _mgcv_rows(result: Row) -> Iterator[Row]:
             "aic": rungs[0]["aic"],
             "aic_limit": rungs[-1]["aic"],
             "scores": [rung["score"] for rung in rungs],
+            "endings": [rung["outer"] for rung in rungs],
             "stop": result["stop"],
             "settled": result["stop"].startswith("stable") or len(rungs) == 1,
         }
@@ -91,8 +93,18 @@ def _figures(sample: Sample) -> dict[str, float]:
     return {name: 100 * flag.mean() for name, flag in flags.items()}
 
 
+def _with_flips(sample: Sample) -> pd.DataFrame:
+    flipped = sample.contests[sample.contests.flips]
+    return sample.smooths.assign(flips=sample.smooths.setting.isin([*flipped.setting, *flipped.rival]))
+
+
 def _differences(ours: pd.DataFrame, theirs: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
-    flags = {"discrepant": "discrepant", "crosses": "p-value crossing", "settled": "settled"}
+    flags = {
+        "discrepant": "discrepant",
+        "crosses": "p-value crossing",
+        "flips": "AIC ranking",
+        "settled": "settled",
+    }
     for name in ours.setting.unique():
         own, other = ours[ours.setting == name], theirs[theirs.setting == name]
         if differing := [words for flag, words in flags.items() if (own[flag] != other[flag]).any()]:
@@ -108,13 +120,13 @@ def _why(own: pd.DataFrame, other: pd.DataFrame) -> str:
         if (sizes[0][:, rung] != sizes[1][:, rung]).any():
             return f"Fit {rung + 1} has other values of k."
         if np.abs(edfs[0][:, rung] - edfs[1][:, rung]).max() > _SAME_EDF:
-            better = "ours is better" if ours < theirs else "mgcv's is better"
-            better = "they are as good" if abs(ours - theirs) < _SAME_SCORE * abs(theirs) else better
-            return f"Fit {rung + 1} has another optimum, and {better}: {ours:.7g} against {theirs:.7g}."
+            ending = other.endings.iloc[0][rung]
+            doubt = "" if ending in (None, "full convergence") else f" ({ending})"
+            return f"Fit {rung + 1} has another optimum. Our score is {ours:.7g}, mgcv's {theirs:.7g}{doubt}."
     if edfs[0].shape != edfs[1].shape:
         ends = [
             f"{each.shape[1]} fits ({rows.stop.iloc[0]})"
             for each, rows in zip(edfs, (own, other), strict=True)
         ]
         return f"Our ladder ends after {ends[0]} and mgcv's after {ends[1]}."
-    return f"Every edf is within {_SAME_EDF} of mgcv's, on the other side of a threshold."
+    return f"Every edf is within {_SAME_EDF} of mgcv's, but a threshold or a rival's fit falls otherwise."

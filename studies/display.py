@@ -19,16 +19,18 @@ def show(name: str, table: pd.DataFrame) -> Table:
     return _SPECIAL.get(name, _tidy if "estimate" in table else plain)(table)
 
 
-def number(value: float) -> str:
+def number(value: float, finest: int = 2) -> str:
+    """With ``finest`` decimals between 0.1 and 1."""
     if isnan(value):
         return ""
-    decimals = 0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2 if abs(value) >= 0.1 else 3
+    decimals = 0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2 if abs(value) >= 1 else finest
+    decimals = 3 if abs(value) < 0.1 else decimals
     return f"{round(value, decimals) + 0.0:,.{decimals}f}"
 
 
 def percent(share: float) -> str:
     """With a decimal where rounding would say none or all."""
-    return f"{100 * share:.{1 if 0 < min(share, 1 - share) < 0.1 else 0}f}"
+    return f"{100 * share:.{1 if 0 < share < 0.1 or 0.99 < share < 1 else 0}f}"
 
 
 def plain(table: pd.DataFrame) -> Table:
@@ -58,7 +60,7 @@ def claim_figures(figures: pd.DataFrame) -> Table:
     rows: list[list[str | Mark]] = []
     for row, repeated in zip(figures.to_dict("records"), figures.id.duplicated(), strict=True):
         ours = (
-            f"{number(row['ours'])} ({number(row['low'])} to {number(row['high'])})"
+            f"{number(row['ours'], 3)} ({number(row['low'], 3)} to {number(row['high'], 3)})"
             if row["cases"]
             else "no cases"
         )
@@ -76,7 +78,7 @@ def claim_figures(figures: pd.DataFrame) -> Table:
 
 
 def _range(low: float, high: float) -> str:
-    return f"below {number(high)}" if isinf(low) else f"{number(low)} to {number(high)}"
+    return f"below {number(high, 3)}" if isinf(low) else f"{number(low, 3)} to {number(high, 3)}"
 
 
 def _tidy(table: pd.DataFrame) -> Table:

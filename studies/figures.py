@@ -21,6 +21,7 @@ Tables: TypeAlias = Mapping[str, pd.DataFrame]
 
 _WIDTH, _DPI = 9.0, 192
 _INK, _QUIET = "#1d242b", "#8a939c"
+_FLOOR = 0.001
 _MARKERS = "osD^v"
 _STYLE = {
     "font.size": 9,
@@ -74,7 +75,7 @@ def _exponential_law(tables: Tables) -> Figure:
     for marker, (k, rows) in zip(_MARKERS, cells.groupby("k"), strict=False):
         axes.plot(
             rows.penalised / rows.true_edf - 1,
-            rows.delta,
+            rows.delta.clip(lower=_FLOOR),
             marker,
             markersize=3.5,
             alpha=0.7,
@@ -85,11 +86,10 @@ def _exponential_law(tables: Tables) -> Figure:
     for (alpha, beta), style, name in (((law["α"], law["β"]), "-", "fitted"), (PAPER_LAW, "--", "the paper")):
         label = f"{name}: {alpha:.2g} exp(-{beta:.2g} h)"
         axes.plot(headroom, alpha * np.exp(-beta * headroom), style, color=_INK, linewidth=1.2, label=label)
-    axes.set_yscale("symlog", linthresh=0.1)
+    axes.set_yscale("log")
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.set(
-        xlim=(-1, 3), ylim=(-0.01, 2 * cells.delta.max()), ylabel="mean Δ of a setting (linear below 0.1)"
-    )
+    axes.set(xlim=(-1, 3), ylim=(0.8 * _FLOOR, 2 * cells.delta.max()))
+    axes.set_ylabel(f"mean Δ of a setting, or {_FLOOR} if it is less")
     axes.set_xlabel("headroom h = (K' - true edf) / true edf, shown up to 3")
     axes.legend()
     return figure
@@ -100,7 +100,10 @@ def _delta_by_k(tables: Tables) -> Figure:
     axes = figure.axes[0]
     axes.axvline(0.15, color=_QUIET, linestyle="--", linewidth=1)
     axes.set_xscale("symlog", linthresh=0.1)
-    axes.set(xlim=(-0.01, None), xlabel="median Δ (linear below 0.1); beyond the dashed line is discrepant")
+    axes.set(
+        xlim=(-0.01, 1.3 * axes.get_xlim()[1]),
+        xlabel="median Δ (linear below 0.1); beyond the dashed line is discrepant",
+    )
     axes.xaxis.set_major_formatter("{x:g}")
     return figure
 

@@ -93,7 +93,7 @@ def _agreement(tables: Tables) -> Iterator[Block]:
     yield Heading("Agreement with mgcv")
     yield Paragraph(_WORDS["agreement"].format(analyses=figures.analyses.iloc[0]))
     yield display.plain(figures.drop(columns="analyses"))
-    yield Paragraph("These are all the analyses in which a smooth or a ladder is classed differently.")
+    yield Paragraph(_WORDS["differences"])
     yield _table("mgcv_corpus_differences", tables)
     others = fits[fits.outcome != "agrees"]
     better = (others.outcome == "ours is better").sum()
@@ -102,6 +102,6 @@ def _agreement(tables: Tables) -> Iterator[Block]:
         f"Ours has the lower criterion in {better} of the other {len(others)}."
     )
     if len(others):
-        scores = {name: others[name].map("{:.7g}".format) for name in ("score", "mgcv_score")}
-        shown = others[["setting", "formula", "method", "edf_difference"]].assign(**scores)
+        yield Paragraph(_WORDS["optima"])
+        shown = others[["setting", "formula", "method", "edf_difference", "score_difference"]]
         yield display.plain(shown.rename(columns=lambda name: name.replace("_", " ")))

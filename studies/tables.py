@@ -103,7 +103,6 @@ def roc(study: Study) -> Lines:
 def _screening(keys: Row, rows: pd.DataFrame) -> Lines:
     rule = confusion(rows.ratio > THRESHOLD, rows.discrepant)
     yield from lines(keys, share, {"discrepant": rows.discrepant, "still moving": ~rows.settled})
-    yield from lines(keys, median, {"median Δ": rows.delta})
     yield from lines(keys, share, {f"rule's {name}": rule[name] for name in ("sensitivity", "specificity")})
     yield from lines(keys, share, {"k.check's sensitivity": rows.k_check_p[rows.discrepant] < LEVEL})
 
@@ -111,7 +110,7 @@ def _screening(keys: Row, rows: pd.DataFrame) -> Lines:
 def by_function(study: Study) -> Lines:
     smooths = study.simulation.smooths
     for function, rows in [*smooths.groupby("function", sort=False), ("all", smooths)]:
-        keys = {"function": function, "true edf": f"{rows.true_edf.min():.0f} to {rows.true_edf.max():.0f}"}
+        keys = {"function": function, "true edf": f"{rows.true_edf.min():.0f}–{rows.true_edf.max():.0f}"}
         yield from _screening(keys, rows)
         unharmed = rows.error <= _UNHARMED * rows.error_limit
         yield from lines(keys, share, {"discrepant but unharmed": unharmed[rows.discrepant]})
@@ -120,6 +119,7 @@ def by_function(study: Study) -> Lines:
 def beyond(study: Study) -> Lines:
     for scenario, rows in study.beyond.smooths.groupby("setting", sort=False):
         yield from _screening({"scenario": scenario}, rows)
+        yield from lines({"scenario": scenario}, median, {"median Δ": rows.delta})
 
 
 def delta_by_k(study: Study) -> Lines:
