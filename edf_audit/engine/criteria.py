@@ -34,6 +34,7 @@ class Evaluation:
     coefficient_slopes: Array  # dβ / d parameters
     scale: float
     solution: Solution
+    inexact: Array | tuple[()] = ()  # the parameters in which the Hessian is off by more than a little
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,9 +114,11 @@ class Criterion:
         d1 = solution.coefficients @ pulls
         value = misfit / unit + saturated / self.gamma + log_det - s0
         value -= integrated * np.log(2 * np.pi * scale / self.gamma)
-        gradient = d1 / unit + t1 - s1 + drift @ slopes
+        reweighting = drift @ slopes
+        gradient = d1 / unit + t1 - s1 + reweighting
         hessian = (np.diag(d1) + 2 * pulls.T @ slopes) / unit + t2 - s2
         with_scale, edf_slopes = -d1 / unit, t2
+        inexact = np.flatnonzero(np.abs(reweighting) > 0.03 * np.abs(hessian.diagonal()) + 1e-3)
 
         if isinstance(solution, IteratedSolution) and solution.response.family.estimates_theta:
             assert leverage is not None
@@ -128,10 +131,11 @@ class Criterion:
             gradient = np.append(gradient, first + drift @ shape.slope)
             hessian = np.block([[hessian, mixed[:, None]], [mixed, own]])
             with_scale = np.append(with_scale, shape.saturated[2] / self.gamma - shape.misfit[0] / unit)
+            inexact = np.append(inexact, len(t2))
             edf_slopes, slopes = np.column_stack([t2, edf_slope]), np.column_stack([slopes, shape.slope])
         if self.scale is None:
             hessian = hessian - np.outer(with_scale, with_scale) / (misfit / unit + saturated2 / self.gamma)
-        return Evaluation(float(value), gradient, hessian, edf_slopes, slopes, scale, solution)
+        return Evaluation(float(value), gradient, hessian, edf_slopes, slopes, scale, solution, inexact)
 
     def _best_scale(self, misfit: float, integrated: int) -> tuple[float, tuple[float, float, float]]:
         """φ, and the saturated term there. The Gaussian answer starts Newton's method for the others."""
@@ -182,7 +186,7 @@ class _Shape:
         high, low = up.saturated(scale), down.saturated(scale)
         saturated = differences(high[0], response.saturated(scale)[0], low[0])
         trace = float(leverage @ solution.working.weights)
-        w1, w2 = differences(leverage @ above.weights, trace, leverage @ below.weights)
+        w1, w2 = differences(float(leverage @ above.weights), trace, float(leverage @ below.weights))
         rate = w1 / max(trace, 1e-8)
         return _Shape(
             slope,

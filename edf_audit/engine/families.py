@@ -18,10 +18,18 @@ from edf_audit.spec import FamilySpec
 
 Triple = tuple[Array, Array, Array]
 
+_STIRLING = 1e3  # above this the series for log Γ is more precise than a difference of large terms
+
 
 def _log_ratio(y: Array, mu: Array) -> Array:
     """y log(y / μ), which is zero at y = 0 and not finite where μ is out of range."""
     return y * np.log(np.where(y > 0, y, 1.0) / mu)
+
+
+def _log_quotient(y: Array, mu: Array) -> Array:
+    """log(y / μ), to full precision however close they are."""
+    gap = y - mu
+    return np.copysign(np.log1p(np.abs(gap) / np.minimum(y, mu)), gap)
 
 
 @dataclass(frozen=True)
@@ -32,8 +40,10 @@ class Family:
     link: Link
     theta: float = 0.0
     estimates_theta: bool = False
+    extended: bool = False  # mgcv's word for nb(), tw() and betar()
 
     canonical_link: ClassVar[str] = "identity"
+    safe_link: ClassVar[str] = "identity"  # one that keeps every mean in range
     unit_scale: ClassVar[bool] = False  # φ is 1 unless the family is a quasi one
     support: ClassVar[str] = "any number"
     shape_limits: ClassVar[tuple[float, float]] = (-10.0, 13.0)
@@ -89,7 +99,7 @@ class Family:
 
 
 class Poisson(Family):
-    canonical_link = "log"
+    canonical_link = safe_link = "log"
     unit_scale = True
     support = "zero or more"
 
@@ -103,7 +113,7 @@ class Poisson(Family):
         return mu, np.ones_like(mu), 0 * mu
 
     def deviance(self, y: Array, mu: Array) -> Array:
-        return 2 * (_log_ratio(y, mu) - y + mu)
+        return 2 * (y * _log_quotient(y + (y == 0), mu) - (y - mu))
 
     def saturated(self, y: Array, weights: Array, scale: float) -> Triple:
         from scipy.special import gammaln, xlogy
@@ -114,7 +124,7 @@ class Poisson(Family):
 class Binomial(Family):
     """The response is a proportion, and the weight its number of trials."""
 
-    canonical_link = "logit"
+    canonical_link = safe_link = "logit"
     unit_scale = True
     support = "between 0 and 1 (for counts write cbind(successes, failures))"
 
@@ -140,6 +150,7 @@ class Binomial(Family):
 
 class Gamma(Family):
     canonical_link = "inverse"
+    safe_link = "log"
     support = "above zero"
 
     def allows(self, y: Array) -> Array:
@@ -152,16 +163,20 @@ class Gamma(Family):
         return mu * mu, 2 * mu, np.full_like(mu, 2.0)
 
     def deviance(self, y: Array, mu: Array) -> Array:
-        return 2 * ((y - mu) / mu - np.log(np.where(y > 0, y, 1.0) / mu))
+        return 2 * ((y - mu) / mu - _log_quotient(y + (y == 0), mu))
 
     def saturated(self, y: Array, weights: Array, scale: float) -> Triple:
         from scipy.special import digamma, gammaln, zeta
 
         distinct, index = np.unique(weights, return_inverse=True)
         size = distinct / scale
-        slope = size * (np.log(size) - digamma(size))
-        value = size * np.log(size) - size - gammaln(size)
-        return value[index] - np.log(y), -slope[index], (slope + size - size**2 * zeta(2, size))[index]
+        near = np.minimum(size, _STIRLING)
+        slope = near * (np.log(near) - digamma(near))
+        exact = near * np.log(near) - near - gammaln(near), -slope, slope + near - near**2 * zeta(2, near)
+        rest = -1 / (12 * size)
+        stirling = 0.5 * np.log(size / (2 * np.pi)) + rest, rest - 0.5, rest
+        value, slope, curvature = np.where(size < _STIRLING, exact, stirling)[:, index]
+        return value - np.log(y), slope, curvature
 
 
 class InverseGaussian(Gamma):
@@ -188,15 +203,17 @@ class NegativeBinomial(Poisson):
         return mu + mu * mu / self.theta, 1 + 2 * mu / self.theta, np.full_like(mu, 2 / self.theta)
 
     def deviance(self, y: Array, mu: Array) -> Array:
-        return 2 * (_log_ratio(y, mu) - (y + self.theta) * np.log1p((y - mu) / (mu + self.theta)))
+        size, some = self.theta, y + (y == 0)
+        odds = np.log1p(size / mu) - np.log1p(size / some)
+        return np.where(mu > 0, 2 * (y * odds - size * _log_quotient(y + size, mu + size)), np.nan)
 
     def saturated(self, y: Array, weights: Array, scale: float) -> Triple:
-        from scipy.special import betaln, xlogy
+        from scipy.special import betaln, xlog1py
 
         counts, index = np.unique(y, return_inverse=True)
         size = self.theta
         ways = -betaln(size, counts + 1) - np.log(size + counts)
-        value = ways - size * np.log1p(counts / size) + xlogy(counts, counts / (counts + size))
+        value = ways - size * np.log1p(counts / size) - xlog1py(counts, size / np.maximum(counts, 1e-100))
         return weights * value[index], 0 * y, 0 * y
 
 
@@ -221,7 +238,7 @@ class Tweedie(Poisson):
 
     def deviance(self, y: Array, mu: Array) -> Array:
         a, b = 1 - self.theta, 2 - self.theta
-        return 2 * (y**b / (a * b) - mu**a * (y / a - mu / b))
+        return 2 * mu**b * (np.expm1(b * _log_quotient(y, mu)) / b - (y - mu) / mu) / a
 
     def saturated(self, y: Array, weights: Array, scale: float) -> Triple:
         from edf_audit.engine.tweedie import saturated_density
@@ -298,4 +315,5 @@ def family_for(spec: FamilySpec) -> Family:
         return kind(spec.name, LINKS[spec.link])
     if spec.name == "tw" and spec.theta is not None and not 1 < spec.theta < 2:
         raise UnsupportedError("a Tweedie power must be between 1 and 2; at the ends use poisson or Gamma")
-    return kind(spec.name, LINKS[spec.link], spec.theta or _FIRST_THETA[spec.name], spec.theta is None)
+    theta = spec.theta or _FIRST_THETA[spec.name]
+    return kind(spec.name, LINKS[spec.link], theta, spec.theta is None, not spec.ordinary)

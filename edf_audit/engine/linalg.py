@@ -19,6 +19,7 @@ class Cholesky:
     def __init__(self, gram: Array, penalty: Array | float = 0.0) -> None:
         matrix = gram.copy()
         matrix.flat[:: len(matrix) + 1] += penalty
+        self.root: Array
         self.root, failed = lapack.dpotrf(matrix.T, overwrite_a=1) if len(matrix) else (matrix, 0)
         self.log_determinant = np.nan if failed else 2 * float(np.log(self.root.diagonal()).sum())
         if not np.isfinite(self.log_determinant):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,13 @@ from edf_audit.errors import FitError
 from edf_audit.frame import Array
 
 _MAX_ITERATIONS = 100
+_WARY_ITERATIONS = 40
+_CRAWL = 0.03
 _MAX_STEP = 5.0
 _MAX_HALVINGS = 12
+_FIRST_SHIFTS = (0, 3, 8, 16)
+_DIFFERENCE = 0.02
+_LEVEL = 2e-3  # a gradient at which a search that can go no further has reached a valley's floor
 _NOISE = 1e-5  # a rise in the criterion that the inner fit's own tolerance can cause
 
 Objective = Callable[[Array], Evaluation]
@@ -24,33 +30,85 @@ class Optimum:
     parameters: Array
     evaluation: Evaluation
     converged: bool
+    objective: Objective
+
+    def exact_hessian(self) -> Array:
+        """With differences of the exact gradient in the columns where moving weights matter."""
+        hessian = self.evaluation.hessian.copy()
+        for index in self.evaluation.inexact:
+            point = self.parameters.copy()
+            point[index] += _DIFFERENCE
+            with suppress(FitError):
+                change = _checked(self.objective, point).gradient - self.evaluation.gradient
+                hessian[index] = hessian[:, index] = change / _DIFFERENCE
+        return hessian
 
 
-def minimise(objective: Objective, start: Array, low: Array, high: Array, tolerance: float = 5e-4) -> Optimum:
-    """Stops when the next step would move no edf, and not the criterion, by more than ``tolerance``."""
-    point = np.clip(start, low, high)
-    current = objective(point)
-    for _ in range(_MAX_ITERATIONS):
+def minimise(
+    objective: Objective, start: Array, low: Array, high: Array, tolerance: float = 5e-4, wary: bool = False
+) -> Optimum:
+    """Stops when the next step would move no edf, and not the criterion, by more than ``tolerance``.
+
+    A ``wary`` search goes straight downhill wherever the criterion is not convex. That is the route which
+    ?magic describes for Gaussian GCV, and where there are several minima the route decides which is found.
+    """
+    point, current = _first(objective, start, low, high)
+    for iteration in range(_MAX_ITERATIONS):
         step = _direction(current, point, low, high)
         if _settled(current, step, tolerance):
-            return Optimum(point, current, True)
+            return Optimum(point, current, True, objective)
+        if wary and iteration < _WARY_ITERATIONS and (descent := _steepest(current, point, low, high)).any():
+            step = descent
         found = _search(objective, current, point, _hasten(current, step), step, low, high)
         if found is None:
-            return Optimum(point, current, _settled(current, np.clip(step, -0.4, 0.4), 40 * tolerance))
+            break
         point, current = found
-    return Optimum(point, current, False)
+    stalled = np.abs(current.gradient[_free(current, point, low, high)]).max(initial=0) < _LEVEL
+    converged = stalled or _settled(current, np.clip(step, -0.4, 0.4), 40 * tolerance)
+    return Optimum(point, current, bool(converged), objective)
+
+
+def _first(objective: Objective, start: Array, low: Array, high: Array) -> tuple[Array, Evaluation]:
+    """A start can be too rough for a fit or its criterion to exist, so it is smoothed until they do."""
+    for shift in _FIRST_SHIFTS:
+        point = np.clip(start + shift, low, high)
+        try:
+            return point, _checked(objective, point)
+        except FitError as error:
+            failure = error
+    raise failure
+
+
+def _checked(objective: Objective, point: Array) -> Evaluation:
+    evaluation = objective(point)
+    if not np.isfinite(evaluation.value + evaluation.gradient.sum() + evaluation.hessian.sum()):
+        raise FitError("the smoothness criterion is not finite; the model may have too few rows")
+    return evaluation
+
+
+def _free(current: Evaluation, point: Array, low: Array, high: Array) -> Array:
+    """Parameters at a bound or at rest stay put."""
+    gradient, curvature = current.gradient, np.abs(current.hessian.diagonal())
+    return np.where(gradient > 0, point > low, point < high) & (np.abs(gradient) + curvature > 1e-9)
 
 
 def _direction(current: Evaluation, point: Array, low: Array, high: Array) -> Array:
-    """Newton's step with the Hessian made positive definite. Parameters at a bound or at rest stay put."""
-    gradient = current.gradient
-    curvature = np.abs(current.hessian.diagonal())
-    free = np.where(gradient > 0, point > low, point < high) & (np.abs(gradient) + curvature > 1e-9)
+    """Newton's step with the Hessian made positive definite."""
+    gradient, free = current.gradient, _free(current, point, low, high)
     step = np.zeros_like(point)
     if free.any():
         values, vectors = np.linalg.eigh(current.hessian[free][:, free])
         step[free] = -vectors @ (gradient[free] @ vectors / np.maximum(np.abs(values), 1e-10))
     return step / max(np.abs(step).max(initial=0) / _MAX_STEP, 1)
+
+
+def _steepest(current: Evaluation, point: Array, low: Array, high: Array) -> Array:
+    """A step of largest component one; none where the criterion is convex, or so level as to crawl."""
+    free = _free(current, point, low, high)
+    steepness = np.abs(current.gradient[free]).max(initial=0)
+    if steepness < _CRAWL or np.linalg.eigvalsh(current.hessian[free][:, free])[0] >= 0:
+        return np.zeros_like(point)
+    return -current.gradient * free / steepness
 
 
 def _settled(current: Evaluation, step: Array, tolerance: float) -> bool:
@@ -63,12 +121,14 @@ def _settled(current: Evaluation, step: Array, tolerance: float) -> bool:
 
 def _hasten(current: Evaluation, step: Array) -> Array:
     """Near a plateau the criterion is exponential in ρ, and Newton's steps are all of length one."""
-    count = len(current.edf_slopes)
+    count, curvature = len(current.edf_slopes), current.hessian.diagonal()
+    if not (curvature > 0).all():
+        return step
     flat = np.zeros(len(step), dtype=bool)
     flat[:count] = current.edf_slopes.diagonal() < 0.2
-    ratio = np.abs(current.gradient) / np.maximum(np.abs(current.hessian.diagonal()), 1e-300)
+    ratio = np.abs(current.gradient) / curvature
     flat &= (np.abs(step) > 0.7) & (np.abs(step) < 1.4) & (ratio > 0.7)
-    return np.where(flat, step * np.where(current.hessian.diagonal() > 0, 4.0, 2.0), step)
+    return np.where(flat, 4 * step, step)
 
 
 def _search(
@@ -78,11 +138,11 @@ def _search(
     for trial_step in (*trials, *(step / 2**halvings for halvings in range(_MAX_HALVINGS))):
         trial = np.clip(point + trial_step, low, high)
         try:
-            evaluation = objective(trial)
+            evaluation = _checked(objective, trial)
         except FitError:
             continue
         rise = evaluation.value - current.value
         flatter = np.abs(evaluation.gradient).max() < np.abs(current.gradient).max()
-        if (rise < 0 or (rise < _NOISE and flatter)) and np.isfinite(evaluation.hessian).all():
+        if rise < 0 or (rise < _NOISE + 1e-12 * abs(current.value) and flatter):
             return trial, evaluation
     return None

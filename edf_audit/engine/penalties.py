@@ -9,6 +9,8 @@ import numpy as np
 
 from edf_audit.frame import Array
 
+_REACH = 32.0  # in log λ, beyond where a penalty and the data weigh the same
+
 
 @dataclass(frozen=True, eq=False)
 class Penalties:
@@ -32,6 +34,15 @@ class Penalties:
 
     def total(self, rho: Array) -> Array:
         return self.fixed + self.free @ np.exp(rho)
+
+    def limits(self, gram: Array) -> tuple[Array, Array]:
+        """The ρ below which each penalty does nothing, and above which it leaves nothing."""
+        information = gram.diagonal()[:, None]
+        acts = (self.free > 0) & (information > 0)
+        ratio = np.divide(information, self.free, out=np.ones_like(self.free), where=acts)
+        acts[:, ~acts.any(axis=0)] = True
+        least, most = ratio.min(axis=0, where=acts, initial=np.inf), ratio.max(axis=0, where=acts, initial=0)
+        return np.log(least) - _REACH, np.log(most) + _REACH
 
     def log_determinant(self, parts: Array, total: Array) -> tuple[float, Array, Array]:
         """log |S|₊, with its gradient and Hessian in ρ."""

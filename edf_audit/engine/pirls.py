@@ -15,6 +15,7 @@ from edf_audit.frame import Array
 
 _MAX_STEPS = 200
 _MAX_HALVINGS = 40
+_FAINT = 1e-11  # of the information in the data
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,16 @@ class Solution:
     def penalised_deviance(self) -> float:
         return self.deviance + float(self.penalty @ self.coefficients**2)
 
+    @property
+    def inverse(self) -> Array:
+        """V, which times φ is the coefficients' Bayesian covariance."""
+        return self.factor.inverse
+
+    @property
+    def identified(self) -> Array | float:
+        """The diagonal of V (X'WX + S)."""
+        return 1.0
+
     @cached_property
     def expected(self) -> Solution:
         """The same with Fisher information, which defines edf and the covariance."""
@@ -39,31 +50,6 @@ class Solution:
     def trace_slope(self, middle: Array) -> tuple[Array, Array | None]:
         """The gradient of tr(M X'WX) in the coefficients, and the diagonal of X M X' if it was needed."""
         return np.zeros_like(self.coefficients), None
-
-
-@dataclass(frozen=True, eq=False)
-class IteratedSolution(Solution):
-    """A minimiser whose weights depend on the coefficients."""
-
-    matrix: ModelMatrix
-    response: Response
-    eta: Array
-    working: Working
-    weights: Weights  # those of ``gram``
-
-    @cached_property
-    def expected(self) -> IteratedSolution:
-        working = self.working
-        if working.expected is working.weights:
-            return self
-        weights = Weights(working.expected)
-        gram = self.matrix.gram(weights)
-        fisher = replace(working, weights=working.expected, drift=working.expected_drift)
-        return replace(self, gram=gram, factor=Cholesky(gram, self.penalty), working=fisher, weights=weights)
-
-    def trace_slope(self, middle: Array) -> tuple[Array, Array | None]:
-        leverage = self.matrix.quadratic(middle)
-        return self.matrix.transposed_times(leverage * self.working.drift), leverage
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +72,69 @@ class LeastSquares:
         return Solution(self.centre + step, penalty, self.gram, factor, max(deviance, 1e-14 * self.deviance))
 
 
+def expand(matrix: ModelMatrix, weights: Weights, gram: Array, data: Array, penalty: Array) -> LeastSquares:
+    """The weighted least squares problem for ``data``, about its solution at ``penalty``."""
+    centre = Cholesky(gram, penalty).solve(matrix.transposed_times(weights.values * data))
+    residuals = data - matrix.times(centre)
+    weighted = weights.values * residuals
+    return LeastSquares(gram, centre, matrix.transposed_times(weighted), float(weighted @ residuals))
+
+
+def working_model(response: Response, eta: Array) -> tuple[Weights, Array]:
+    """The weights and pseudo-data of the least squares problem that approximates the deviance at ``eta``."""
+    working = response.working(eta)
+    return Weights(working.expected), eta - response.offset + working.residuals
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    """Faint pseudo-data that tie the unpenalised coefficients to where they started.
+
+    Under separation, or in a factor level whose counts are all zero, a coefficient would run off to infinity
+    and take log |X'WX + S| with it. The anchor stops it once its rows' weights are negligible.
+    """
+
+    strength: Array
+    centre: Array
+
+    @staticmethod
+    def at(centre: Array, gram: Array, penalised: Array) -> Anchor:
+        return Anchor(_FAINT * gram.diagonal() * ~penalised, centre)
+
+    def deviance(self, beta: Array) -> float:
+        return float(self.strength @ (beta - self.centre) ** 2)
+
+    def gram(self, matrix: ModelMatrix, weights: Weights) -> Array:
+        gram = matrix.gram(weights)
+        gram.flat[:: len(gram) + 1] += self.strength
+        return gram
+
+
+@dataclass(frozen=True, eq=False)
+class IteratedSolution(Solution):
+    """A minimiser whose weights depend on the coefficients."""
+
+    matrix: ModelMatrix
+    response: Response
+    eta: Array
+    working: Working
+    anchor: Anchor
+
+    @cached_property
+    def expected(self) -> IteratedSolution:
+        working = self.working
+        if working.expected is working.weights:
+            return self
+        gram = self.anchor.gram(self.matrix, Weights(working.expected))
+        return replace(self, gram=gram, factor=Cholesky(gram, self.penalty), working=working.fisher)
+
+    def trace_slope(self, middle: Array) -> tuple[Array, Array | None]:
+        leverage = self.matrix.quadratic(middle)
+        return self.matrix.transposed_times(leverage * self.working.drift), leverage
+
+
 def iterate(
-    matrix: ModelMatrix, response: Response, penalty: Array, beta: Array, gram: Array
+    matrix: ModelMatrix, response: Response, penalty: Array, anchor: Anchor, beta: Array, gram: Array
 ) -> IteratedSolution:
     """Newton's method from ``beta``, with step halving.
 
@@ -95,47 +142,59 @@ def iterate(
     quickly, and is formed afresh only when it does not, and at the solution.
     """
     eta = matrix.times(beta) + response.offset
-    deviance = response.deviance(eta)
+    deviance = response.deviance(eta) + anchor.deviance(beta)
     if not np.isfinite(deviance):
-        raise FitError("no starting values give means that the family allows; try another link")
+        raise _failure(response)
     factor, last_gain = Cholesky(gram, penalty), np.inf
     for _ in range(_MAX_STEPS):
         working = response.working(eta)
         objective = deviance + float(penalty @ beta**2)
-        slope = matrix.transposed_times(working.score) - penalty * beta
+        score = matrix.transposed_times(working.score) - anchor.strength * (beta - anchor.centre)
+        slope = score - penalty * beta
         step = factor.solve(slope)
         gain = float(step @ slope)
-        enough = 1e-8 * (response.scale or abs(objective) / matrix.rows) + 1e-13 * abs(objective)
+        rounding = 1e-29 * float(gram.diagonal() @ beta**2)  # the deviance of η's own rounding errors
+        enough = 1e-8 * (response.scale or abs(objective) / matrix.rows) + 1e-13 * abs(objective) + rounding
         if gain < enough or gain > 0.05 * last_gain:
-            working, weights, gram, factor = _curvature(matrix, working, penalty)
+            working, gram, factor = _curvature(matrix, working, penalty, anchor)
             step = factor.solve(slope)
             gain = float(step @ slope)
-            if gain < enough:
+            if gain < enough and anchor.strength @ step**2 < 1e-10 * anchor.deviance(beta) + 1e-9 * enough:
+                deviance -= float(step @ (2 * score - gram @ step))
                 return IteratedSolution(
-                    beta, penalty, gram, factor, deviance, matrix, response, eta, working, weights
+                    beta + step, penalty, gram, factor, deviance, matrix, response, eta, working, anchor
                 )
+        ceiling = objective + 1e-11 * abs(objective) + np.sqrt(abs(objective) * rounding) + 0.01 * enough
         move = matrix.times(step)
         for _ in range(_MAX_HALVINGS):
-            deviance = response.deviance(eta + move)
-            if deviance + penalty @ (beta + step) ** 2 <= objective + 1e-11 * abs(objective):
+            deviance = response.deviance(eta + move) + anchor.deviance(beta + step)
+            if deviance + penalty @ (beta + step) ** 2 <= ceiling:
                 break
             step, move = step / 2, move / 2
         else:
             break
         beta, eta, last_gain = beta + step, eta + move, gain
-    raise FitError("the coefficients did not converge")
+    raise _failure(response)
 
 
 def _curvature(
-    matrix: ModelMatrix, working: Working, penalty: Array
-) -> tuple[Working, Weights, Array, Cholesky]:
+    matrix: ModelMatrix, working: Working, penalty: Array, anchor: Anchor
+) -> tuple[Working, Array, Cholesky]:
     """Observed information, or expected information where the observed is not positive definite."""
-    weights = Weights(working.weights)
-    gram = matrix.gram(weights)
+    gram = anchor.gram(matrix, Weights(working.weights))
     try:
-        return working, weights, gram, Cholesky(gram, penalty)
+        return working, gram, Cholesky(gram, penalty)
     except FitError:
         if working.expected is working.weights:
             raise
-        fisher = replace(working, weights=working.expected, drift=working.expected_drift)
-        return _curvature(matrix, fisher, penalty)
+        return _curvature(matrix, working.fisher, penalty, anchor)
+
+
+def _failure(response: Response) -> FitError:
+    family = response.family
+    if family.link.name == family.safe_link:
+        return FitError("the coefficients did not converge")
+    return FitError(
+        f"the coefficients did not converge under the {family.link.name} link, which can take the mean to "
+        f"the edge of what the {family.name} family allows; try the {family.safe_link} link"
+    )

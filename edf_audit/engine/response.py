@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from edf_audit.engine.families import Family
+from edf_audit.engine.families import Family, Gamma, InverseGaussian
 from edf_audit.frame import Array
 
 
@@ -21,6 +21,11 @@ class Working:
     expected_drift: Array
 
     @property
+    def fisher(self) -> Working:
+        """With expected information in place of the observed."""
+        return replace(self, weights=self.expected, drift=self.expected_drift)
+
+    @property
     def residuals(self) -> Array:
         """On the scale of the linear predictor; zero for rows without weight."""
         return np.divide(self.score, self.expected, out=np.zeros_like(self.score), where=self.expected > 0)
@@ -33,6 +38,7 @@ class Response:
     weights: Array
     offset: Array
     scale: float | None = None  # φ if it is known
+    copies: Array | None = None  # the factor of each weight that repeats the row and does not sharpen it
     _saturated: dict[float, tuple[float, float, float]] = field(default_factory=dict, init=False)
 
     @property
@@ -47,6 +53,15 @@ class Response:
         with np.errstate(all="ignore"):
             total = float(self.weights @ self.family.deviance(self.y, self.family.link.mean(eta)))
         return total if np.isfinite(total) else np.inf
+
+    @property
+    def clipped(self) -> bool:
+        """Whether a row's deviance can be negative, as that of a zero is when the variance is μ²."""
+        return isinstance(self.family, Gamma) and not self.y.all()
+
+    def excess(self, eta: Array) -> float:
+        """What R adds to the deviance by raising each row's to zero."""
+        return -float(self.weights @ np.minimum(self.family.deviance(self.y, self.family.link.mean(eta)), 0))
 
     def working(self, eta: Array) -> Working:
         family, prior = self.family, self.weights
@@ -77,6 +92,9 @@ class Response:
 
     def saturated(self, scale: float) -> tuple[float, float, float]:
         """-2 times the saturated log likelihood, and two derivatives in log φ."""
+        if type(self.family) is Family and scale != 1:  # the Gaussian's is linear in log φ
+            at_one, rate, _ = self.saturated(1.0)
+            return at_one + rate * float(np.log(scale)), rate, 0.0
         if scale not in self._saturated:
             used = self.weights > 0
             value, slope, curvature = self._saturated_rows(used, scale)
@@ -91,8 +109,23 @@ class Response:
         density[used] += self._saturated_rows(used, scale)[0]
         return density
 
+    def log_likelihood(self, eta: Array, scale: float) -> float:
+        """As R's families define it for AIC.
+
+        They take a Gamma or inverse Gaussian weight as a number of copies of the row, and for the inverse
+        Gaussian they put the deviance's expected value in its place.
+        """
+        response = replace(self, scale=scale)
+        if isinstance(self.family, Gamma):
+            response = replace(response, copies=self.weights)
+        if isinstance(self.family, InverseGaussian):
+            return -float(response.saturated(scale)[0] + self.weights.sum()) / 2
+        return float(response.log_density(eta, scale).sum())
+
     def _saturated_rows(self, used: Array, scale: float) -> tuple[Array, Array, Array]:
         family = self.family
         quasi = family.quasi or (family.unit_scale and self.scale is None)
         saturated = Family.saturated if quasi else type(family).saturated
-        return saturated(family, self.y[used], self.weights[used], scale)
+        copies = 1.0 if self.copies is None or quasi else self.copies[used]
+        value, slope, curvature = saturated(family, self.y[used], self.weights[used] / copies, scale)
+        return copies * value, copies * slope, copies * curvature

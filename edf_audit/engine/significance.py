@@ -19,7 +19,7 @@ def wald_test(solution: Solution, span: slice, scale: float, residual_df: float 
     """
     values, vectors = np.linalg.eigh(solution.gram[span, span])
     root = (vectors * np.sqrt(np.maximum(values, 0))).T
-    variances, directions = np.linalg.eigh(root @ solution.factor.inverse[span, span] @ root.T * scale)
+    variances, directions = np.linalg.eigh(root @ solution.inverse[span, span] @ root.T * scale)
     usable = int((variances > 1e-14 * variances[-1]).sum()) if variances[-1] > 0 else 0
     if not usable:
         return 0.0
@@ -38,7 +38,7 @@ def fractional_rank_test(z: Array, rank: float, residual_df: float | None) -> fl
     larger = (1 + fraction + np.sqrt(1 - fraction**2)) / 2
     weights = np.append(np.ones(whole - 1), [larger, 1 + fraction - larger])
     tails = [log_tail(statistic + sign * mixed, weights, residual_df) for sign in (1, -1)]
-    return float(np.logaddexp(*tails) - np.log(2))
+    return float(np.logaddexp.reduce(tails) - np.log(2))
 
 
 def variance_test(
@@ -50,7 +50,7 @@ def variance_test(
     their frequentist covariance. The other random effects, which ``random`` marks, are treated as random:
     they add G₂ S₂⁻¹ G₂' to X'WX, both in that covariance and in the matrix of the form.
     """
-    inverse, gram = solution.factor.inverse, solution.gram
+    inverse, gram = solution.inverse, solution.gram
     covariance = inverse
     if random.any():
         borrowed = gram[:, random] / np.sqrt(solution.penalty[random])

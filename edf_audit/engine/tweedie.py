@@ -8,6 +8,7 @@ from scipy.special import gammaln
 from edf_audit.frame import Array
 
 _REACH = 12  # terms summed on each side of the largest
+_MANY = 1e6  # expected jumps, beyond which the saddle-point density is more precise than the series
 _TABLE = 20_000  # below this index, log-gammas are looked up rather than computed for every row
 
 
@@ -17,7 +18,11 @@ def saturated_density(y: Array, scale: float, power: float) -> tuple[Array, Arra
     The density is a sum over j, the number of gamma jumps, of terms z^j / (j! Γ(jα)). Those terms form a
     smooth bell, so where it is wide a stride of up to 0.75 of its standard deviation loses no accuracy.
     """
-    distinct, index = np.unique(y[y > 0], return_inverse=True)
+    result = np.zeros((3, len(y)))
+    many = y ** (2 - power) > _MANY * scale * (2 - power)
+    result[0, many], result[1, many] = -0.5 * (np.log(2 * np.pi * scale) + power * np.log(y[many])), -0.5
+    few = (y > 0) & ~many
+    distinct, index = np.unique(y[few], return_inverse=True)
     alpha = (2 - power) / (power - 1)
     log_y = np.log(distinct)
     log_z = alpha * (log_y - np.log(power - 1)) - np.log(2 - power) - (1 + alpha) * np.log(scale)
@@ -34,8 +39,7 @@ def saturated_density(y: Array, scale: float, power: float) -> tuple[Array, Arra
     excess = share.sum(axis=1) / total
     spread = np.einsum("ij,ij->i", share, jumps) / total - excess**2
     exponent = -(1 + alpha) * peak
-    result = np.zeros((3, len(y)))
-    result[:, y > 0] = np.stack(
+    result[:, few] = np.stack(
         [
             largest + np.log(total * stride) - log_y + exponent,
             -(1 + alpha) * excess,

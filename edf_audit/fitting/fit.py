@@ -25,8 +25,6 @@ from edf_audit.spec import ModelSpec, Size
 
 Lambdas: TypeAlias = Sequence[Sequence[float]]  # the smoothing parameters of each smooth
 
-_EXTENDED = ("nb", "tw", "betar")
-
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -51,7 +49,7 @@ class Fit:
 
     @property
     def solution(self) -> Solution:
-        return self.estimate.optimum.evaluation.solution.expected
+        return self.estimate.solution
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -90,20 +88,24 @@ class Fit:
         """The smoothness criterion, on mgcv's scale."""
         value, response = self.estimate.optimum.evaluation.value, self.estimate.response
         if self.estimate.problem.method != "GCV":
-            return (value + self._log_jacobian) / 2
+            constant = response.n * np.log(2 * np.pi) / self.spec.gamma if self.family.quasi else 0.0
+            return float(value - constant + self._log_jacobian) / 2
         if response.scale is None:
             return float(np.exp(value / response.n))
         return response.scale * (value / response.n - 1)
 
     @cached_property
     def scale(self) -> float:
-        """Fletcher's (2012) estimate, which for Gaussian data is the usual one; the likelihood's for tw."""
+        """Fletcher's (2012) estimate, which for Gaussian data is the usual one.
+
+        For bam, and for mgcv's extended families, it is the criterion's own estimate.
+        """
         response, eta = self.estimate.response, self.estimate.eta
-        if response.scale is not None or self.family.name in _EXTENDED:
+        if response.scale is not None or self.family.extended or self.estimate.problem.method == "fREML":
             return self.estimate.optimum.evaluation.scale
         mu = self.family.link.mean(eta)
         variance, slope, _ = self.family.variance(mu)
-        skew = max(float(np.mean(slope * (response.y - mu) / variance)), -0.9)
+        skew = max(float(np.mean(slope * (response.y - mu) / variance, where=response.weights > 0)), -0.9)
         pearson = float(np.sum(response.pearson(eta) ** 2))
         return max(pearson / max(self.residual_df, 1e-8) / (1 + skew), 1e-300)
 
@@ -113,20 +115,19 @@ class Fit:
 
     @cached_property
     def log_likelihood(self) -> float | None:
-        """None for a quasi family."""
+        """None for a quasi family. In a lone AR(1) series bam scales the first row like the rest."""
         if self.family.quasi:
             return None
-        response, eta = self.estimate.response, self.estimate.eta
-        if self.family.unit_scale:
-            response = replace(response, scale=1.0)
-        return float(response.log_density(eta, self._likelihood_scale).sum()) - self._log_jacobian / 2
+        likelihood = self.estimate.response.log_likelihood(self.estimate.eta, self._likelihood_scale)
+        first_row = float(np.log1p(-(self.spec.rho**2))) if self.spec.ar_start is None else 0.0
+        return likelihood - (self._log_jacobian + first_row) / 2
 
     @cached_property
     def aic_df(self) -> float:
-        unknowns = (
-            self.estimate.response.scale is None and not self.family.unit_scale
-        ) + self.family.estimates_theta
-        return corrected_edf(self.estimate, self.scale) + unknowns
+        """As in mgcv, a scale counts even when it is given."""
+        unknowns = (not self.family.unit_scale) + self.family.estimates_theta
+        with np.errstate(all="ignore"):
+            return corrected_edf(self.estimate, self.scale) + unknowns
 
     @property
     def aic(self) -> float | None:
@@ -143,31 +144,33 @@ class Fit:
         random = np.zeros(len(penalties.fixed), dtype=bool)
         for other, smooth in enumerate(self.spec.smooths):
             random[self.spans[other]] = other != index and smooth.random
-        return variance_test(self.solution, span, random & penalties.penalised, self.scale, residual_df)
+        solution = self.estimate.optimum.evaluation.solution.expected
+        return variance_test(solution, span, random & penalties.penalised, self.scale, residual_df)
 
     def parametric(self) -> list[tuple[str, float, float]]:
         """The name, estimate and standard error of each parametric coefficient that the data identify."""
         count = len(self.design.names)
         native = self._parametric_map
         estimates = native @ self.solution.coefficients[:count]
-        variances = np.einsum("ij,ij->i", native @ self.solution.factor.inverse[:count, :count], native)
+        variances = np.einsum("ij,ij->i", native @ self.solution.inverse[:count, :count], native)
         rows = zip(
             self.design.names, estimates.tolist(), np.sqrt(variances * self.scale).tolist(), strict=True
         )
-        return [row for row, aliased in zip(rows, self.estimate.aliased, strict=False) if not aliased]
+        edf = coefficient_edf(self.solution)
+        return [row for row, share in zip(rows, edf, strict=False) if abs(share) > 1e-12]
 
     def smooth_values(self, index: int, frame: Frame) -> tuple[Array, Array]:
         """One smooth at new covariate values, with standard errors."""
         span = self.spans[index]
         matrix = ModelMatrix([self.design.smooth_block(index, frame)])
-        variances = matrix.quadratic(self.solution.factor.inverse[span, span])
+        variances = matrix.quadratic(self.solution.inverse[span, span])
         return matrix.times(self.solution.coefficients[span]), np.sqrt(np.maximum(variances, 0) * self.scale)
 
     def predict(self, frame: Frame) -> tuple[Array, Array]:
         """The linear predictor for new rows, with standard errors."""
         matrix = self._matrix(self.design.blocks(frame))
         eta = matrix.times(self.solution.coefficients) + read_offset(self.spec, frame, row_count(frame))
-        return eta, np.sqrt(np.maximum(matrix.quadratic(self.solution.factor.inverse), 0) * self.scale)
+        return eta, np.sqrt(np.maximum(matrix.quadratic(self.solution.inverse), 0) * self.scale)
 
     def held_out(self, frame: Frame) -> tuple[Array, Array]:
         """The log density and the squared error of each new row, at the fitted mean and scale."""
@@ -189,7 +192,7 @@ class Fit:
         if self.whitening is None:
             return 0.0
         weights = self.observed.weights
-        return self.whitening.log_determinant - float(np.log(weights[weights > 0]).sum())
+        return float(self.whitening.log_determinant - np.log(weights[weights > 0]).sum())
 
     @property
     def _likelihood_scale(self) -> float:

@@ -60,8 +60,8 @@ class Model:
     ) -> Fit:
         """Fit at the given k, by default the specification's own.
 
-        ``sp`` holds λ fixed, except where it is negative. ``start`` is where the search for λ begins. ``near``
-        is a fit to the same rows, which lends its means and its θ but never its λ. ``theta`` starts θ.
+        ``sp`` holds λ fixed, except where it is negative. ``start`` is where the search for λ begins, and
+        ``theta`` that for θ. ``near`` is a fit to the same rows, which lends its means and θ but never its λ.
         """
         sizes = self.spec.sizes if sizes is None else tuple(sizes)
         design = self.designer.design(sizes)

@@ -24,8 +24,11 @@ def read_response(spec: ModelSpec, frame: Frame) -> Response:
         )
     if isinstance(family, Beta):
         y = np.clip(y, _BETA_EDGE, 1 - _BETA_EDGE)
-    weights = trials if spec.weights is None else trials * numeric(frame, spec.weights)
-    return Response(family, y, weights, read_offset(spec, frame, len(y)), _known_scale(spec, family))
+    prior = np.ones(len(y)) if spec.weights is None else numeric(frame, spec.weights)
+    copies = prior if (trials > 1).any() else None
+    return Response(
+        family, y, trials * prior, read_offset(spec, frame, len(y)), _known_scale(spec, family), copies
+    )
 
 
 def read_offset(spec: ModelSpec, frame: Frame, rows: int) -> Array:
@@ -51,8 +54,11 @@ def _outcome(name: str, frame: Frame, family: Family) -> tuple[Array, Array]:
 
 
 def _known_scale(spec: ModelSpec, family: Family) -> float | None:
-    if spec.scale > 0:
-        return spec.scale
-    if family.name in ("nb", "betar") or (spec.scale == 0 and family.unit_scale and not family.quasi):
+    """A likelihood that has no scale cannot be given one, so under REML and ML mgcv ignores ``scale``."""
+    if (
+        family.unit_scale
+        and not family.quasi
+        and (spec.scale == 0 or spec.method in ("REML", "ML") or family.extended)
+    ):
         return 1.0
-    return None
+    return spec.scale if spec.scale > 0 else None

@@ -82,6 +82,7 @@ def _family(call: Call, link: str | None) -> FamilySpec:
         links.pop() if links else DEFAULT_LINKS[name],
         _choice(variance, VARIANCES, "variance") if name == "quasi" else None,
         _theta(written, given.get("theta", given.get("p"))),
+        ordinary=written in _FIXED_THETA,
     )
 
 

@@ -150,7 +150,7 @@ def _check_data(spec: ModelSpec, frame: Frame, rows: Array, options: ReadOptions
 def _fit_call(tree: Node, spec: ModelSpec, frame: Frame, options: ReadOptions) -> FitCall:
     """The call that fits this model in R. Only bam() has AR(1) errors."""
     arguments = {
-        "family": family_code(spec.family, extended=spec.method != "GCV"),
+        "family": family_code(spec.family, extended=not spec.family.ordinary),
         "data": _data_code(tree, spec, frame, options),
         "method": Constant("GCV.Cp" if spec.method == "GCV" else spec.method),
     }

@@ -37,7 +37,8 @@ def family_spec(family: RObject) -> FamilySpec:
     estimated = family["n.theta"].number(0) > 0
     if name == "tw" and estimated and _bounds(family) != _TWEEDIE_BOUNDS:
         raise UnsupportedError("A Tweedie power with bounds of its own cannot be refitted here.")
-    return FamilySpec(name, link, variance, None if estimated else theta)
+    ordinary = name in WITH_THETA and "extended.family" not in family.classes
+    return FamilySpec(name, link, variance, None if estimated else theta, ordinary)
 
 
 def fitted_theta(family: RObject) -> float | None:

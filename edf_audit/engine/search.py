@@ -1,0 +1,138 @@
+"""The search for smoothing parameters, and for a family's shape with them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+
+from edf_audit.engine.criteria import Criterion, Evaluation
+from edf_audit.engine.matrix import ModelMatrix, Weights
+from edf_audit.engine.newton import Optimum, minimise
+from edf_audit.engine.penalties import Penalties
+from edf_audit.engine.pirls import Anchor, IteratedSolution, LeastSquares, expand, iterate, working_model
+from edf_audit.engine.response import Response
+from edf_audit.frame import Array
+
+_MAX_ROUNDS = 100
+_LUMPY_POWER = 1.15  # below this a Tweedie density has peaks at the multiples of its scale
+_SCALE_FACTORS = np.exp(np.arange(-1.5, 1.5, 0.03))
+
+
+def least_squares(
+    squares: LeastSquares, penalties: Penalties, criterion: Criterion, rho: Array, tolerance: float = 5e-4
+) -> Optimum:
+    """The best λ for a quadratic deviance."""
+
+    def objective(point: Array) -> Evaluation:
+        return criterion(squares.solve(penalties.total(point)), penalties, point)
+
+    return minimise(
+        objective, rho, *penalties.limits(squares.gram), tolerance, wary=criterion.method == "GCV"
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The search when the weights depend on the fit."""
+
+    matrix: ModelMatrix
+    penalties: Penalties
+    anchor: Anchor
+
+    def nested(self, squares: LeastSquares, criterion: Criterion, rho: Array, response: Response) -> Optimum:
+        """The best λ and shape, with converged coefficients at every trial."""
+        if response.clipped:
+            return self._clipped(squares, criterion, rho, response)
+        optimum = self._descend(squares, criterion, rho, response)
+        solution = cast(IteratedSolution, optimum.evaluation.solution)
+        family = solution.response.family
+        if family.name != "tw" or family.theta > _LUMPY_POWER or criterion.scale or criterion.method == "GCV":
+            return optimum
+        scales = optimum.evaluation.scale * _SCALE_FACTORS
+        values = [
+            solution.penalised_deviance / scale + solution.response.saturated(scale)[0] for scale in scales
+        ]
+        criterion = replace(criterion, last_scale=scales[np.argmin(values)])
+        other = self._descend(squares, criterion, rho, solution.response)
+        return other if other.converged and other.evaluation.value < optimum.evaluation.value else optimum
+
+    def _clipped(
+        self, squares: LeastSquares, criterion: Criterion, rho: Array, response: Response
+    ) -> Optimum:
+        """Where R raises rows' deviances to zero, mgcv has the raised total but the true total's slopes.
+
+        So the search is repeated with the difference held fixed, until that settles.
+        """
+        solution = self._first_solution(response, self.penalties.total(rho), squares.centre, squares.gram)
+        for _ in range(_MAX_ROUNDS):
+            optimum = self._descend(squares, criterion, rho, response, response.excess(solution.eta))
+            if (optimum.parameters == rho).all():
+                return optimum
+            rho, solution = optimum.parameters, cast(IteratedSolution, optimum.evaluation.solution)
+        return replace(optimum, converged=False)
+
+    def _descend(
+        self, squares: LeastSquares, criterion: Criterion, rho: Array, response: Response, excess: float = 0.0
+    ) -> Optimum:
+        """Each trial starts from the coefficients of the best so far. ``excess`` is added to the deviance."""
+        count, family = len(rho), response.family
+        best: Evaluation | None = None
+
+        def objective(point: Array) -> Evaluation:
+            nonlocal best
+            trial = response.with_shape(point[count]) if family.estimates_theta else response
+            penalty = self.penalties.total(point[:count])
+            if best is None:
+                first = squares.solve(penalty).coefficients
+                solution = self._first_solution(trial, penalty, first, squares.gram)
+            else:
+                known = best.solution
+                solution = iterate(self.matrix, trial, penalty, self.anchor, known.coefficients, known.gram)
+            solution = replace(solution, deviance=solution.deviance + excess)
+            last_scale = best.scale if best and family.name == "tw" else criterion.last_scale
+            current = replace(criterion, saturated=trial.saturated, last_scale=last_scale)
+            evaluation = current(solution, self.penalties, point[:count])
+            if evaluation.value < (best.value if best else np.inf):
+                best = evaluation
+            return evaluation
+
+        low, high = self.penalties.limits(squares.gram)
+        if not family.estimates_theta:
+            return minimise(objective, rho, low, high)
+        least, most = family.shape_limits
+        return minimise(objective, np.append(rho, family.shape), np.append(low, least), np.append(high, most))
+
+    def working_models(
+        self, squares: LeastSquares, criterion: Criterion, rho: Array, response: Response
+    ) -> Optimum:
+        """bam's fREML: REML on the working linear model, repeated until λ settles."""
+        working = replace(criterion, saturated=None)
+        beta, before = squares.centre, None
+        for _ in range(_MAX_ROUNDS):
+            penalty = self.penalties.total(rho)
+            solution = self._first_solution(response, penalty, beta, squares.gram).expected
+            weights, data = working_model(response, solution.eta)
+            squares = expand(self.matrix, weights, solution.gram, data, penalty)
+            optimum = least_squares(squares, self.penalties, working, rho)
+            before, rho, beta = rho, optimum.parameters, solution.coefficients
+            if (rho == before).all():
+                break
+        evaluation = replace(optimum.evaluation, solution=solution)
+        return replace(
+            optimum, evaluation=evaluation, converged=optimum.converged and bool((rho == before).all())
+        )
+
+    def _first_solution(
+        self, response: Response, penalty: Array, start: Array, gram: Array
+    ) -> IteratedSolution:
+        """If the given start is infeasible, as it can be under an identity link, a constant mean serves."""
+        if not np.isfinite(response.deviance(self.matrix.times(start) + response.offset)):
+            ones = Weights(np.ones(self.matrix.rows))
+            level = response.family.link.predictor(
+                np.array([np.average(response.y, weights=response.weights)])
+            )
+            flat = expand(self.matrix, ones, self.matrix.gram(ones), level - response.offset, penalty)
+            start = flat.centre
+        return iterate(self.matrix, response, penalty, self.anchor, start, gram)
