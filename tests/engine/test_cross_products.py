@@ -1,0 +1,67 @@
+"""The banded and Cholesky routes against dense algebra and QR."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from edf_audit.engine.columns import Band, Block
+from edf_audit.engine.linalg import independent_columns
+from edf_audit.engine.matrix import ModelMatrix, Weights
+from tests.fitting.simulated import model_of
+
+ROWS = 6000
+
+
+def banded_block(rng, size, width, columns=None):
+    band = Band(rng.integers(0, size - width + 1, ROWS), rng.normal(size=(ROWS, width)), size)
+    return Block(band, rng.normal(size=(size, columns)) if columns else None)
+
+
+@pytest.mark.parametrize("least_weight", [0, -1])
+def test_banded_products_are_the_dense_ones(least_weight):
+    rng = np.random.default_rng(0)
+    blocks = [Block(rng.normal(size=(ROWS, 3))), banded_block(rng, 60, 4, 50), banded_block(rng, 70, 1)]
+    blocks += [banded_block(rng, 5, 2), banded_block(rng, 80, 3, 79)]
+    matrix, dense = ModelMatrix(blocks), np.hstack([block.dense() for block in blocks])
+    weights, beta = rng.uniform(least_weight, 2, ROWS), rng.normal(size=matrix.columns)
+    middle = np.cov(rng.normal(size=(matrix.columns, 20)))
+    gram = dense.T @ (dense * weights[:, None])
+    np.testing.assert_allclose(matrix.gram(Weights(weights)), gram, atol=1e-8)
+    np.testing.assert_allclose(ModelMatrix(blocks[:2]).cross(matrix, Weights(weights)), gram[:53], atol=1e-8)
+    np.testing.assert_allclose(matrix.times(beta), dense @ beta, atol=1e-9)
+    np.testing.assert_allclose(matrix.transposed_times(weights), weights @ dense, atol=1e-9)
+    np.testing.assert_allclose(matrix.quadratic(middle), ((dense @ middle) * dense).sum(axis=1), atol=1e-8)
+
+
+def test_later_copies_and_empty_columns_are_dependent():
+    a, b, c = np.random.default_rng(0).normal(size=(3, 30))
+    columns = np.column_stack([a, 0 * a, 1e-8 * b, a - 2 * b, c, 1e9 * c])
+    assert independent_columns(columns.T @ columns).tolist() == [True, False, True, False, True, False]
+
+
+def awkward_covariates(kind, rng, rows):
+    even = rng.uniform(size=rows)
+    if kind == "collinear":
+        return even, even + 1e-3 * rng.normal(size=rows)
+    awkward = {
+        "skewed": np.exp(2 * rng.normal(size=rows)),
+        "tied": np.round(45 * even**2),
+        "gap": even + 50 * (even > 0.5),
+    }
+    return awkward[kind], rng.uniform(size=rows)
+
+
+@pytest.mark.parametrize("rows", [300, 5000])
+@pytest.mark.parametrize("basis", ["tp", "cr", "ps"])
+@pytest.mark.parametrize("kind", ["skewed", "tied", "gap", "collinear"])
+def test_the_fit_is_that_of_qr(kind, basis, rows):
+    rng = np.random.default_rng(1)
+    x, z = awkward_covariates(kind, rng, rows)
+    y = np.sin(9 * x.argsort().argsort() / rows) + 0.2 * rng.normal(size=rows)
+    fit = model_of(f'y ~ s(x, bs="{basis}", k=40) + s(z, bs="{basis}", k=40)', {"x": x, "z": z, "y": y}).fit()
+    q = np.linalg.qr(np.vstack([fit.estimate.matrix.dense(), np.diag(np.sqrt(fit.solution.penalty))]))[0][
+        :rows
+    ]
+    assert fit.converged
+    assert fit.edf_total == approx((q * q).sum(), abs=1e-4)
+    np.testing.assert_allclose(fit.linear_predictor, q @ (y @ q), atol=1e-5)
