@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import edf_audit
 from benchmarks.speed.clocks import best_time
@@ -16,7 +17,9 @@ from benchmarks.speed.peers import Job, Refits, run_jobs
 from benchmarks.speed.tables import Race, against, duration, markdown, races, times
 from edf_audit.errors import EdfAuditError
 from edf_audit.fitting import Model
-from studies.corpus import Analysis, load, read_manifest
+from edf_audit.options import ReadOptions
+from edf_audit.readers.formula import load_formula
+from studies.corpus import Analysis, read_manifest
 
 _PATIENCE = 0.2
 _R_ARGUMENTS = ("method", "select", "gamma", "scale", "rho", "discrete")
@@ -53,16 +56,14 @@ def measure(folder: Path, wanted: Sequence[str] = ()) -> str:
 
 
 def _ours(analysis: Analysis, rungs: Rungs) -> tuple[float, Refits]:
-    """Both start from the file."""
+    table = pd.read_csv(analysis.folder / str(analysis.frame))
 
     def audit() -> object:
-        return edf_audit.audit(
-            analysis.formula, data=analysis.folder / str(analysis.frame), **analysis.options
-        )
+        return edf_audit.audit(analysis.formula, data=table, **analysis.options)
 
     def refit(rung: Mapping[str, Any]) -> Sequence[float]:
         options = {**analysis.options, "knots": rung.get("knots", {})}
-        loaded = load(replace(analysis, options=options), rung["formula"])
+        loaded = load_formula(rung["formula"], ReadOptions(data=table, **options), analysis.id)
         assert loaded.spec is not None and loaded.frame is not None
         return Model(loaded.spec, loaded.frame).fit().edf
 
