@@ -17,6 +17,9 @@ CORPUS = [Path(config["corpus"]).expanduser()] if config["corpus"] else []
 FOLDERS = [Path("studies")] * (config["packaged"] in (True, "true")) + CORPUS
 if not FOLDERS:
     raise WorkflowError("packaged=false leaves no analyses; add corpus=DIR")
+for folder in CORPUS:  # Snakemake would let the results of an earlier corpus stand
+    if not (folder / "analyses.json").is_file():
+        raise WorkflowError(f"there is no analyses.json in {folder}")
 
 # Jobs use the Python that Snakemake is installed in, even if its environment is not activated.
 os.environ.update(PATH=os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]))
