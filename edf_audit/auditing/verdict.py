@@ -70,9 +70,10 @@ def _explained_otherwise(findings: Findings, index: int) -> str:
     assert findings.allowing is not None
     plain, allowing = findings.plain[index], findings.allowing[index]
     return (
-        f"A larger basis seems to fit better (AIC falls by {plain.aic_fall:.0f}, edf {plain.best.edf:.1f}), but "
-        f"{_found(findings)} explains that as well: allowing for it, the fall is {allowing.aic_fall:.1f} and the "
-        f"edf {allowing.best.edf:.1f}. Do not just raise k; mend that first and audit again."
+        f"A larger basis seems to fit better (AIC falls by {plain.aic_fall:.0f}, edf {plain.best.edf:.1f}), "
+        f"but {_found(findings)} explains that as well: allowing for it, the fall is "
+        f"{allowing.aic_fall:.1f} and the edf {allowing.best.edf:.1f}. Do not just raise k; mend that first "
+        "and audit again."
     )
 
 
