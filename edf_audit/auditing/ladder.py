@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from math import prod
 
@@ -71,8 +72,12 @@ class Ladder:
         while self.failure is None:
             sizes = self._next_sizes()
             if sizes in self._tried:
-                self._look_ahead()
-                sizes = self._next_sizes()
+                self._leave_worse_optimum()
+                self._look_ahead(self.room.growable)
+            elif len(self.fits) == 2 and self.limit.estimate.problem.method != "GCV":
+                # A false plateau that is found now can be left while the others climb, in the same fits.
+                self._look_ahead([j for j in self.room.growable if sizes[j] == self.limit.sizes[j]])
+            sizes = self._next_sizes()
             if sizes in self._tried:
                 return
             self._step(sizes)
@@ -104,10 +109,15 @@ class Ladder:
                 del self._goals[index]
 
     def _fit(self, sizes: tuple[Size, ...]) -> Fit:
-        """λ is never carried up from the rung below, where a term shrunk to a line would stay one."""
-        reached = {index: goal for index, goal in self._goals.items() if goal.size == sizes[index]}
-        start = [reached[index].lambdas.tolist() if index in reached else () for index in range(len(sizes))]
-        return self.model.fit(sizes, start=start if reached else None, near=self.limit)
+        """λ is never carried to a larger k, where a term shrunk to a line would stay one."""
+        start: list[Sequence[float]] = []
+        for index, size in enumerate(sizes):
+            goal = self._goals.get(index)
+            if goal and goal.size == size:
+                start.append(goal.lambdas.tolist())
+            else:
+                start.append(self.limit.sp[index] if size == self.limit.sizes[index] else ())
+        return self.model.fit(sizes, start=start if any(start) else None, near=self.limit)
 
     def _next_sizes(self) -> tuple[Size, ...]:
         """Smooths with a goal, then those that moved most, have first call on the rows that there are."""
@@ -139,11 +149,10 @@ class Ladder:
             profiles = [profile for profile in profiles if abs(profile.edf - here.edf) >= self._tolerance]
         return min(profiles or [here], key=lambda profile: profile.value).size
 
-    def _look_ahead(self) -> None:
-        self._progress("looking ahead")
-        self._leave_worse_optimum()
-        _, bench, trial = self.judged()
-        for index in self.room.growable:
+    def _look_ahead(self, indices: Sequence[int]) -> None:
+        for index in indices:
+            self._progress(f"looking ahead for {self.model.spec.smooths[index].label}")
+            _, bench, trial = self.judged()
             best = look_ahead(bench, trial, self.room, index)
             if improves(bench.profile(trial, index, trial.sizes[index]), best):
                 self._goals[index] = smallest_enough(bench, trial, self.room, index, best)

@@ -105,7 +105,7 @@ def solve(problem: Problem, start: Start) -> Estimate:
     elif problem.method == "fREML" and not response.family.estimates_theta:
         optimum = search.working_models(squares, criterion, rho, response)
     else:
-        if not response.family.extended and start.rho is None and start.eta is not None:
+        if not response.family.extended and start.eta is not None:
             rough = replace(criterion, saturated=None)
             rho = least_squares(squares, penalties, rough, rho, tolerance=0.05).parameters
         optimum = search.nested(squares, criterion, rho, response)

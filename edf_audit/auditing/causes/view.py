@@ -17,7 +17,7 @@ from edf_audit.frame import Array
 from edf_audit.options import AuditOptions
 from edf_audit.spec import ModelSpec
 
-_SLIGHT_LEVERAGE = 0.002  # below this mean leverage, each row's own is not worth computing
+_SLIGHT_LEVERAGE = 0.03  # below this mean leverage, each row's own is not worth computing
 
 
 @dataclass(frozen=True, eq=False)
