@@ -41,9 +41,10 @@ TUNING: dict[str, Shape] = {
 # and the reported scores come from these.
 SCORING: dict[str, Shape] = {
     "damped wave": lambda x, c: np.exp(-2 * x) * np.cos(2 * np.pi * _between(0.4, 11, c) * x),
-    "three peaks": lambda x, c: sum(
-        height * _bell(x, centre, _between(0.3, 0.025, c))
-        for centre, height in ((0.2, 1), (0.5, -0.7), (0.85, 0.8))
+    "three peaks": lambda x, c: (
+        _bell(x, 0.2, width := _between(0.3, 0.025, c))
+        - 0.7 * _bell(x, 0.5, width)
+        + 0.8 * _bell(x, 0.85, width)
     ),
     "runge": lambda x, c: 1 / (1 + ((x - 0.6) * _between(2, 60, c)) ** 2),
     "doppler": lambda x, c: (

@@ -29,7 +29,8 @@ def _log_ratio(y: Array, mu: Array) -> Array:
 def _log_quotient(y: Array, mu: Array) -> Array:
     """log(y / μ), to full precision however close they are."""
     gap = y - mu
-    return np.copysign(np.log1p(np.abs(gap) / np.minimum(y, mu)), gap)
+    with np.errstate(divide="ignore"):  # at y = 0 it is rightly -∞
+        return np.copysign(np.log1p(np.abs(gap) / np.minimum(y, mu)), gap)
 
 
 @dataclass(frozen=True)
