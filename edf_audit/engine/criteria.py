@@ -34,7 +34,7 @@ class Evaluation:
     coefficient_slopes: Array  # dβ / d parameters
     scale: float
     solution: Solution
-    inexact: Array | tuple[()] = ()  # the parameters in which the Hessian is off by more than a little
+    inexact: Array  # the parameters in which the Hessian is off by more than a little
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,8 @@ class Criterion:
         sandwich = rooted @ rooted.T  # V S V
         tau = len(penalty) - float(penalty @ inverse.diagonal())
         direct = (sandwich.diagonal() - inverse.diagonal()) @ parts
-        tau1 = direct + solution.expected.trace_slope(sandwich)[0] @ slopes
+        reweighting = solution.expected.trace_slope(sandwich)[0] @ slopes
+        tau1 = direct + reweighting
         tau2 = np.diag(direct) + 2 * parts.T @ (inverse * (inverse - sandwich)) @ parts
 
         pull = penalty * solution.coefficients
@@ -89,7 +90,8 @@ class Criterion:
             )
         edf_slopes = _trace_derivatives(inverse, parts)[1]
         scale = self.scale or deviance / max(n - tau, 1e-8)
-        return Evaluation(value, gradient, hessian, edf_slopes, slopes, scale, solution)
+        inexact = _inexact(reweighting, hessian)
+        return Evaluation(value, gradient, hessian, edf_slopes, slopes, scale, solution, inexact)
 
     def _marginal_likelihood(
         self, solution: Solution, penalties: Penalties, parts: Array, pulls: Array, slopes: Array
@@ -118,7 +120,7 @@ class Criterion:
         gradient = d1 / unit + t1 - s1 + reweighting
         hessian = (np.diag(d1) + 2 * pulls.T @ slopes) / unit + t2 - s2
         with_scale, edf_slopes = -d1 / unit, t2
-        inexact = np.flatnonzero(np.abs(reweighting) > 0.03 * np.abs(hessian.diagonal()) + 1e-3)
+        inexact = _inexact(reweighting, hessian)
 
         if isinstance(solution, IteratedSolution) and solution.response.family.estimates_theta:
             assert leverage is not None
@@ -153,6 +155,11 @@ class Criterion:
                 return scale, (terms[0] + step * (terms[1] + step * terms[2] / 2), terms[1], terms[2])
             terms = saturated(scale)
         return scale, terms
+
+
+def _inexact(reweighting: Array, hessian: Array) -> Array:
+    """What moving weights add to the gradient gives the size of what the Hessian leaves out."""
+    return np.flatnonzero(np.abs(reweighting) > 0.03 * np.abs(hessian.diagonal()) + 1e-3)
 
 
 def _trace_derivatives(inverse: Array, parts: Array) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from edf_audit.errors import FitError
 from edf_audit.frame import Array
 
 _MAX_ITERATIONS = 100
+_PATIENCE = 15  # iterations after which a slow search pays for exact Hessians
 _WARY_ITERATIONS = 40
 _CRAWL = 0.03
 _MAX_STEP = 5.0
@@ -33,15 +34,7 @@ class Optimum:
     objective: Objective
 
     def exact_hessian(self) -> Array:
-        """With differences of the exact gradient in the columns where moving weights matter."""
-        hessian = self.evaluation.hessian.copy()
-        for index in self.evaluation.inexact:
-            point = self.parameters.copy()
-            point[index] += _DIFFERENCE
-            with suppress(FitError):
-                change = _checked(self.objective, point).gradient - self.evaluation.gradient
-                hessian[index] = hessian[:, index] = change / _DIFFERENCE
-        return hessian
+        return _exact_hessian(self.objective, self.parameters, self.evaluation)
 
 
 def minimise(
@@ -54,6 +47,8 @@ def minimise(
     """
     point, current = _first(objective, start, low, high)
     for iteration in range(_MAX_ITERATIONS):
+        if iteration >= _PATIENCE:
+            current = replace(current, hessian=_exact_hessian(objective, point, current))
         step = _direction(current, point, low, high)
         if _settled(current, step, tolerance):
             return Optimum(point, current, True, objective)
@@ -84,6 +79,17 @@ def _checked(objective: Objective, point: Array) -> Evaluation:
     if not np.isfinite(evaluation.value + evaluation.gradient.sum() + evaluation.hessian.sum()):
         raise FitError("the smoothness criterion is not finite; the model may have too few rows")
     return evaluation
+
+
+def _exact_hessian(objective: Objective, point: Array, current: Evaluation) -> Array:
+    """With differences of the exact gradient in the columns where moving weights matter."""
+    hessian = current.hessian.copy()
+    for index in current.inexact:
+        beside = point + _DIFFERENCE * (np.arange(len(point)) == index)
+        with suppress(FitError):
+            change = _checked(objective, beside).gradient - current.gradient
+            hessian[index] = hessian[:, index] = change / _DIFFERENCE
+    return hessian
 
 
 def _free(current: Evaluation, point: Array, low: Array, high: Array) -> Array:
