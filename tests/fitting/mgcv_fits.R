@@ -98,7 +98,7 @@ add(usual("serial"), methods = "fREML", engine = "bam", rho = 0.5, ar_start = "f
 add(usual("serial"), methods = "fREML", engine = "bam", rho = 0.5, weights = "w")
 
 answer <- function(case) {
-  fit <- converged_fit(case, d)
+  fit <- converged_fit(case, d, mgcv.tol = 1e-12)
   tables <- summary(fit)
   predicted <- predict(fit, new, se.fit = TRUE)
   c(list(case = case), smooth_answers(fit), list(
