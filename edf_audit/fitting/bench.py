@@ -20,7 +20,8 @@ from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.penalties import Penalties
 from edf_audit.engine.pirls import LeastSquares, Solution
-from edf_audit.engine.solver import gather_penalties, least_squares, spans_of
+from edf_audit.engine.search import least_squares
+from edf_audit.engine.solver import gather_penalties, spans_of
 from edf_audit.engine.spectrum import Spectrum
 from edf_audit.engine.start import balanced_start
 from edf_audit.fitting.fit import Fit

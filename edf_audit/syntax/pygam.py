@@ -119,7 +119,7 @@ def remedy(model: LoadedModel, cause: Cause) -> str:
             )
         case "autocorrelation":
             rho = f"{cause.estimates[0]:.2f}" if cause.estimates else "..."
-            return f"pyGAM has no correlated errors. Keep n_splines, or use mgcv's bam(rho={rho})."
+            return f"pyGAM has no correlated errors; to allow for them, use mgcv's bam(rho={rho})."
         case "clustering":
             return (
                 f"Add a random effect for the clusters at each value of {variable}: a column j of their "

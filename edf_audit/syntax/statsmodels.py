@@ -79,7 +79,7 @@ def remedy(model: LoadedModel, cause: Cause) -> str:
             return f"Estimate the scale, with fit(scale='X2'){other}. Then choose alpha again."
         case "autocorrelation":
             rho = f"{cause.estimates[0]:.2f}" if cause.estimates else "..."
-            return f"GLMGam has no correlated errors. Keep df, or use mgcv's bam(rho={rho})."
+            return f"GLMGam has no correlated errors; to allow for them, use mgcv's bam(rho={rho})."
         case "clustering":
             return (
                 f"GLMGam has no random effects. Fit it to the mean at each value of {variable}, with "
