@@ -55,7 +55,7 @@ def _correlated(terms: tuple[tuple[str, float], ...], rng: Generator) -> Columns
 
 
 def _surface(rng: Generator) -> Columns:
-    """The two hills of Wood (2006), as mgcv's gamSim has them."""
+    """The two hills of mgcv's gamSim."""
     x, z = rng.uniform(size=(2, _ROWS))
     hills = sum(
         height * np.exp(-(((x - east) / 0.3) ** 2) - ((z - north) / 0.4) ** 2)

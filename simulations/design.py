@@ -1,7 +1,7 @@
 """What is simulated. The paper does not name its functions, so these are standard ones, fixed in advance.
 
-"arch", "exponential" and "two peaks" are Gu and Wahba's (1991), as mgcv's gamSim has them. The others after
-"line" are of the kinds that Ruppert (2002) used to choose the number of knots.
+"arch", "exponential" and "two peaks" are the Gu and Wahba test functions of mgcv's gamSim. The others are
+common kinds of test curve, from a line to a true edf above 30.
 """
 
 from __future__ import annotations

@@ -22,7 +22,7 @@ from edf_audit.frame import Array, values
 from edf_audit.loaded import LoadedModel
 from edf_audit.options import ReadOptions
 from edf_audit.readers.formula import load_formula
-from edf_audit.readers.table import read_table
+from edf_audit.readers.table.read import read_table
 
 PACKAGED = Path(__file__).parent
 _OPTIONS = ("family", "method", "factors", "weights", "knots", "select", "gamma", "scale", "rho", "ar_start")

@@ -35,7 +35,7 @@ CORE = (
     Contest(W2_CR, None, [BAM, GAMRS]),
     Contest(W3, 15, [BAM]),
     Contest(W3_CR, None, [BAM, GAMRS]),
-    Contest(W4, 300, [BAM, GAMRS], gam_rungs=3),
+    Contest(W4, 300, [BAM, GAMRS]),
 )
 OTHERS = tuple(Contest(workload, 5, gam_rungs=1 if workload.levels else None) for workload in OTHER_TERMS)
 

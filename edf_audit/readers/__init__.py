@@ -48,13 +48,13 @@ def _read_file(path: Path, options: ReadOptions) -> list[LoadedModel]:
             raise FileError(describe(data))
     except FileError as error:
         raise FileError(f"{path}: {error}") from error
-    from edf_audit.readers.mgcv import load_mgcv
+    from edf_audit.readers.mgcv.load import load_mgcv
 
     check_options(options, {"mgcv"})
     return load_mgcv(data, name, options, size)
 
 
 def _is_r_data(data: bytes) -> bool:
-    from edf_audit.readers.r_serial import is_r_data
+    from edf_audit.readers.r.serial import is_r_data
 
     return is_r_data(data)

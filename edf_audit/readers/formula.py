@@ -27,7 +27,7 @@ from edf_audit.formula.variables import (
 from edf_audit.frame import Array, Column, Factor, Frame, numeric
 from edf_audit.loaded import LoadedModel
 from edf_audit.options import ReadOptions
-from edf_audit.readers.table import Table, read_table
+from edf_audit.readers.table.read import Table, read_table
 from edf_audit.spec import ModelSpec, ParametricSpec
 
 

@@ -15,7 +15,7 @@ from edf_audit.errors import DataError, FileError
 from edf_audit.frame import Column, Factor
 from edf_audit.loaded import LoadedModel, ModelSummary
 from edf_audit.readers.reported_terms import Row, summarise
-from edf_audit.readers.table import Table, read_table
+from edf_audit.readers.table.read import Table, read_table
 
 MAX_BYTES = 5_000_000
 

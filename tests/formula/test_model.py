@@ -6,7 +6,7 @@ from edf_audit.errors import DataError, EdfAuditError, UnsupportedError
 from edf_audit.formula.evaluate import evaluate
 from edf_audit.formula.parser import parse
 from edf_audit.frame import Factor
-from edf_audit.readers.table import read_table
+from edf_audit.readers.table.read import read_table
 from edf_audit.spec import FamilySpec
 from tests.formula.samples import ANSWERS, TABLE, load
 

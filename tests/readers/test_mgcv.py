@@ -11,9 +11,9 @@ from edf_audit.frame import values
 from edf_audit.options import ReadOptions
 from edf_audit.readers import read
 from edf_audit.readers.compression import read_contents
-from edf_audit.readers.mgcv import load_mgcv
-from edf_audit.readers.r_objects import NULL, RObject
-from edf_audit.readers.r_serial import read_r
+from edf_audit.readers.mgcv.load import load_mgcv
+from edf_audit.readers.r.objects import NULL, RObject
+from edf_audit.readers.r.serial import read_r
 from edf_audit.syntax.mgcv import model_code
 from tests.formula.samples import ANSWERS, R_FILES, TABLE, load
 from tests.readers.r_models import EXPECTED, FORMATS, saved_models
@@ -221,7 +221,7 @@ def test_fields_of_the_wrong_kind_raise_only_our_error(monkeypatch, seed=0, coun
             holder[key] = (
                 rng.choice(odd) if rng.random() < 0.5 or other[other_key].elements() else other[other_key]
             )
-        monkeypatch.setattr("edf_audit.readers.mgcv.read_r", lambda *_, model=model: model)
+        monkeypatch.setattr("edf_audit.readers.mgcv.load.read_r", lambda *_, model=model: model)
         try:
             load_mgcv(b"", "", ReadOptions())
         except EdfAuditError:

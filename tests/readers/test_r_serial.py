@@ -6,8 +6,8 @@ import pytest
 from edf_audit.errors import FileError
 from edf_audit.formula.tree import deparse
 from edf_audit.readers.limits import MAX_R_DEPTH
-from edf_audit.readers.r_language import as_tree
-from edf_audit.readers.r_serial import is_r_data, read_r
+from edf_audit.readers.r.language import as_tree
+from edf_audit.readers.r.serial import is_r_data, read_r
 from tests.formula.samples import R_FILES
 
 ENCODED = sorted(R_FILES.glob("values_*.rds"))

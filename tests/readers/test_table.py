@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from edf_audit.errors import DataError, FileError
-from edf_audit.readers.table import read_table
+from edf_audit.readers.table.read import read_table
 
 CLEAN = "y,x,g\n1.5,10,None\n-2.25,NA,b c\n3,1200,None\n0.5,7,a\n"
 SAVED = {

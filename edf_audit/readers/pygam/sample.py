@@ -19,7 +19,7 @@ from edf_audit.options import ReadOptions
 from edf_audit.readers.pygam.stored import StoredGam
 
 if TYPE_CHECKING:
-    from edf_audit.readers.table import Table
+    from edf_audit.readers.table.read import Table
 
 _ROW_NAMES = re.compile(r"|Unnamed: \d+")  # as R and pandas write them
 
@@ -41,7 +41,7 @@ class Source:
     def __init__(self, options: ReadOptions) -> None:
         self.table: Table | None = None
         if _is_table(options.data):
-            from edf_audit.readers.table import read_table
+            from edf_audit.readers.table.read import read_table
 
             self.table = read_table(options.data)
             self.names, self.length = self.table.names, len(self.table)

@@ -95,7 +95,7 @@ def _design_columns(results: StoredResults, options: ReadOptions) -> dict[str, C
     names = [name for name in (options.time, options.group) if name]
     if not names:
         return {}
-    from edf_audit.readers.table import read_table
+    from edf_audit.readers.table.read import read_table
 
     rows = len(results.response)
     table = read_table(_kept_columns(results, names) if options.data is None else options.data)

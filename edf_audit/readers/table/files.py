@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from edf_audit.errors import FileError
-from edf_audit.readers.table_cells import MISSING
-from edf_audit.readers.table_layout import SAMPLE_ROWS, column_names, find_header, text_layout
+from edf_audit.readers.table.cells import MISSING
+from edf_audit.readers.table.layout import SAMPLE_ROWS, column_names, find_header, text_layout
 
 _EXCEL = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1"

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from edf_audit.readers.table_cells import MISSING_NUMBERS, decimal_mark
+from edf_audit.readers.table.cells import MISSING_NUMBERS, decimal_mark
 
 SAMPLE_ROWS = 300
 _DELIMITERS = "\t;|, "  # the first wins a tie

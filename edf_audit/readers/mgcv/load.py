@@ -12,13 +12,13 @@ from edf_audit.formula.code import FitCall
 from edf_audit.loaded import LoadedModel
 from edf_audit.options import ReadOptions
 from edf_audit.readers.limits import MAX_MODELS, check_limit
-from edf_audit.readers.mgcv_call import fit_call
-from edf_audit.readers.mgcv_frame import design_columns, model_frame
-from edf_audit.readers.mgcv_smooths import call_positions, variables_by_margin
-from edf_audit.readers.mgcv_spec import check_refittable, model_spec, saved_fit
-from edf_audit.readers.mgcv_summary import model_summary
-from edf_audit.readers.r_objects import NULL, RObject
-from edf_audit.readers.r_serial import read_r
+from edf_audit.readers.mgcv.call import fit_call
+from edf_audit.readers.mgcv.frame import design_columns, model_frame
+from edf_audit.readers.mgcv.smooths import call_positions, variables_by_margin
+from edf_audit.readers.mgcv.spec import check_refittable, model_spec, saved_fit
+from edf_audit.readers.mgcv.summary import model_summary
+from edf_audit.readers.r.objects import NULL, RObject
+from edf_audit.readers.r.serial import read_r
 
 _KINDS_SHOWN = 6
 _PATH_SHOWN = 200

@@ -15,10 +15,10 @@ from edf_audit.formula.variables import AR_START, WEIGHTS
 from edf_audit.frame import Frame, row_count
 from edf_audit.loaded import SavedFit
 from edf_audit.options import ReadOptions
-from edf_audit.readers.mgcv_family import family_spec, fitted_theta
-from edf_audit.readers.mgcv_frame import parametric_terms, response_name
-from edf_audit.readers.mgcv_smooths import call_positions, check_smooths, is_selected, smooth_spec
-from edf_audit.readers.r_objects import RObject, damaged
+from edf_audit.readers.mgcv.family import family_spec, fitted_theta
+from edf_audit.readers.mgcv.frame import parametric_terms, response_name
+from edf_audit.readers.mgcv.smooths import call_positions, check_smooths, is_selected, smooth_spec
+from edf_audit.readers.r.objects import RObject, damaged
 from edf_audit.spec import FamilySpec, Method, ModelSpec, ParametricSpec
 
 _METHODS: dict[str, Method] = {

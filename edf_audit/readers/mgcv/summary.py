@@ -8,9 +8,9 @@ from edf_audit.errors import FileError
 from edf_audit.frame import Array
 from edf_audit.loaded import ModelSummary, TermSummary
 from edf_audit.readers.limits import MAX_COEFFICIENTS, check_limit
-from edf_audit.readers.mgcv_family import family_name
-from edf_audit.readers.mgcv_smooths import basis_name, held_sp, margins_of, sizes_of
-from edf_audit.readers.r_objects import RObject, damaged
+from edf_audit.readers.mgcv.family import family_name
+from edf_audit.readers.mgcv.smooths import basis_name, held_sp, margins_of, sizes_of
+from edf_audit.readers.r.objects import RObject, damaged
 
 _WITHOUT_K = ("re", "mrf")  # their size is the number of levels or regions
 _NULL_EIGENVALUE = 1e-12

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edf_audit.frame import Array
-from edf_audit.readers.r_objects import RObject, damaged
+from edf_audit.readers.r.objects import RObject, damaged
 
 _PADDING = 0.001  # of the range, which "ps" and "bs" add at each end
 _MAX_KNOTS = 2000  # a thin plate spline takes a sample of more distinct points than this

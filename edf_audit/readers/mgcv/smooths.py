@@ -11,8 +11,8 @@ import numpy as np
 from edf_audit.errors import UnsupportedError
 from edf_audit.formula.smooths import BASES, MAX_K, MAX_ORDER, THIN_PLATE, XT_NUMBERS
 from edf_audit.frame import Factor, Frame, numeric
-from edf_audit.readers.mgcv_knots import user_knots
-from edf_audit.readers.r_objects import RObject, damaged
+from edf_audit.readers.mgcv.knots import user_knots
+from edf_audit.readers.r.objects import RObject, damaged
 from edf_audit.spec import MarginSpec, SavedBasis, Size, SmoothSpec
 
 _BASES = {

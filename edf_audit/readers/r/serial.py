@@ -17,8 +17,8 @@ import numpy as np
 from edf_audit.formula.columns import level_text
 from edf_audit.frame import Array
 from edf_audit.readers.limits import MAX_R_DEPTH, check_limit, step_limit
-from edf_audit.readers.r_objects import NULL, NUMERIC, Decoder, RObject, damaged
-from edf_audit.readers.r_streams import AsciiStream, BinaryStream, Stream, cut_short, read_string
+from edf_audit.readers.r.objects import NULL, NUMERIC, Decoder, RObject, damaged
+from edf_audit.readers.r.streams import AsciiStream, BinaryStream, Stream, cut_short, read_string
 
 _HEADER = re.compile(
     rb"""(RD[XAB][23]\r?\n)?

@@ -6,7 +6,7 @@ import math
 
 from edf_audit.formula.parser import MAX_DEPTH
 from edf_audit.formula.tree import Call, Constant, Name, Node, Sum, combined, deparse
-from edf_audit.readers.r_objects import NUMERIC, RObject
+from edf_audit.readers.r.objects import NUMERIC, RObject
 
 _LONGEST_VECTOR = 100
 

@@ -24,10 +24,10 @@ from edf_audit.formula.tree import Constant, Mistake, Name, Node, deparse
 from edf_audit.formula.variables import AR_START, WEIGHTS
 from edf_audit.frame import Array, Column, Factor, Frame, row_count, take_rows
 from edf_audit.options import ReadOptions
-from edf_audit.readers import mgcv_summary
-from edf_audit.readers.mgcv_contrasts import with_contrasts
-from edf_audit.readers.r_objects import NUMERIC, RObject, damaged
-from edf_audit.readers.table import Table, read_table
+from edf_audit.readers.mgcv import summary as mgcv_summary
+from edf_audit.readers.mgcv.contrasts import with_contrasts
+from edf_audit.readers.r.objects import NUMERIC, RObject, damaged
+from edf_audit.readers.table.read import Table, read_table
 
 _ARGUMENT_COLUMNS = {"weights": WEIGHTS, "offset": "(offset)", "AR.start": AR_START}
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from edf_audit.errors import UnsupportedError
 from edf_audit.formula.family import DEFAULT_LINKS, LINKS, VARIANCES, WITH_THETA
-from edf_audit.readers.r_objects import RObject
+from edf_audit.readers.r.objects import RObject
 from edf_audit.spec import FamilySpec
 
 _PRINTED = {"negative binomial": "nb", "tweedie": "tw", "beta regression": "betar"}

@@ -8,9 +8,9 @@ from contextlib import suppress
 from edf_audit.errors import UnsupportedError
 from edf_audit.formula.code import FitCall, family_code
 from edf_audit.formula.tree import Call, Constant, Name, Node, Sum, walk
-from edf_audit.readers.mgcv_family import family_name, family_spec
-from edf_audit.readers.r_language import as_tree
-from edf_audit.readers.r_objects import RObject
+from edf_audit.readers.mgcv.family import family_name, family_spec
+from edf_audit.readers.r.language import as_tree
+from edf_audit.readers.r.objects import RObject
 
 # Starting values and set-up that belong to the old k.
 _STALE = ("", "formula", "G", "fit", "in.out", "start", "coef")

@@ -9,7 +9,7 @@ import numpy as np
 from edf_audit.errors import UnsupportedError
 from edf_audit.frame import Array, Column, Factor
 from edf_audit.readers.limits import MAX_COEFFICIENTS, check_limit
-from edf_audit.readers.r_objects import RObject, damaged
+from edf_audit.readers.r.objects import RObject, damaged
 
 
 def with_contrasts(column: Column, stored: RObject) -> Column:

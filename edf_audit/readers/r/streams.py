@@ -11,7 +11,7 @@ import numpy as np
 
 from edf_audit.errors import FileError
 from edf_audit.frame import Array
-from edf_audit.readers.r_objects import NA_INTEGER, Decoder, damaged
+from edf_audit.readers.r.objects import NA_INTEGER, Decoder, damaged
 
 _CHARSXP = 9
 _LATIN1 = 1 << 14

@@ -56,7 +56,7 @@ class Table:
 
     def column(self, name: str) -> Column:
         """Numbers (dates are days since 1970) with nan where missing, or a Factor with the code -1."""
-        from edf_audit.readers.table_cells import convert
+        from edf_audit.readers.table.cells import convert
 
         found = self.find(name)
         if found not in self._converted:
@@ -89,7 +89,7 @@ def read_table(source: Any, factors: Sequence[str] = ()) -> Table:
     if isinstance(source, Table):
         return Table(source.cells, source.name, factors, source._decimal)
     if isinstance(source, str | os.PathLike):
-        from edf_audit.readers.table_files import read_cells
+        from edf_audit.readers.table.files import read_cells
 
         cells, decimal = read_cells(Path(source))
         table = Table(cells, Path(source).name, factors, decimal)

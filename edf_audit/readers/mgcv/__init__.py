@@ -1,0 +1,1 @@
+"""mgcv models among the objects of an R file."""

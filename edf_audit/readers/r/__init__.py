@@ -1,0 +1,1 @@
+"""R's serialisation, read as inert objects."""
