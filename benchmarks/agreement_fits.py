@@ -47,10 +47,8 @@ class Pair:
 
     @property
     def edf_agrees(self) -> bool:
-        if not self.precise:
-            limit = np.maximum(0.1, 0.01 * self.edf)
-        else:
-            limit = 0.1 if self.fit.spec.method == "fREML" else 0.01
+        published = 0.1 if self.fit.spec.method == "fREML" else 0.01
+        limit = published if self.precise else np.maximum(0.1, 0.01 * self.edf)
         return self.fit.converged and bool((np.abs(self.edf - self.fit.edf) <= limit).all())
 
     @property
@@ -99,13 +97,14 @@ def ladders(folder: Path) -> Iterator[list[Pair]]:
             Pair(analysis.id, model, model.fit(), first, converged.get(analysis.id, {}), precise[analysis.id])
         ]
         for rung in filter(_converged, higher):
-            fit = model.fit(load(analysis, rung["formula"]).spec.sizes, near=pairs[-1].fit)
+            fit = model.fit(_model(analysis, rung["formula"]).spec.sizes, near=pairs[-1].fit)
             pairs.append(Pair(analysis.id, model, fit, rung, {}, {}))
         yield pairs
 
 
-def _model(analysis: Analysis) -> Model:
-    loaded = load(analysis)
+def _model(analysis: Analysis, formula: str | None = None) -> Model:
+    loaded = load(analysis, formula)
+    assert loaded.spec is not None and loaded.frame is not None
     return Model(loaded.spec, loaded.frame)
 
 
