@@ -46,12 +46,12 @@ def _read_file(path: Path, options: ReadOptions) -> list[LoadedModel]:
             return load_pickled(data, size, name, path, options)
         if not _is_r_data(data):
             raise FileError(describe(data))
+        from edf_audit.readers.mgcv.load import load_mgcv
+
+        check_options(options, {"mgcv"})
+        return load_mgcv(data, name, options, size)
     except FileError as error:
         raise FileError(f"{path}: {error}") from error
-    from edf_audit.readers.mgcv.load import load_mgcv
-
-    check_options(options, {"mgcv"})
-    return load_mgcv(data, name, options, size)
 
 
 def _is_r_data(data: bytes) -> bool:

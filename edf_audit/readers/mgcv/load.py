@@ -27,15 +27,11 @@ _PATH_SHOWN = 200
 def load_mgcv(
     data: bytes, name: str, options: ReadOptions, file_size: int | None = None
 ) -> list[LoadedModel]:
-    """``data`` is already decompressed, and ``file_size`` is what it took on disk."""
-    try:
-        return _load_all(read_r(data, file_size), name, options)
-    except FileError as error:
-        raise FileError(f"{name}: {error}") from error
+    """``data`` is already decompressed, and ``file_size`` is what it took on disk.
 
-
-def _load_all(root: RObject, name: str, options: ReadOptions) -> list[LoadedModel]:
-    """A model that cannot be read costs the others nothing but a note."""
+    A model that cannot be read costs the others nothing but a note.
+    """
+    root = read_r(data, file_size)
     models: list[LoadedModel] = []
     errors: dict[str, EdfAuditError] = {}
     found = list(_find_models(root))
