@@ -58,7 +58,9 @@ SECTIONS: dict[str, Callable[[Run], str]] = {
     "ladders": lambda run: run.contests(ladders.CORE),
     "terms": lambda run: run.contests(ladders.OTHERS),
     "simulation": lambda run: races([ladders.simulation(W1, run.seed)]),
-    "pygam": lambda run: races(ladders.against_gridsearch(each, run.seed) for each in (W1, W2)),
+    "pygam": lambda run: races(
+        race for each in (W1, W2) for race in ladders.against_gridsearch(each, run.seed)
+    ),
     "processes": lambda run: races([commands.saved_in_r(), commands.saved_in_python()]),
     "million": Run.million,
     "growth": Run.growth,
