@@ -77,6 +77,20 @@ def test_a_cause_is_found_and_told_from_a_small_k(fault, cycles, small):
     assert (verdicts(model) == ["too_small"]) == small
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cycle_just_beyond_k_is_not_absorbed_by_strong_correlation(seed):
+    rng, data = sample(seed)
+    data["y"] = np.sin(2 * np.pi * 6 * data.t / N) + 0.4 * autoregressive(rng, N, 0.8)
+    assert verdicts(audited("y ~ s(t)", data)) == ["too_small"]
+
+
+def test_roughness_in_one_place_is_not_taken_for_correlation():
+    rng, data = sample(0)
+    x = data.t / N
+    data["y"] = np.sqrt(x * (1 - x)) * np.sin(2.1 * np.pi / (x + 0.05)) + rng.normal(0, 0.1, N)
+    assert verdicts(audited("y ~ s(t)", data)) == ["too_small"]
+
+
 def test_correlation_is_found_along_a_time_that_the_model_does_not_use():
     rng, data = sample(4)
     data["y"] = data.x + autoregressive(rng, N, 0.6)

@@ -58,6 +58,7 @@ class Power:
 @dataclass(frozen=True)
 class Explanation:
     noise: int  # the row of the best noise shape, other than the first
+    cost: float  # with that noise
     evidence: float  # the fall in cost from independent errors to those
     signal: bool  # whether signal is needed beside them
 
@@ -77,14 +78,14 @@ def explain(power: Power, noises: Array, costs: Array, decay: float | None) -> E
     plain = power.misfit(noises) + costs
     best = 1 + int(plain[1:].argmin())
     if decay is None:
-        return Explanation(best, float(plain[0] - plain[best]), False)
+        return Explanation(best, float(plain[best]), float(plain[0] - plain[best]), False)
     search = _Search(power, noises, costs, decay)
     independent, signal = search.add_signals(0)
     outcomes = [(float(plain[best]), best, False)]
     for start in {best, search.best_noise(signal)}:
         outcomes.append(search.alternate(start))
     cost, noise, has_signal = min(outcomes)
-    return Explanation(noise, independent - cost, has_signal)
+    return Explanation(noise, cost, independent - cost, has_signal)
 
 
 @dataclass(frozen=True, eq=False)

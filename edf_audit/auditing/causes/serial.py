@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edf_audit.auditing.causes.roughness import Power, basis_components, explain
+from edf_audit.auditing.causes.time_spectrum import NOISE_MODELS, explain_series
 from edf_audit.auditing.causes.view import View
 from edf_audit.engine.dependence import Series
 from edf_audit.frame import Array, Factor, values
@@ -22,28 +22,6 @@ _DOUBT = 2.0  # along time, enough to say that a rough curve may be correlated e
 _LEAST_CORRELATION = 0.1
 _NEARLY_ALL = 0.9  # of the rows must have a time of their own
 _LEAST_ROWS = 25
-
-
-def _noise_models() -> tuple[Array, Array]:
-    """Rows of (first partial autocorrelation, second, share of white noise), and each one's cost."""
-    firsts = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.86, 0.91, 0.95, 0.98)
-    models = [(0.0, 0.0, 0.0, 0.0)] + [(first, 0, 0, 0) for first in firsts]
-    seconds = (-0.75, -0.6, -0.45, -0.3, -0.15, 0.15, 0.3, 0.45, 0.6)
-    models += [(first, second, 0, 3) for first in firsts for second in seconds if first + second > 0.15]
-    models += [
-        (first, 0, nugget, 3) for first in (*firsts[5:], 0.99) for nugget in (0.1, 0.3, 0.5, 0.7, 0.85)
-    ]
-    models += [
-        (first, second, nugget, 5)
-        for first in firsts[3:10]
-        for second in (-0.5, -0.25)
-        for nugget in (0.2, 0.5)
-    ]
-    table = np.array(models)
-    return table[:, :3], table[:, 3]
-
-
-_MODELS, _COSTS = _noise_models()
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,26 +127,11 @@ def _worth_examining(view: View, axis: _Axis) -> bool:
 
 
 def _examine(view: View, axis: _Axis) -> _Finding:
-    residuals, n = view.residuals[axis.order], view.rows.n
-    if axis.position[-1] != n - 1:
-        return _within_series(axis, residuals)
-    squares = _cosine_squares(residuals)
-    index = view.smooth_of((axis.name,)) if axis.name else None
-    frequencies = np.arange(1, n)
-    if index is None:
-        power = Power.of(frequencies[1:], squares[2:])
-    else:
-        # The smooth's own components stand in for the low frequencies, which it has absorbed.
-        low, low_squares = basis_components(view.widest(index))
-        high = frequencies[frequencies > low[-1]]
-        absorbed = (sum(view.trial.edf) - view.trial.edf[index + 1]) / view.bench.n
-        frequencies = np.append(low - 1, high)
-        squares = np.append(low_squares, squares[high] / (1 - absorbed))
-        beyond = frequencies >= min(view.room.own[index][0], n // 2) - 1
-        power = Power.of(frequencies[beyond], squares[beyond])
-    found = explain(power, _spectra(np.pi * power.index / n), _COSTS, None if index is None else 4.0)
+    if axis.position[-1] != view.rows.n - 1:
+        return _within_series(axis, view.residuals[axis.order])
+    found, index = explain_series(view, axis.order, axis.name)
     mimicked = frozenset() if index is None or found.signal else frozenset({index})
-    return _Finding(axis, _MODELS[found.noise], found.evidence, mimicked)
+    return _Finding(axis, NOISE_MODELS[found.noise], found.evidence, mimicked)
 
 
 def _within_series(axis: _Axis, residuals: Array) -> _Finding:
@@ -180,19 +143,3 @@ def _within_series(axis: _Axis, residuals: Array) -> _Finding:
     second *= second**2 * len(later) > 4
     evidence = -len(later) * float(np.log((1 - first**2) * (1 - second**2)))
     return _Finding(axis, np.array([first, second, 0]), evidence - 4, frozenset())
-
-
-def _cosine_squares(series: Array) -> Array:
-    """Squares of the orthonormal cosine transform, which unlike the periodogram has no seam at the ends."""
-    n = len(series)
-    return np.abs(np.fft.rfft(np.concatenate([series, series[::-1]]))[:n]) ** 2 / (2 * n)
-
-
-def _spectra(angles: Array) -> Array:
-    """The spectral density of each noise model, for unit variance."""
-    first, second, nugget = _MODELS.T[:, :, None]
-    lag1 = first * (1 - second)
-    response = (
-        1 + lag1**2 + second**2 - 2 * lag1 * (1 - second) * np.cos(angles) - 2 * second * np.cos(2 * angles)
-    )
-    return (1 - nugget) * (1 - first**2) * (1 - second**2) / response + nugget
