@@ -69,7 +69,7 @@ def _harm(loaded: LoadedModel, sample: Sample) -> float:
     # REML can have a smooth and a rough optimum at a large k; the reference is the better one.
     first = model.fit(large, near=small)
     bench = Bench.at(model, first)
-    scanned = bench.profile(bench.fit(large, [np.ones(1), *map(np.array, first.sp)]), 0, large[0])
+    scanned = bench.profile(bench.refit(first), 0, large[0])
     fits = [first]
     if abs(scanned.edf - first.edf[0]) > 1:
         fits.append(model.fit(large, start=[scanned.lambdas.tolist(), *first.sp[1:]], near=first))

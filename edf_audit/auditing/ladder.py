@@ -52,8 +52,8 @@ class Ladder:
             if by_gcv and not fit.family.linear:
                 fit = self.model.fit(fit.sizes, "REML", near=self.fits[0])
             bench = Bench.at(self.model, fit)
-            start = [] if by_gcv and fit.family.linear else [np.ones(1), *map(np.array, fit.sp)]
-            self._judged = self.limit, fit, bench, bench.fit(fit.sizes, start)
+            trial = bench.fit(fit.sizes) if by_gcv and fit.family.linear else bench.refit(fit)
+            self._judged = self.limit, fit, bench, trial
         return self._judged[1:]
 
     def rungs(self, index: int) -> tuple[Rung, ...]:

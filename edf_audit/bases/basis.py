@@ -109,10 +109,3 @@ def margin_for(spec: MarginSpec, data: Covariates) -> Margin:
         raise UnsupportedError(f"the basis '{spec.basis}' cannot be refitted")
     module, name = _MARGINS[spec.basis].split(".")
     return getattr(import_module(f"edf_audit.bases.{module}"), name)(spec, data)
-
-
-def square_root(penalty: Array, rank: int) -> Array:
-    """A root of ``rank`` rows, for a penalty that is only known as a matrix."""
-    values, vectors = np.linalg.eigh(penalty)
-    top = slice(len(values) - rank, None)
-    return np.sqrt(np.abs(values[top]))[:, None] * vectors[:, top].T

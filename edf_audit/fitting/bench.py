@@ -19,7 +19,7 @@ from edf_audit.engine.edf import coefficient_edf
 from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.penalties import Penalties
-from edf_audit.engine.pirls import LeastSquares, Solution
+from edf_audit.engine.pirls import LeastSquares, Solution, working_model
 from edf_audit.engine.search import least_squares
 from edf_audit.engine.solver import gather_penalties, spans_of
 from edf_audit.engine.spectrum import Spectrum
@@ -101,8 +101,7 @@ class Bench:
         if response.family.linear:
             weights, data = model.weights, response.y - response.offset
         else:
-            working = response.working(estimate.eta)
-            weights, data = Weights(working.expected), estimate.eta - response.offset + working.residuals
+            weights, data = working_model(response, estimate.eta)
         # Pearson residuals of data that are mostly zeros say little about a Tweedie scale.
         scale = fit.scale if response.family.name == "tw" else response.scale
         level = solution.coefficients[: terms[0].block.columns] * ~terms[0].penalties.any(axis=1)
@@ -140,6 +139,10 @@ class Bench:
         value = best.value - _null_volume(gram, penalties.null)
         lambdas_by_term = tuple(held[span] for span in counts)
         return Trial(tuple(sizes), terms, lambdas_by_term, penalties, best.solution, best.scale, value)
+
+    def refit(self, fit: Fit) -> Trial:
+        """At a fit's sizes, starting from its λ."""
+        return self.fit(fit.sizes, [np.ones(1), *map(np.array, fit.sp)])
 
     def profile(self, trial: Trial, index: int, size: Size) -> Profile:
         """Smooth ``index`` at ``size``, in place of the one in the trial."""
