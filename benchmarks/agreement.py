@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import click
 
-from benchmarks.agreement_fits import Pair, ladders
+from benchmarks.agreement_fits import Pair, Rung, ladders
 
 PAGE = Path(__file__).parents[1] / "docs" / "agreement.md"
 MARKER = "<!-- Everything below is written by python -m benchmarks.agreement -->"
@@ -23,60 +23,60 @@ def share(flags: Iterable[bool]) -> str:
     return f"{sum(outcomes)} of {len(outcomes)} ({sum(outcomes) / len(outcomes):.1%})"
 
 
-def summary(first: Sequence[Pair], higher: Sequence[Pair]) -> str:
-    counts = {
-        "Published models: our fit converged": (pair.fit.converged for pair in first),
-        "… every edf agrees": (pair.edf_agrees for pair in first),
-        "… edf, AIC and stored p-values agree": (pair.agrees(False) for pair in first),
-        "… edf, AIC and precise p-values agree": (pair.agrees(True) for pair in first),
-        "Higher rungs: every edf agrees": (pair.edf_agrees for pair in higher),
-        "… or ours is the better optimum": (pair.edf_agrees or pair.better for pair in higher),
-    }
-    return table(["Check", "Passes"], ([check, share(flags)] for check, flags in counts.items()))
+def summary(first: Sequence[Rung], higher: Sequence[Rung]) -> str:
+    checks: list[tuple[str, Sequence[Rung], Callable[[Pair], bool]]] = [
+        ("Published models: our fit converged", first, lambda pair: pair.fit.converged),
+        ("… every edf agrees", first, lambda pair: pair.edf_agrees),
+        ("… edf, AIC and p-values agree", first, lambda pair: pair.agrees),
+        ("Higher rungs: every edf agrees", higher, lambda pair: pair.edf_agrees),
+        ("… or ours is the better optimum", higher, lambda pair: pair.edf_agrees or pair.better),
+    ]
+    rows = (
+        [name, share(passes(rung.settled) for rung in rungs), share(passes(rung.stored) for rung in rungs)]
+        for name, rungs, passes in checks
+    )
+    return table(["Check", "Against settled fits", "Against stored fits"], rows)
 
 
 def scores(pair: Pair) -> list[str]:
-    return [f"{score:.8g}" for score in (pair.score, pair.at_mgcv_lambdas.score, pair.fit.score)]
+    return [f"{score:.8g}" for score in (pair.theirs["score"], pair.at_mgcv_lambdas.score, pair.fit.score)]
 
 
-def finding(pair: Pair) -> str:
-    if "edf_spread" in pair.precise and pair.edf_gap <= pair.precise["edf_spread"] + 0.01:
-        return f"rounding moves mgcv's own edf by {pair.precise['edf_spread']:.2f}"
+def finding(rung: Rung) -> str:
+    pair = rung.settled
+    if (spread := pair.theirs.get("edf_spread")) and pair.edf_gap <= spread + 0.01:
+        return f"rounding moves mgcv's own edf by {spread:.2f}"
     if not pair.fit.converged:
         return "ours did not converge"
+    if pair.edf_agrees:
+        return "the stored fit stopped early; settled, it is ours"
     if pair.better:
         return "ours is the better optimum"
     return "mgcv's is the better optimum" if pair.same_basis else "the bases differ"
 
 
-def edf_misses(pairs: Iterable[Pair]) -> str:
-    header = ["Analysis", "Largest k", "Method", "edf gap", *_SCORES, "Finding"]
-    rows = (
-        [
-            pair.id,
-            str(max(map(max, pair.fit.sizes))),
-            pair.fit.spec.method,
-            f"{pair.edf_gap:.2f}",
-            *scores(pair),
-            finding(pair),
-        ]
-        for pair in pairs
-        if not pair.edf_agrees
-    )
-    return table(header, rows)
+def edf_misses(rungs: Iterable[Rung]) -> str:
+    """With the settled fit's figures, unless only the stored one differs."""
+    rows = []
+    for rung in rungs:
+        if not (pair := rung.stored if rung.settled.edf_agrees else rung.settled).edf_agrees:
+            model = [pair.id, str(max(map(max, pair.fit.sizes))), pair.fit.spec.method]
+            rows.append([*model, f"{pair.edf_gap:.2f}", *scores(pair), finding(rung)])
+    return table(["Analysis", "Largest k", "Method", "edf gap", *_SCORES, "Finding"], rows)
 
 
-def other_misses(pairs: Iterable[Pair]) -> str:
-    header = ["Analysis", *_SCORES, "AIC gap", "p gap", "p gap, precise"]
+def other_misses(rungs: Iterable[Rung]) -> str:
+    header = ["Analysis", *_SCORES, "AIC gap", "p gap, settled", "p gap, stored"]
     rows = (
         [
-            pair.id,
-            *scores(pair),
-            f"{pair.aic_gap:.2f}",
-            *(f"{pair.p_gap(precise):.1%}" for precise in (False, True)),
+            settled.id,
+            *scores(settled),
+            f"{settled.aic_gap:.2f}",
+            f"{settled.p_gap:.1%}",
+            f"{stored.p_gap:.1%}",
         ]
-        for pair in pairs
-        if pair.edf_agrees and not (pair.agrees(False) and pair.agrees(True))
+        for stored, settled in rungs
+        if stored.edf_agrees and settled.edf_agrees and not (stored.agrees and settled.agrees)
     )
     return table(header, rows)
 
@@ -84,9 +84,9 @@ def other_misses(pairs: Iterable[Pair]) -> str:
 @click.command()
 @click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(corpus: Path) -> None:
-    """Fit the analyses in CORPUS and their higher rungs, and compare them with mgcv's stored answers."""
+    """Fit the analyses in CORPUS and their higher rungs, and compare them with mgcv's answers."""
     every = list(ladders(corpus))
-    first, higher = [ladder[0] for ladder in every], [pair for ladder in every for pair in ladder[1:]]
+    first, higher = [ladder[0] for ladder in every], [rung for ladder in every for rung in ladder[1:]]
     sections = {
         "Results": summary(first, higher),
         "Published models whose edf differs": edf_misses(first),

@@ -1,4 +1,4 @@
-"""Our fits to a corpus of analyses, beside mgcv's stored answers."""
+"""Our fits to a corpus of analyses, beside mgcv's answers."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from studies.corpus import Analysis, load, read_manifest
 
 Record = Mapping[str, Any]
 
-_PRECISE = Path(__file__).with_name("agreement.json")
+_SETTLED = Path(__file__).with_name("agreement.json")
 _SMALLEST_P = 1e-6
 
 
@@ -29,17 +29,11 @@ class Pair:
     id: str
     model: Model
     fit: Fit
-    stored: Record  # at mgcv's default tolerances
-    converged: Record  # with a tight tolerance on the fit; empty where the corpus has none
-    precise: Record  # the converged fit's p-values, with precise tails; empty for a higher rung
+    theirs: Record  # edf, score and sp; for a published model also aic and p
 
     @property
     def edf(self) -> Array:
-        return np.array(self.converged.get("edf", [term["edf"] for term in self.stored["terms"]]))
-
-    @property
-    def score(self) -> float:
-        return float(self.converged.get("score", self.stored["score"]))
+        return np.array(self.theirs["edf"])
 
     @property
     def edf_gap(self) -> float:
@@ -48,24 +42,24 @@ class Pair:
     @property
     def edf_agrees(self) -> bool:
         published = 0.1 if self.fit.spec.method == "fREML" else 0.01
-        limit = published if self.precise else np.maximum(0.1, 0.01 * self.edf)
+        limit = published if "p" in self.theirs else np.maximum(0.1, 0.01 * self.edf)
         return self.fit.converged and bool((np.abs(self.edf - self.fit.edf) <= limit).all())
 
     @property
     def aic_gap(self) -> float:
-        theirs = self.converged.get("aic", self.stored["aic"])
         if self.fit.aic is None:
-            return 0.0 if theirs in (None, "NA") else np.inf
-        return float(abs(self.fit.aic - theirs))
+            return 0.0 if self.theirs["aic"] in (None, "NA") else np.inf
+        return float(abs(self.fit.aic - self.theirs["aic"]))
 
-    def p_gap(self, precise: bool) -> float:
+    @property
+    def p_gap(self) -> float:
         """The largest relative difference, over the smooths to which mgcv gives a p-value above 1e-6."""
-        theirs = self.precise["p"] if precise else [term["p_value"] for term in self.stored["terms"]]
-        gaps = [abs(np.exp(self.fit.log_p(i)) / p - 1) for i, p in enumerate(theirs) if p > _SMALLEST_P]
-        return float(max(gaps, default=0.0))
+        tests = enumerate(self.theirs["p"])
+        return max((abs(np.exp(self.fit.log_p(i)) / p - 1) for i, p in tests if p > _SMALLEST_P), default=0.0)
 
-    def agrees(self, precise: bool) -> bool:
-        return self.edf_agrees and self.aic_gap <= 0.2 and self.p_gap(precise) <= 0.1
+    @property
+    def agrees(self) -> bool:
+        return self.edf_agrees and self.aic_gap <= 0.2 and self.p_gap <= 0.1
 
     @property
     def same_basis(self) -> bool:
@@ -78,28 +72,41 @@ class Pair:
 
     @cached_property
     def at_mgcv_lambdas(self) -> Fit:
-        given = iter(self.stored["sp"])
+        given = iter(self.theirs["sp"])
         counts = [len(lambdas) for lambdas in self.fit.sp]
         return self.model.fit(self.fit.sizes, sp=[[next(given) for _ in range(count)] for count in counts])
 
 
-def ladders(folder: Path) -> Iterator[list[Pair]]:
+class Rung(NamedTuple):
+    stored: Pair  # with mgcv's answer in the corpus
+    settled: Pair  # with its answer at tight tolerances
+
+
+def ladders(folder: Path) -> Iterator[list[Rung]]:
     """For each analysis in scope, its own fit and then each higher rung on which mgcv converged."""
     stored, converged = _by_id(folder / "mgcv_results.json"), _by_id(folder / "mgcv_converged.json")
-    precise = _by_id(_PRECISE)
+    settled = _by_id(_SETTLED)
     for analysis in read_manifest(folder):
         try:
             model = _model(analysis)
         except UnsupportedError:
             continue
         first, *higher = stored[analysis.id]["rungs"]
-        pairs = [
-            Pair(analysis.id, model, model.fit(), first, converged.get(analysis.id, {}), precise[analysis.id])
-        ]
+        tests = {"aic": first["aic"], "p": [term["p_value"] for term in first["terms"]]}
+        fits, answers = [model.fit()], [{**_answers(first), **tests, **converged.get(analysis.id, {})}]
         for rung in filter(_converged, higher):
-            fit = model.fit(_model(analysis, rung["formula"]).spec.sizes, near=pairs[-1].fit)
-            pairs.append(Pair(analysis.id, model, fit, rung, {}, {}))
-        yield pairs
+            fits.append(model.fit(_model(analysis, rung["formula"]).spec.sizes, near=fits[-1]))
+            answers.append(_answers(rung))
+        own = settled[analysis.id]
+        tight = [{**answers[0], "p": own["p"], "edf_spread": own.get("edf_spread")}, *own["higher"]]
+        yield [
+            Rung(*(Pair(analysis.id, model, fit, each) for each in theirs))
+            for fit, *theirs in zip(fits, answers, tight, strict=True)
+        ]
+
+
+def _answers(rung: Record) -> Record:
+    return {"edf": [term["edf"] for term in rung["terms"]], "score": rung["score"], "sp": rung["sp"]}
 
 
 def _model(analysis: Analysis, formula: str | None = None) -> Model:

@@ -5,12 +5,17 @@ precise_tail <- mgcv::psum.chisq
 formals(precise_tail)[c("tol", "nlim")] <- list(1e-8, 1e7)
 assignInNamespace("psum.chisq", precise_tail, "mgcv")
 
-# Further arguments are for gam.control.
-converged_fit <- function(analysis, data, ...) {
+# `from` is an earlier fit's sp and scale, to go on from. Further arguments are for gam.control.
+converged_fit <- function(analysis, data, from = NULL, ...) {
   engine <- if (is.null(analysis$engine)) "gam" else analysis$engine
   fit <- call(engine, str2lang(analysis$formula), family = str2lang(analysis$family), data = quote(data), method = analysis$method)
   tolerance <- if (nrow(data) > 1000) 1e-8 else 1e-10  # large fits spend minutes failing to reach the tighter one
-  fit$control <- list(epsilon = 1e-9, newton = list(conv.tol = tolerance), ...)
+  newton <- list(conv.tol = tolerance)
+  if (!is.null(from) && engine == "gam") {
+    fit$in.out <- list(sp = unlist(from$sp), scale = from$scale)
+    newton <- list(conv.tol = 1e-9, maxHalf = 6)
+  }
+  fit$control <- list(epsilon = 1e-9, newton = newton, ...)
   if (!is.null(analysis$weights)) fit$weights <- as.name(analysis$weights)
   if (!is.null(analysis$ar_start)) fit$AR.start <- call("as.logical", as.name(analysis$ar_start))
   if (length(analysis$knots)) fit$knots <- lapply(analysis$knots, unlist)

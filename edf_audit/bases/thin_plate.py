@@ -27,6 +27,7 @@ _MANY_ROWS = 20_000
 _SHRINKAGE = 0.1
 _ROUNDING = 1e-14
 _RESOLVED = 1e-10
+_LOST, _LOST_SCALE = 1e-12, 1e-8  # an eigenvalue, and the least size of its column, over the largest
 
 
 class ThinPlate(Margin):
@@ -56,6 +57,9 @@ class ThinPlate(Margin):
         mixing[free:, :rank] = allowed
         mixing[:free, rank:] = np.eye(free)
         scale = np.sqrt(((products[: free + k, : free + k] @ mixing) * mixing).sum(axis=0))
+        # mgcv's eigenvectors are inexact this far down, which keeps these columns from setting λ's units.
+        lost = np.abs(functions.values[:k]) @ allowed**2 < _LOST * abs(functions.values[0])
+        scale[:rank] = np.maximum(scale[:rank], lost * _LOST_SCALE * scale[:rank].max())
         root = np.zeros((rank, k))
         root[:, :rank] = self._root((allowed.T * functions.values[:k]) @ allowed) / scale[:rank]
         if functions.transform is None:

@@ -108,7 +108,7 @@ class Poisson(Family):
         return y >= 0
 
     def first_mean(self, y: Array, weights: Array) -> Array:
-        return y + 0.1 * min(1.0, 10 * y.mean())
+        return y + 0.1 * min(1.0, y.max())  # R's start for counts; less for quasi-Poisson data in small units
 
     def variance(self, mu: Array) -> Triple:
         return mu, np.ones_like(mu), 0 * mu

@@ -18,6 +18,10 @@ _WARY_ITERATIONS = 40
 _CRAWL = 0.03
 _MAX_STEP = 5.0
 _MAX_HALVINGS = 12
+_MAX_RETREATS = 4
+_MISJUDGED = 0.8
+_STRIDE = 2.0
+_STILL = 0.01  # in edf for each unit of log λ
 _FIRST_SHIFTS = (0, 3, 8, 16)
 _DIFFERENCE = 0.02
 _LEVEL = 2e-3  # a gradient at which a search that can go no further has reached a valley's floor
@@ -38,29 +42,55 @@ class Optimum:
 
 
 def minimise(
-    objective: Objective, start: Array, low: Array, high: Array, tolerance: float = 5e-4, wary: bool = False
+    objective: Objective,
+    start: Array,
+    low: Array,
+    high: Array,
+    tolerance: float = 5e-4,
+    *,
+    wary: bool = False,
+    exact: bool = False,
 ) -> Optimum:
     """Stops when the next step would move no edf, and not the criterion, by more than ``tolerance``.
 
     A ``wary`` search goes straight downhill wherever the criterion is not convex. That is the route which
     ?magic describes for Gaussian GCV, and where there are several minima the route decides which is found.
+    For the same reason, GCV for other families needs ``exact`` Hessians from the first step.
     """
     point, current = _first(objective, start, low, high)
     for iteration in range(_MAX_ITERATIONS):
-        if iteration >= _PATIENCE:
+        if exact or iteration >= _PATIENCE:
             current = replace(current, hessian=_exact_hessian(objective, point, current))
         step = _direction(current, point, low, high)
         if _settled(current, step, tolerance):
             return Optimum(point, current, True, objective)
         if wary and iteration < _WARY_ITERATIONS and (descent := _steepest(current, point, low, high)).any():
             step = descent
-        found = _search(objective, current, point, _hasten(current, step), step, low, high)
+        bold = _hasten(current, step)
+        found = _search(objective, current, point, bold, step, low, high)
         if found is None:
             break
+        for _ in range(0 if wary or (bold != step).any() else _MAX_RETREATS):
+            step = found[0] - point
+            if _foreseen(current, step, found[1]):
+                break
+            found = _search(objective, current, point, step / 2, step / 2, low, high) or found
         point, current = found
     stalled = np.abs(current.gradient[_free(current, point, low, high)]).max(initial=0) < _LEVEL
     converged = stalled or _settled(current, np.clip(step, -0.4, 0.4), 40 * tolerance)
     return Optimum(point, current, bool(converged), objective)
+
+
+def deeper_neighbour(optimum: Optimum) -> Array | None:
+    """The lowest point that is one stride from a minimum along one axis, if it is lower still."""
+    point, here = optimum.parameters, optimum.evaluation
+    best, lowest = None, here.value - _LEVEL
+    for axis in np.eye(len(point))[here.edf_slopes.diagonal() > _STILL]:
+        for trial in (point - _STRIDE * axis, point + _STRIDE * axis):
+            with suppress(FitError):
+                if (value := optimum.objective(trial).value) < lowest:
+                    best, lowest = trial, value
+    return best
 
 
 def _first(objective: Objective, start: Array, low: Array, high: Array) -> tuple[Array, Evaluation]:
@@ -123,6 +153,13 @@ def _settled(current: Evaluation, step: Array, tolerance: float) -> bool:
         return False
     concave = current.hessian.diagonal() < -1e-7
     return not (concave & (np.abs(step) > 0.5) & (np.abs(current.gradient) > 1e-7)).any()
+
+
+def _foreseen(current: Evaluation, step: Array, found: Evaluation) -> bool:
+    """A step whose fall is far from the quadratic model's may have jumped a valley, so it is shortened."""
+    expected = float(current.gradient @ step + step @ current.hessian @ step / 2)
+    actual = found.value - current.value
+    return abs(expected - actual) < _MISJUDGED * max(abs(expected), abs(actual)) + 1e-3
 
 
 def _hasten(current: Evaluation, step: Array) -> Array:

@@ -100,7 +100,7 @@ class Search:
 
         low, high = self.penalties.limits(squares.gram)
         if not family.estimates_theta:
-            return minimise(objective, rho, low, high)
+            return minimise(objective, rho, low, high, exact=criterion.method == "GCV")
         least, most = family.shape_limits
         return minimise(objective, np.append(rho, family.shape), np.append(low, least), np.append(high, most))
 

@@ -12,7 +12,7 @@ from edf_audit.engine.aliasing import aliased_columns, shortest
 from edf_audit.engine.columns import Term
 from edf_audit.engine.criteria import Criterion
 from edf_audit.engine.matrix import ModelMatrix, Weights
-from edf_audit.engine.newton import Optimum
+from edf_audit.engine.newton import Optimum, deeper_neighbour
 from edf_audit.engine.penalties import Penalties
 from edf_audit.engine.pirls import Anchor, IteratedSolution, Solution, expand, working_model
 from edf_audit.engine.response import Response
@@ -102,6 +102,10 @@ def solve(problem: Problem, start: Start) -> Estimate:
     criterion = Criterion(problem.method, response.n, response.scale, problem.gamma, response.saturated)
     if response.family.linear:
         optimum = least_squares(squares, penalties, criterion, rho)
+        # GCV's valleys can lie close together. A given start, such as a saved fit's, stays in its own.
+        afresh = problem.method == "GCV" and (rho == balanced).any()
+        if afresh and (beyond := deeper_neighbour(optimum)) is not None:
+            optimum = least_squares(squares, penalties, criterion, beyond)
     elif problem.method == "fREML" and not response.family.estimates_theta:
         optimum = search.working_models(squares, criterion, rho, response)
     else:
