@@ -105,7 +105,7 @@ def ladders(folder: Path) -> Iterator[list[Rung]]:
         ]
 
 
-def _answers(rung: Record) -> Record:
+def _answers(rung: Record) -> dict[str, Any]:
     return {"edf": [term["edf"] for term in rung["terms"]], "score": rung["score"], "sp": rung["sp"]}
 
 

@@ -69,3 +69,8 @@ class LoadedModel:
     rows_dropped: int = 0
     notes: tuple[str, ...] = ()  # whole sentences for the user
     origin: Mapping[str, Any] = field(default_factory=dict)  # what edf_audit.syntax needs to write code
+
+    @property
+    def selects_lambda(self) -> bool:
+        """mgcv does; the Python libraries have to be given it."""
+        return self.source in ("mgcv", "formula")

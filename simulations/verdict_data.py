@@ -37,6 +37,16 @@ TUNING: dict[str, Shape] = {
     "polynomial": lambda x, c: (
         0.2 * x**11 * (10 * (1 - x)) ** 6 + 10 * (10 * x) ** 3 * (1 - x) ** _between(4, 30, c)
     ),
+    "kink": lambda x, c: np.abs(x - 0.3) ** _between(2.5, 0.3, c),
+    "beats": lambda x, c: (
+        np.sin(2 * np.pi * _between(0.3, 5, c) * x + 1) + 0.6 * np.sin(2 * np.pi * _between(0.5, 9, c) * x)
+    ),
+    "decay": lambda x, c: np.exp(-x * _between(1, 60, c)),
+    "plateau": lambda x, c: np.tanh((x - 0.25) * (s := _between(2, 80, c))) - 0.8 * np.tanh((x - 0.7) * s),
+    "power law": lambda x, c: np.sum(
+        [np.cos(np.pi * j * x + j * j) / j ** _between(3.5, 0.9, c) for j in range(1, 40)], axis=0
+    ),
+    "spike": lambda x, c: np.sin(3 * x) + 1.5 * c * _bell(x, 0.65, _between(0.2, 0.015, c)),
 }
 # and the reported scores come from these.
 SCORING: dict[str, Shape] = {

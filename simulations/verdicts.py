@@ -63,7 +63,9 @@ def _harm(loaded: LoadedModel, sample: Sample) -> float:
     """The first smooth's true squared error at k = 10 over that at a large k, with room for the others."""
     assert loaded.spec is not None and loaded.frame is not None
     model, n = Model(loaded.spec, loaded.frame), len(sample.truth)
-    others = [(10 if n < 200 else 20,)] * (len(loaded.spec.smooths) - 1)
+    # Under a fixed scale, what a starved neighbour misses would be fitted by the large first smooth.
+    count = len(loaded.spec.smooths) - 1
+    others = [(min(_LARGE_K, 2 * n // (5 * count)),) for _ in range(count)]
     small = model.fit([(10,), *others])
     large = [(min(_LARGE_K, model.ceiling(0)[0], n // 2),), *others]
     # REML can have a smooth and a rough optimum at a large k; the reference is the better one.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from math import prod
 
@@ -10,14 +10,13 @@ import numpy as np
 
 from edf_audit.auditing.needs import improves, look_ahead, smallest_enough
 from edf_audit.auditing.room import Room
+from edf_audit.auditing.thresholds import ELSEWHERE
 from edf_audit.errors import EdfAuditError
 from edf_audit.fitting import Fit, Model
 from edf_audit.fitting.bench import Bench, Profile, Trial
 from edf_audit.options import Progress
 from edf_audit.results import Rung
 from edf_audit.spec import Size
-
-_ELSEWHERE = 3.0  # a difference in edf that marks another optimum
 
 
 class Ladder:
@@ -33,6 +32,7 @@ class Ladder:
         self.model, self.fits = model, [first]
         self.room = room
         self.failure: str | None = None  # why the climb was cut short
+        self.guided = False  # whether any search for λ began where a scan pointed
         self._tolerance, self._progress = tolerance, progress or (lambda message: None)
         self._moved = dict.fromkeys(self.room.growable, np.inf)  # the change in edf at the last step
         self._goals: dict[int, Profile] = {}
@@ -115,6 +115,7 @@ class Ladder:
             goal = self._goals.get(index)
             if goal and goal.size == size:
                 start.append(goal.lambdas.tolist())
+                self.guided = True
             else:
                 start.append(self.limit.sp[index] if size == self.limit.sizes[index] else ())
         return self.model.fit(sizes, start=start if any(start) else None, near=self.limit)
@@ -154,24 +155,27 @@ class Ladder:
             self._progress(f"looking ahead for {self.model.spec.smooths[index].label}")
             _, bench, trial = self.judged()
             best = look_ahead(bench, trial, self.room, index)
-            if improves(bench.profile(trial, index, trial.sizes[index]), best):
+            if improves(bench, bench.profile(trial, index, trial.sizes[index]), best):
                 self._goals[index] = smallest_enough(bench, trial, self.room, index, best)
 
-    def _leave_worse_optimum(self) -> None:
+    def rougher_optimum(self, fit: Fit, indices: Iterable[int]) -> Fit | None:
         """A search can stop at a smooth optimum although the scan over all λ shows a better, rough one."""
         _, bench, trial = self.judged()
-        scans = {index: bench.profile(trial, index, trial.sizes[index]) for index in self.room.growable}
-        missed = {
-            index: scan for index, scan in scans.items() if scan.edf > trial.edf[index + 1] + _ELSEWHERE
-        }
-        if not missed or len(self.fits) == 1:
-            return
-        start = [missed[i].lambdas.tolist() if i in missed else sp for i, sp in enumerate(self.limit.sp)]
+        scans = {index: bench.profile(trial, index, fit.sizes[index]) for index in indices}
+        found = trial.edf[1:] if fit is self.limit else fit.edf
+        missed = {index: scan for index, scan in scans.items() if scan.edf > found[index] + ELSEWHERE}
+        start = [missed[i].lambdas.tolist() if i in missed else sp for i, sp in enumerate(fit.sp)]
         with suppress(EdfAuditError):
-            fit = self.model.fit(trial.sizes, start=start, near=self.limit)
-            if fit.converged and fit.score < self.limit.score:
-                self.fits[-1] = fit
-                self._moved.update(dict.fromkeys(missed, np.inf))
+            other = self.model.fit(fit.sizes, start=start, near=fit) if missed else fit
+            if other.converged and other.score < fit.score:
+                return other
+        return None
+
+    def _leave_worse_optimum(self) -> None:
+        if len(self.fits) > 1 and (better := self.rougher_optimum(self.limit, self.room.growable)):
+            jumped = [i for i in self.room.growable if better.edf[i] > self.limit.edf[i] + ELSEWHERE]
+            self._moved.update(dict.fromkeys(jumped, np.inf))
+            self.fits[-1], self.guided = better, self.guided or bool(jumped)
 
     def _smallest_enough(self, index: int) -> Size:
         _, bench, trial = self.judged()

@@ -3,22 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from math import prod
+from dataclasses import dataclass
+from math import inf, prod
 
 from edf_audit.auditing.room import Room
-from edf_audit.auditing.thresholds import MATERIAL_GAIN, MATERIAL_SHARE, REML_GAIN, SATURATED
+from edf_audit.auditing.thresholds import DECISIVE, MATERIAL_GAIN, MATERIAL_SHARE
 from edf_audit.fitting.bench import Bench, Profile, Trial
+from edf_audit.fitting.true_error import squared_errors
 from edf_audit.spec import Size
 
-_MARGIN = 1.0  # kept below the material gain when recommending a k, so that a second audit agrees
+_MARGIN = 0.8  # of the material gain, that a recommended k may leave so that a second audit agrees
+_CLEAR = 40.0  # a fall in AIC, beyond the edf, that needs no closer look
+_SAME_EDF = 0.5
 
 
-def improves(small: Profile, large: Profile, caution: float = 0.0) -> bool:
+def improves(bench: Bench, small: Profile, large: Profile, caution: float = 1.0) -> bool:
     """Whether the larger basis fits materially better."""
-    saturated = small.edf > SATURATED * len(small.components)
-    confirmed = saturated or small.value - large.value > REML_GAIN + caution / 2
-    return confirmed and small.risk - large.risk > max(MATERIAL_GAIN, MATERIAL_SHARE * large.edf) + caution
+    gain, least = _gain(bench, small, large, caution)
+    return gain > least
+
+
+def _gain(bench: Bench, small: Profile, large: Profile, caution: float) -> tuple[float, float]:
+    """The fall in the curve's squared error, and the least that is material. Clear cases are left to Cp."""
+    gain, error = small.risk - large.risk, large.edf
+    same = large.edf < small.edf + _SAME_EDF and gain < MATERIAL_GAIN
+    if not same and gain < caution * (_CLEAR + large.edf):
+        before, after = squared_errors(bench, small, large)
+        # An error above the edf is roughness that neither fit follows, which is no reason to keep the worse.
+        gain, error = before - after, min(after, error)
+    # Both take the scale from the present fit, where a missed cycle can inflate it. REML estimates it afresh.
+    gain = max(gain, small.value - large.value - DECISIVE, 0.0)
+    return gain, inf if same else caution * max(MATERIAL_GAIN, MATERIAL_SHARE * error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,37 +41,32 @@ class Need:
     own: Profile  # at the model's own k
     best: Profile  # at a large k
     enough: Profile  # at the smallest k from which no material gain is left
-    caution: float = 0.0
-
-    @property
-    def gain(self) -> float:
-        return max(self.own.risk - self.best.risk, 0.0)
+    gain: float  # in the curve's squared error, from the first to the second
+    material: bool
+    caution: float
 
     @property
     def aic_fall(self) -> float:
-        """The gain as it is reported."""
         return max(self.own.aic - self.best.aic, 0.0)
-
-    @property
-    def material(self) -> bool:
-        return improves(self.own, self.best, self.caution)
 
 
 def look_ahead(bench: Bench, trial: Trial, room: Room, index: int) -> Profile:
     """The best of the largest sizes and the smooth's present one, unless that is still its own."""
     sizes = [size for size in (trial.sizes[index], *room.horizons(index)) if size != room.own[index]]
     profiles = [bench.profile(trial, index, size) for size in sizes or [room.own[index]]]
-    return min(profiles, key=lambda profile: profile.risk)
+    surest = min(profiles, key=lambda profile: profile.value)
+    best = min(profiles, key=lambda profile: profile.risk)
+    return surest if best.value - surest.value > DECISIVE else best
 
 
 def smallest_enough(
-    bench: Bench, trial: Trial, room: Room, index: int, best: Profile, caution: float = 0.0
+    bench: Bench, trial: Trial, room: Room, index: int, best: Profile, caution: float = 1.0
 ) -> Profile:
     """Go up the doublings to the first that is enough; then lower any tensor margin that can spare it."""
 
     def first_enough(sizes: Iterable[Size]) -> Profile:
         profiles = (bench.profile(trial, index, size) for size in sizes)
-        return next(profile for profile in profiles if not improves(profile, best, caution - _MARGIN))
+        return next(profile for profile in profiles if not improves(bench, profile, best, caution * _MARGIN))
 
     found = first_enough(room.path(index, best.size))
     for margin in range(len(found.size) if len(found.size) > 1 else 0):
@@ -68,7 +78,7 @@ def smallest_enough(
 
 def assess(bench: Bench, trial: Trial, room: Room, cautions: Mapping[int, float]) -> dict[int, Need]:
     """Each smooth is judged with the others large, so that a starved one does not accuse its neighbours."""
-    needs = {index: _need(bench, trial, room, index, cautions.get(index, 0.0)) for index in room.growable}
+    needs = {index: _need(bench, trial, room, index, cautions.get(index, 1.0)) for index in room.growable}
     for _ in room.growable[1:]:
         missed = _covered_for(bench, trial, room, needs)
         if missed is None:
@@ -86,12 +96,9 @@ def sufficient_sizes(room: Room, needs: dict[int, Need]) -> list[Size]:
 
 def _need(bench: Bench, trial: Trial, room: Room, index: int, caution: float) -> Need:
     own, best = bench.profile(trial, index, room.own[index]), look_ahead(bench, trial, room, index)
-    need = Need(own, best, own, caution)
-    return (
-        replace(need, enough=smallest_enough(bench, trial, room, index, best, caution))
-        if need.material
-        else need
-    )
+    gain, least = _gain(bench, own, best, caution)
+    enough = smallest_enough(bench, trial, room, index, best, caution) if gain > least else own
+    return Need(own, best, enough, gain, gain > least, caution)
 
 
 def _covered_for(bench: Bench, limit: Trial, room: Room, needs: dict[int, Need]) -> tuple[int, Need] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -10,26 +11,55 @@ import numpy as np
 from edf_audit.auditing.causes.cyclic import with_ends
 from edf_audit.auditing.findings import Findings
 from edf_audit.auditing.ladder import Ladder
+from edf_audit.auditing.thresholds import DECISIVE, ELSEWHERE
 from edf_audit.fitting import Fit, Model
-from edf_audit.loaded import Source
+from edf_audit.loaded import LoadedModel
 from edf_audit.results import TermAudit
 from edf_audit.spec import Size
 
 _LEAST_PYGAM_K = 5
 
 
-def recommended_fit(findings: Findings, terms: Sequence[TermAudit], source: Source) -> Fit:
+@dataclass(frozen=True, eq=False)
+class Recommendation:
+    fit: Fit
+    held: frozenset[int] = frozenset()  # smooths whose λ the usual search would miss
+
+    @property
+    def held_lambdas(self) -> list[tuple[float, ...]]:
+        """As mgcv takes them: a negative one is estimated."""
+        return [sp if index in self.held else (-1.0,) * len(sp) for index, sp in enumerate(self.fit.sp)]
+
+
+def recommend(findings: Findings, terms: Sequence[TermAudit], loaded: LoadedModel) -> Recommendation:
     """Each smooth at its smallest sufficient k, and any cycle with the better end points."""
     ladder, model = findings.ladder, findings.ladder.model
     wanted = [term.recommended_k or own for term, own in zip(terms, ladder.room.own, strict=True)]
     sizes = _one_k_a_call(wanted, [smooth.call for smooth in model.spec.smooths])
-    if source == "pygam":
+    if loaded.source == "pygam":
         sizes = _fewer_than_rows(ladder, sizes)
     for cause in findings.causes:
         if cause.name == "cyclic_ends" and cause.status == "found" and cause.variable:
-            return Model(with_ends(model.spec, cause.variable, cause.estimates), model.frame).fit(sizes)
-    known = next((fit for fit in ladder.fits if list(fit.sizes) == sizes), None)
-    return known or model.fit(sizes, near=ladder.limit)
+            spec = with_ends(model.spec, cause.variable, cause.estimates)
+            return Recommendation(Model(spec, model.frame).fit(sizes))
+    fits = ladder.fits
+    if loaded.selects_lambda:  # then only fits from the usual start show what the user will get
+        fits = [] if loaded.spec != model.spec else fits[:1] if ladder.guided else fits
+    known = next((fit for fit in fits if list(fit.sizes) == sizes), None)
+    return _past_poor_optima(findings, known or model.fit(sizes, near=ladder.limit))
+
+
+def _past_poor_optima(findings: Findings, usual: Fit) -> Recommendation:
+    """From mgcv's start a fast cycle can end as a straight line, however large k is.
+
+    The rougher optimum is taken if it is decisively better, and is still there with the causes allowed for.
+    """
+    needs = findings.allowing or findings.plain
+    rough = [index for index, need in needs.items() if need.enough.edf > usual.edf[index] + ELSEWHERE]
+    better = findings.ladder.rougher_optimum(usual, rough)
+    if better is None or usual.estimate.criterion - better.estimate.criterion < DECISIVE:
+        return Recommendation(usual)
+    return Recommendation(better, frozenset(i for i in rough if better.edf[i] > usual.edf[i] + ELSEWHERE))
 
 
 def _one_k_a_call(sizes: list[Size], calls: list[int]) -> list[Size]:

@@ -13,10 +13,11 @@ from edf_audit.auditing.findings import Findings, investigate
 from edf_audit.auditing.k_check import k_check
 from edf_audit.auditing.ladder import Ladder
 from edf_audit.auditing.ratio import judge_by_ratio
-from edf_audit.auditing.recommendation import recommended_fit
+from edf_audit.auditing.recommendation import Recommendation, recommend
 from edf_audit.auditing.room import Room
 from edf_audit.auditing.rows import Rows
-from edf_audit.auditing.verdict import decide, describe
+from edf_audit.auditing.thresholds import ELSEWHERE
+from edf_audit.auditing.verdict import decide, describe, with_held_lambda
 from edf_audit.fitting import Fit, Model
 from edf_audit.loaded import LoadedModel
 from edf_audit.options import AuditOptions, Progress
@@ -41,11 +42,14 @@ def audit_to_limit(
     ladder.climb()
     findings = investigate(ladder, rows, options)
     terms = [_judged(term, index, findings, options) for index, term in enumerate(audit.terms)]
-    revised, limit = recommended_fit(findings, terms, loaded.source), ladder.limit
+    recommendation = recommend(findings, terms, loaded)
+    revised, limit = recommendation.fit, ladder.limit
     observed = replace(limit.observed, family=limit.family)
     residuals = observed.working(limit.linear_predictor).residuals
     for index, term in enumerate(terms):
         term = replace(term, log_p_limit=limit.log_p(index), edf_recommended=revised.edf[index])
+        if index in recommendation.held and loaded.selects_lambda:
+            term = with_held_lambda(term, revised.edf[index], fitted.edf[index], revised.sp[index])
         if index in findings.plain:
             shown = revised if term.verdict == "too_small" else limit
             curve = consequences.curve(index, fitted, shown, residuals, rows)
@@ -56,7 +60,7 @@ def audit_to_limit(
         audit,
         terms=tuple(terms),
         refitted=True,
-        recommended=_code(loaded, revised),
+        recommended=_code(loaded, recommendation),
         aic_limit=limit.aic,
         coefficients=consequences.coefficients(fitted, limit),
         causes=tuple(causes),
@@ -65,9 +69,11 @@ def audit_to_limit(
     return audit, limit
 
 
-def _code(loaded: LoadedModel, fit: Fit) -> str:
-    """mgcv selects λ itself; the Python libraries have to be given it."""
-    return model_code(loaded, fit.spec, None if loaded.source in ("mgcv", "formula") else fit.sp)
+def _code(loaded: LoadedModel, recommendation: Recommendation) -> str:
+    fit = recommendation.fit
+    if not loaded.selects_lambda:
+        return model_code(loaded, fit.spec, fit.sp)
+    return model_code(loaded, fit.spec, recommendation.held_lambdas if recommendation.held else None)
 
 
 def _selected(model: Model, fitted: Fit) -> Fit:
@@ -76,7 +82,14 @@ def _selected(model: Model, fitted: Fit) -> Fit:
     same = fitted.spec == model.spec and np.array_equal(
         problem.held, model.held(problem.terms), equal_nan=True
     )
-    return fitted if same else model.fit()
+    if same:
+        return fitted
+    afresh = model.fit()
+    if all(given < found + ELSEWHERE for given, found in zip(fitted.edf, afresh.edf, strict=True)):
+        return afresh
+    return min(
+        afresh, model.fit(start=fitted.sp, near=afresh), key=lambda fit: (not fit.converged, fit.score)
+    )
 
 
 def _as_fitted(loaded: LoadedModel, fitted: Fit, rows: Rows, options: AuditOptions) -> ModelAudit:
@@ -98,7 +111,7 @@ def _as_fitted(loaded: LoadedModel, fitted: Fit, rows: Rows, options: AuditOptio
         tuple(terms),
         options,
         reproduced=True if loaded.saved and loaded.saved.linear_predictor is not None else None,
-        formula=_code(loaded, fitted),
+        formula=_code(loaded, Recommendation(fitted)),
         rows_dropped=loaded.rows_dropped,
         coefficients=consequences.coefficients(fitted, None),
         notes=loaded.notes,

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from edf_audit.auditing.causes.roughness import leftover_peak
 from edf_audit.auditing.findings import Findings
 from edf_audit.auditing.needs import Need, sufficient_sizes
-from edf_audit.auditing.thresholds import DISCREPANT
-from edf_audit.results import Verdict
+from edf_audit.auditing.thresholds import DISCREPANT, ELSEWHERE
+from edf_audit.results import TermAudit, Verdict
 from edf_audit.spec import Size, SmoothSpec
 
+_TELLING = 2.0  # the least fall in AIC that is worth quoting
+_LONG_TAILED = 6.0  # a kurtosis above which single rows, such as rare events, make peaks
 _LEAST_EDF = 1.0  # Δ is relative to at least this, or a smooth shrunk to nothing would make it explode
 
 
@@ -31,7 +36,19 @@ def decide(findings: Findings, index: int, tolerance: float) -> tuple[Verdict, s
         )
     if findings.plain[index].material:
         return "unresolved", _explained_otherwise(findings, index), None
-    return (*_enough(findings, index, tolerance), own)
+    verdict, reason = _enough(findings, index, tolerance)
+    return verdict, reason + _smoothed_away(findings, index), own
+
+
+def with_held_lambda(term: TermAudit, edf: float, fitted_edf: float, sp: tuple[float, ...]) -> TermAudit:
+    """For a smooth whose best λ, which gives ``edf``, mgcv's search misses."""
+    remedy = f"Hold sp at {', '.join(f'{value:.3g}' for value in sp)}, which gives an edf of {edf:.1f}."
+    if term.verdict == "too_small":
+        return replace(term, reason=f"{term.reason} There the search for λ stops at a poor optimum. {remedy}")
+    if term.verdict == "unresolved" or edf < fitted_edf + ELSEWHERE:
+        return term
+    reason = f"k has room, but the search for λ stopped at a poor optimum. {remedy} Then audit again."
+    return replace(term, verdict="unresolved", reason=reason, recommended_k=None)
 
 
 def describe(size: Size) -> str:
@@ -56,7 +73,7 @@ def _too_small(findings: Findings, index: int, need: Need) -> tuple[Verdict, str
         )
         return "unresolved", reason, None
     allowing = f", also after allowing for {_found(findings)}" if findings.allowing else ""
-    reason = f"A larger basis fits materially better (AIC falls by {need.aic_fall:.0f}){allowing}. "
+    reason = f"A larger basis fits materially better ({_evidence(need)}){allowing}. "
     reason += f"Use k = {describe(size)}"
     if len(size) > 1:
         raised = [m for m, k, own in zip(smooth.margins, size, smooth.k, strict=True) if k > own]
@@ -66,14 +83,20 @@ def _too_small(findings: Findings, index: int, need: Need) -> tuple[Verdict, str
     return "too_small", reason + ".", size
 
 
+def _evidence(need: Need) -> str:
+    if need.aic_fall >= _TELLING:
+        return f"AIC falls by {need.aic_fall:.0f}"
+    return "a close call: the curve's estimated error falls, but AIC cannot tell"
+
+
 def _explained_otherwise(findings: Findings, index: int) -> str:
     assert findings.allowing is not None
     plain, allowing = findings.plain[index], findings.allowing[index]
     return (
-        f"A larger basis seems to fit better (AIC falls by {plain.aic_fall:.0f}, edf {plain.best.edf:.1f}), "
-        f"but {_found(findings)} explains that as well: allowing for it, the fall is "
-        f"{allowing.aic_fall:.1f} and the edf {allowing.best.edf:.1f}. Do not just raise k; mend that first "
-        "and audit again."
+        f"A larger basis seems to fit better ({_evidence(plain)}, edf {plain.best.edf:.1f}), "
+        f"but {_found(findings)} explains that as well: allowing for it, AIC falls by "
+        f"{allowing.aic_fall:.1f} and the edf is {allowing.best.edf:.1f}. Do not just raise k; "
+        "mend that first and audit again."
     )
 
 
@@ -99,6 +122,22 @@ def _enough(findings: Findings, index: int, tolerance: float) -> tuple[Verdict, 
     return "understated", (
         f"With a larger basis edf rises from {first:.1f} to {last:.1f}, but the fit does not improve. "
         "Report the larger edf."
+    )
+
+
+def _smoothed_away(findings: Findings, index: int) -> str:
+    """With few rows the penalty can hide a fast cycle at every k, so that raising k is no remedy."""
+    _, bench, trial = findings.ladder.judged()
+    size = findings.ladder.room.horizons(index)[0]
+    peak = None if findings.allowing or len(size) > 1 else leftover_peak(bench.profile(trial, index, size))
+    if peak is None:
+        return ""
+    squares = bench.weights.values * bench.residuals(trial) ** 2
+    if bench.n * (squares**2).sum() > _LONG_TAILED * squares.sum() ** 2:
+        return ""
+    return (
+        f" The residuals do hold a pattern near basis function {peak}, which REML smooths away at every k "
+        "tried. If a cycle is plausible, give it a term of its own."
     )
 
 

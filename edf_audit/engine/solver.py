@@ -66,6 +66,11 @@ class Estimate:
         return solution
 
     @property
+    def criterion(self) -> float:
+        """On the scale of -2 log likelihood, whatever the method."""
+        return self.optimum.evaluation.value
+
+    @property
     def rho(self) -> Array:
         return self.optimum.parameters[: self.penalties.free.shape[1]]
 

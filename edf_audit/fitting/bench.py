@@ -65,15 +65,25 @@ class Profile:
     The criteria are comparable between the profiles of one smooth in one trial.
     """
 
-    size: Size
+    index: int
+    sizes: tuple[Size, ...]  # of every smooth
+    term: Term
     value: float  # -2 REML
     risk: float  # Mallows's estimate of the prediction error, which is AIC at a known scale
     aic: float  # with the scale estimated afresh, as users know it
     edf: float
     lambdas: Array
-    spectrum: Spectrum
+    coefficients: Array
+    noise: float  # the scale, times gamma
+    shared: Array  # the products of its columns with the others', which are made orthonormal
+    squares: LeastSquares  # its own problem
+    spectrum: Spectrum  # with all of its λ moving together
     components: Array
     shares: Array  # of each component that the fit keeps
+
+    @property
+    def size(self) -> Size:
+        return self.sizes[self.index]
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,14 +157,16 @@ class Bench:
     def profile(self, trial: Trial, index: int, size: Size) -> Profile:
         """Smooth ``index`` at ``size``, in place of the one in the trial."""
         if (index, size) not in trial.profiles:
-            term = self.terms([*trial.sizes[:index], size, *trial.sizes[index + 1 :]])[index + 1]
-            trial.profiles[index, size] = self._profile(trial, index, term, size)
+            sizes = (*trial.sizes[:index], size, *trial.sizes[index + 1 :])
+            trial.profiles[index, size] = self._profile(trial, index, sizes)
         return trial.profiles[index, size]
 
-    def _profile(self, trial: Trial, index: int, term: Term, size: Size) -> Profile:
+    def _profile(self, trial: Trial, index: int, sizes: tuple[Size, ...]) -> Profile:
         """Scan along all of the term's λ together for the global minimum; then let several part company."""
         others, gamma = self._others(trial, index), self.model.spec.gamma
-        squares = self._integrate_out(others, term)
+        term, noise = self.terms(sizes)[index + 1], trial.scale * gamma
+        shared = others.factor.half_solve(np.vstack([self.cross(other, term) for other in others.terms]))
+        squares = self._integrate_out(others, term, shared)
         criterion = Criterion("REML", self.n - gamma * others.null_dim, self.scale, gamma)
         penalties = Penalties(term.penalties, np.zeros(term.block.columns))
         rho = _centre_of_scan(self.cross(term, term), term.penalties)
@@ -165,23 +177,40 @@ class Bench:
         values = criterion.gaussian_misfit(misfits, spectrum.null_dim) + spectrum.log_determinant(_SCAN)
         log_t, value = _vertex(values, int(values.argmin()))
         rho, diagonal = rho + log_t, spectrum.diagonal(np.array(log_t))
-        shares = spectrum.information / diagonal
-        edf, deviance = (
-            float(shares.sum()),
-            squares.deviance - float(components**2 @ ((2 - shares) / diagonal)),
-        )
+        shares, beta = spectrum.information / diagonal, spectrum.basis @ (components / diagonal)
+        edf = float(shares.sum())
+        deviance = squares.deviance - float(components**2 @ ((2 - shares) / diagonal))
         if len(rho) > 1:
             optimum = least_squares(squares, penalties, criterion, rho, _TOLERANCE)
             rho, value, solution = optimum.parameters, optimum.evaluation.value, optimum.evaluation.solution
-            edf, deviance = float(coefficient_edf(solution).sum()), solution.deviance
+            edf, deviance, beta = (
+                float(coefficient_edf(solution).sum()),
+                solution.deviance,
+                solution.coefficients,
+            )
         value -= _null_volume(squares.gram, penalties.null)
-        risk = deviance / (trial.scale * gamma) + 2 * edf
+        risk = deviance / noise + 2 * edf
         aic = risk if self.scale else self.n * np.log(max(deviance, 1e-300)) / gamma + 2 * edf
-        return Profile(size, value, risk, aic, edf, np.exp(rho), spectrum, components, shares)
+        return Profile(
+            index,
+            sizes,
+            term,
+            value,
+            risk,
+            aic,
+            edf,
+            np.exp(rho),
+            beta,
+            noise,
+            shared,
+            squares,
+            spectrum,
+            components,
+            shares,
+        )
 
-    def _integrate_out(self, others: _Others, term: Term) -> LeastSquares:
+    def _integrate_out(self, others: _Others, term: Term, shared: Array) -> LeastSquares:
         """The term's own problem: the Schur complement of the others' block."""
-        shared = others.factor.half_solve(np.vstack([self.cross(other, term) for other in others.terms]))
         own = self.cross(term, term)
         gram = own - shared.T @ shared
         gram.flat[:: len(gram) + 1] += _VAGUE * own.diagonal() + 1e-100

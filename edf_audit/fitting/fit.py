@@ -86,7 +86,7 @@ class Fit:
     @property
     def score(self) -> float:
         """The smoothness criterion, on mgcv's scale."""
-        value, response = self.estimate.optimum.evaluation.value, self.estimate.response
+        value, response = self.estimate.criterion, self.estimate.response
         if self.estimate.problem.method != "GCV":
             constant = response.n * np.log(2 * np.pi) / self.spec.gamma if self.family.quasi else 0.0
             return float(value - constant + self._log_jacobian) / 2

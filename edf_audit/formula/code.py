@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from edf_audit.formula.family import DEFAULT_LINKS
 from edf_audit.formula.terms import is_smooth
 from edf_audit.formula.tree import Call, Constant, Name, Node, column_name, combined, deparse, rewrite, walk
 from edf_audit.spec import FamilySpec
+
+_Edit = TypeVar("_Edit")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,14 @@ class FitCall:
 
         Each margin's k is under its first variable, because bam(discrete=TRUE) reorders margins.
         """
+        return self._edited(sizes, _with_k)
+
+    def holding(self, lambdas: Mapping[int, Sequence[float]]) -> FitCall:
+        """With these smooths penalised, and their λ estimated unless some are given."""
+        arguments = {key: node for key, node in self.arguments.items() if key != "sp"}
+        return replace(self, arguments=arguments)._edited(lambdas, _with_sp)
+
+    def _edited(self, edits: Mapping[int, _Edit], edit: Callable[[Call, _Edit], Call]) -> FitCall:
         several = isinstance(self.formula, Call) and self.formula.function == "list"
         formulas, position = [], 0
         for formula in (
@@ -32,7 +43,7 @@ class FitCall:
         ):
             calls = smooth_calls(formula)
             changes: dict[Node, Node] = {
-                call: _with_k(call, sizes[i]) for i, call in enumerate(calls, position) if i in sizes
+                call: edit(call, edits[i]) for i, call in enumerate(calls, position) if i in edits
             }
             formulas.append(rewrite(formula, changes.get))
             position += len(calls)
@@ -61,3 +72,8 @@ def _with_k(call: Call, sizes: Mapping[str, int]) -> Call:
     ordered = sorted(sizes, key=lambda name: names.index(name) if name in names else 0)
     keywords = dict(call.keywords) | {"k": combined([float(sizes[name]) for name in ordered])}
     return replace(call, keywords=tuple(keywords.items()))
+
+
+def _with_sp(call: Call, lambdas: Sequence[float]) -> Call:
+    keywords = [(key, node) for key, node in call.keywords if key not in ("fx", "sp")]
+    return replace(call, keywords=(*keywords, *([("sp", combined(lambdas))] if lambdas else [])))

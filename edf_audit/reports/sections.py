@@ -126,6 +126,8 @@ def correction(model: ModelAudit) -> Code | None:
     """The recommended model, if it is not simply the model as fitted."""
     new_ends = any(cause.name == "cyclic_ends" for cause in found_causes(model))
     differs = having(model, "too_small") or new_ends or model.summary.tuned is False
+    if model.source in ("mgcv", "formula"):  # their code shows a λ only where it is held
+        differs = model.recommended != model.formula
     return code(model, model.recommended) if model.recommended and differs else None
 
 

@@ -32,12 +32,15 @@ _LOOSER_FAMILY = {"poisson": "nb", "binomial": "quasibinomial", "nb": "tw"}
 
 
 def model_code(model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None = None) -> str:
-    """The user's own call, with the k of ``spec`` and, if ``sp`` is given, with λ held at it."""
+    """The user's own call, with the k and the fixed λ of ``spec``. ``sp`` holds λ where it is positive."""
     call: FitCall = model.origin["call"]
+    pairs = zip(spec.smooths, _spec(model).smooths, strict=True)
+    if any((new.sp, new.unpenalised) != (old.sp, old.unpenalised) for new, old in pairs):
+        call = call.holding({smooth.call: smooth.sp for smooth in spec.smooths if not smooth.unpenalised})
     arguments = {key: node for key, node in call.arguments.items() if key != "knots"}
     if knots := _knots(spec, model.frame or {}):
         arguments["knots"] = Call("list", (), tuple(knots.items()))
-    if sp is not None:
+    if sp is not None and not call.function.startswith("gamm"):  # which have no such argument
         arguments["sp"] = combined([float(f"{value:.6g}") for lambdas in sp for value in lambdas])
     call = replace(call, arguments=arguments).resized(_sizes_to_write(model, spec))
     return (for_mgcv(call) if model.source == "formula" else call).code()

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from edf_audit.errors import FitError
 from edf_audit.fitting import Model
+from edf_audit.options import ReadOptions
+from edf_audit.readers.formula import load_formula
 from tests.auditing.audits import audited, autoregressive, field, verdicts
 
 N = 500
@@ -26,6 +28,48 @@ def test_a_false_plateau_is_passed():
     (term,) = audited("y ~ s(x)", data)["terms"]
     assert term["ladder"][1]["edf"] == pytest.approx(term["ladder"][0]["edf"], abs=0.1)
     assert (term["verdict"], term["recommended_k"], term["flag"]) == ("too_small", 80, False)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_strong_cycle_in_few_rows_is_found_although_it_inflates_the_scale(seed):
+    rng, data = sample(seed, 110)
+    data["y"] = np.sin(2 * np.pi * 12 * data.t / 110) + rng.normal(0, 0.15, 110)
+    (term,) = audited("y ~ s(t)", data)["terms"]
+    assert term["ladder"][1]["edf"] < 3
+    assert (term["verdict"], term["recommended_k"]) == ("too_small", 40)
+
+
+@pytest.mark.parametrize("size", [0.0, 0.6])
+def test_a_cycle_that_no_k_recovers_is_mentioned(size):
+    rng, data = sample(0, 130)
+    data["y"] = 2 * data.x + size * np.sin(2 * np.pi * 16 * data.x) + rng.normal(0, 0.4, 130)
+    (term,) = audited("y ~ s(x)", data)["terms"]
+    assert term["verdict"] == "adequate" and ("a pattern near" in term["reason"]) == (size > 0)
+
+
+def test_a_lambda_that_mgcv_would_miss_is_held_in_the_recommended_model():
+    """On these data gam(y ~ s(x, k = 80), method = "REML") is a straight line."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=400)
+    truth = 2 * x + np.sin(2 * np.pi * 20 * x)
+    data = {"x": x, "y": truth + rng.normal(0, 0.3, 400)}
+    model = audited("y ~ s(x)", data)
+    assert (verdicts(model), model["terms"][0]["recommended_k"]) == (["too_small"], 80)
+    held = f"y ~ s(x, k=80, sp={re.search(r'sp = (.*).$', model['recommended']).group(1)})"
+    loaded = load_formula(held, ReadOptions(data=data))
+    assert np.std(Model(loaded.spec, loaded.frame).fit().linear_predictor - truth) < 0.15
+    again, stuck = audited(held, data), audited("y ~ s(x, k=80)", data)
+    assert verdicts(again) == ["understated"] and again["terms"][0]["ladder"][0]["edf"] > 60
+    assert verdicts(stuck) == ["unresolved"]
+    assert stuck["recommended"] == again["recommended"] == model["recommended"]
+
+
+@pytest.mark.parametrize("fixed", ["fx=TRUE", "sp=0.001"])
+def test_a_lambda_fixed_at_one_k_is_not_carried_to_the_recommended_one(fixed):
+    rng, data = sample(0)
+    data["y"], data["g"] = np.sin(2 * np.pi * 6 * data.x) + rng.normal(0, 0.3, N), list("abcde") * (N // 5)
+    code = audited(f"y ~ s(x, k=8, {fixed}) + s(g, bs='re', sp=2)", data)["recommended"]
+    assert re.match(r'gam\(y ~ s\(x, k = \d+\) \+ s\(g, bs = "re", sp = 2\), ', code)
 
 
 def test_the_starved_smooth_is_named_and_the_recommended_model_passes():

@@ -20,6 +20,8 @@ from edf_audit.frame import Array
 _HEIGHTS = 4.0 ** np.arange(0, 9)  # of a signal, over the noise where it is strongest
 _TAIL_COST, _BAND_COST, _PEAK_COST = 3.0, 5.0, 14.0
 PURE_ERROR = 1e9  # the index of variation within groups, which no curve reaches
+_PEAK_WIDTHS = (1, 2, 4, 8, 16)
+_PLAIN_PEAK = 21.0  # in -2 log likelihood; noise reaches it about once in a thousand
 _MOST_SIGNALS = 4
 _SINGLES, _BINS = 170, 40
 
@@ -68,6 +70,19 @@ def basis_components(profile: Profile) -> tuple[Array, Array]:
     information = profile.spectrum.information
     index = np.flatnonzero(information > 1e-7)
     return index, profile.components[index] ** 2 / information[index]
+
+
+def leftover_peak(profile: Profile) -> int | None:
+    """Where a few neighbouring components that the fit leaves are plainly more than noise, if any are."""
+    index, squares = basis_components(profile)
+    totals = np.cumsum(np.append(0, squares * (1 - profile.shares[index]) / profile.noise))
+    peaks = []
+    for width in _PEAK_WIDTHS[: len(index).bit_length()]:
+        means = np.maximum((totals[width:] - totals[:-width]) / width, 1)
+        first = int(means.argmax())
+        peaks.append((width * (means[first] - 1 - np.log(means[first])), int(index[first + width // 2]) + 1))
+    evidence, place = max(peaks, default=(0, None))
+    return place if evidence > _PLAIN_PEAK else None
 
 
 def explain(power: Power, noises: Array, costs: Array, decay: float | None) -> Explanation:
