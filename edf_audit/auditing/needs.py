@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from math import inf, prod
+from math import prod
 
 from edf_audit.auditing.room import Room
 from edf_audit.auditing.thresholds import DECISIVE, MATERIAL_GAIN, MATERIAL_SHARE
@@ -14,7 +14,7 @@ from edf_audit.spec import Size
 
 _MARGIN = 0.8  # of the material gain, that a recommended k may leave so that a second audit agrees
 _CLEAR = 40.0  # a fall in AIC, beyond the edf, that needs no closer look
-_SAME_EDF = 0.5
+_ROOMY = 0.7  # a smooth that uses less of its columns is not short of them unless Cp says so
 
 
 def improves(bench: Bench, small: Profile, large: Profile, caution: float = 1.0) -> bool:
@@ -26,14 +26,14 @@ def improves(bench: Bench, small: Profile, large: Profile, caution: float = 1.0)
 def _gain(bench: Bench, small: Profile, large: Profile, caution: float) -> tuple[float, float]:
     """The fall in the curve's squared error, and the least that is material. Clear cases are left to Cp."""
     gain, error = small.risk - large.risk, large.edf
-    same = large.edf < small.edf + _SAME_EDF and gain < MATERIAL_GAIN
-    if not same and gain < caution * (_CLEAR + large.edf):
+    roomy = small.edf < _ROOMY * len(small.components) and gain < MATERIAL_GAIN
+    if not roomy and gain < caution * (_CLEAR + large.edf):
         before, after = squared_errors(bench, small, large)
         # An error above the edf is roughness that neither fit follows, which is no reason to keep the worse.
         gain, error = before - after, min(after, error)
     # Both take the scale from the present fit, where a missed cycle can inflate it. REML estimates it afresh.
     gain = max(gain, small.value - large.value - DECISIVE, 0.0)
-    return gain, inf if same else caution * max(MATERIAL_GAIN, MATERIAL_SHARE * error)
+    return gain, caution * max(MATERIAL_GAIN, MATERIAL_SHARE * error)
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,11 +42,19 @@ def recommend(findings: Findings, terms: Sequence[TermAudit], loaded: LoadedMode
         if cause.name == "cyclic_ends" and cause.status == "found" and cause.variable:
             spec = with_ends(model.spec, cause.variable, cause.estimates)
             return Recommendation(Model(spec, model.frame).fit(sizes))
-    fits = ladder.fits
-    if loaded.selects_lambda:  # then only fits from the usual start show what the user will get
-        fits = [] if loaded.spec != model.spec else fits[:1] if ladder.guided else fits
-    known = next((fit for fit in fits if list(fit.sizes) == sizes), None)
+    known = next((fit for fit in ladder.fits if list(fit.sizes) == sizes), None)
+    helped = ladder.guided or loaded.spec != model.spec
+    if known and loaded.selects_lambda and helped and not _reached_unaided(ladder, known):
+        known = None
     return _past_poor_optima(findings, known or model.fit(sizes, near=ladder.limit))
+
+
+def _reached_unaided(ladder: Ladder, fit: Fit) -> bool:
+    """Whether REML from the usual start comes to the same optimum, on the cheap working model."""
+    if fit.estimate.problem.method == "GCV":
+        return False
+    found = ladder.judged()[1].fit(fit.sizes).edf[1:]
+    return all(abs(one - other) < ELSEWHERE for one, other in zip(fit.edf, found, strict=True))
 
 
 def _past_poor_optima(findings: Findings, usual: Fit) -> Recommendation:

@@ -6,8 +6,12 @@ adds. Shrinking that noise away first makes the estimate much steadier where the
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
+from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.shrinkage import posterior
 from edf_audit.engine.spectrum import Spectrum
 from edf_audit.fitting.bench import Bench, Profile
@@ -18,32 +22,49 @@ _COMPONENTS = 64  # at least; doubled until they are three times the edf
 _DEGREES, _POINTS = 32, 200
 
 
-def squared_errors(bench: Bench, small: Profile, large: Profile) -> tuple[float, float]:
-    """Each fit's expected error, as a weighted sum of squares over the rows in units of the noise variance.
+@dataclass(frozen=True, eq=False)
+class _Truth:
+    """The posterior of the true curve along a large fit's components, in units of the noise."""
 
-    Everything is measured along the larger fit's components, which are orthonormal in those weights.
-    """
-    spectrum, spread = large.spectrum, np.sqrt(large.noise)
+    curves: Array  # the coefficients of each component; they are orthonormal in the rows' weights
+    mean: Array
+    variance: float  # of all components together
+
+
+_truths: WeakKeyDictionary[Profile, _Truth] = WeakKeyDictionary()
+
+
+def squared_errors(bench: Bench, small: Profile, large: Profile) -> tuple[float, float]:
+    """Each fit's expected error: a weighted sum of squares over the rows, in units of the noise variance."""
+    if large not in _truths:
+        _truths[large] = _estimate(bench, large)
+    truth = _truths[large]
+
+    def error(products: Array, square: float) -> float:
+        along = products @ truth.curves / np.sqrt(large.noise)
+        outside = max(square / large.noise - float(along @ along), 0)
+        return truth.variance + float(((along - truth.mean) ** 2).sum()) + outside
+
+    own = large.squares.gram @ large.coefficients
+    return error(*_products(bench, small, large)), error(own, float(own @ large.coefficients))
+
+
+def _estimate(bench: Bench, large: Profile) -> _Truth:
+    """The free components and the very rough ones are left as fitted."""
+    spectrum = large.spectrum
     if len(large.lambdas) > 1:  # which components are the smooth ones depends on the ratios of the λ
         spectrum = Spectrum(large.squares.gram, large.term.penalties @ large.lambdas)
     known = np.flatnonzero(spectrum.information > _IDENTIFIED)
-    root = np.sqrt(spectrum.information[known])
-    curves = spectrum.basis[:, known] / root
-    observed = large.squares.score @ curves / spread
-    near, far = (_products(bench, each, large) for each in (small, large))
-    fits = np.array([near[0], far[0]]) @ curves / spread
-
-    free, count = int((known < spectrum.null_dim).sum()), _COMPONENTS
+    curves = spectrum.basis[:, known] / np.sqrt(spectrum.information[known])
+    scores = np.array([large.squares.score, large.squares.gram @ large.coefficients])
+    observed, mean = scores @ curves / np.sqrt(large.noise)
+    free, count, variance = int((known < spectrum.null_dim).sum()), _COMPONENTS, 0.0
     while count < 3 * large.edf:
         count *= 2
-    truth, variance = fits[1].copy(), float(free)
     if len(penalised := observed[free:count]):
         orderings = [np.eye(len(penalised)), *_by_degree(bench, large, curves[:, :count], free)]
-        truth[free:count], uncertain = posterior(penalised, orderings)
-        variance += uncertain
-    outside = np.array([near[1], far[1]]) / large.noise - (fits**2).sum(axis=1)
-    errors = variance + ((fits - truth) ** 2).sum(axis=1) + np.maximum(outside, 0)
-    return float(errors[0]), float(errors[1])
+        mean[free:count], variance = posterior(penalised, orderings)
+    return _Truth(curves, mean, variance + free)
 
 
 def _products(bench: Bench, profile: Profile, large: Profile) -> tuple[Array, float]:
@@ -63,9 +84,12 @@ def _by_degree(bench: Bench, large: Profile, curves: Array, free: int) -> list[A
     name, *others = model.spec.smooths[large.index].variables
     if others or isinstance(model.frame[name], Factor):
         return []
-    x = np.quantile(numeric(model.frame, name), np.linspace(0, 1, max(_POINTS, 2 * curves.shape[1])))
+    x = np.sort(numeric(model.frame, name))
+    x = x[np.linspace(0, len(x) - 1, max(_POINTS, 2 * curves.shape[1])).astype(int)]
     angles = np.arccos(np.clip(2 * (x - x[0]) / np.ptp(x) - 1, -1, 1))
-    columns = model.designer.design(large.sizes).smooth_block(large.index, {name: x}).dense() @ curves
-    columns = np.column_stack([columns, np.ones(len(x))])
-    polynomials = np.cos(angles[:, None] * np.arange(1 + free, _DEGREES))
-    return [np.linalg.qr(np.linalg.lstsq(columns, polynomials, 1e-5)[0][free:-1], mode="complete")[0]]
+    columns = model.designer.design(large.sizes).smooth_block(large.index, {name: x}).times(curves)
+    columns -= columns.mean(axis=0)
+    gram = columns.T @ columns
+    polynomials = columns.T @ np.cos(angles[:, None] * np.arange(1 + free, _DEGREES))
+    coefficients = Cholesky(gram, 1e-10 * gram.trace() + 1e-300).solve(polynomials)
+    return [np.linalg.qr(coefficients[free:], mode="complete")[0]]
