@@ -13,7 +13,6 @@ from studies.jobs import PATH, read_jobs, shared_among_jobs, write_tables
 from studies.records import Records, Task
 
 _VERDICT_BATCH = 100
-_MORE_WITHOUT_FAULT = 5  # the scenario "independent" is split in two by harm, so it gets more data sets
 
 _replicates = click.option("--replicates", type=click.IntRange(1), required=True, help="Data sets a setting.")
 _seed = click.option("--seed", type=click.IntRange(0), required=True)
@@ -51,7 +50,7 @@ def verdict_tasks(replicates: int, seed: int) -> list[Task]:
     """Our own audit, against a known truth."""
     tasks: list[Task] = []
     for scenario in verdicts.SCENARIOS:
-        count = replicates * (_MORE_WITHOUT_FAULT if scenario == "independent" else 1)
+        count = verdicts.data_sets(scenario, replicates)
         tasks += [partial(_score, scenario, batch, seed) for batch in design.batches(count, _VERDICT_BATCH)]
     return tasks
 

@@ -25,6 +25,11 @@ _HARMED, _UNHARMED = 1.5, 1.05
 _LARGE_K = 80
 
 
+def data_sets(scenario: str, replicates: int) -> int:
+    """Without a fault they are split in two by harm, and their targets need more precision."""
+    return replicates * (15 if scenario == "independent" else 1)
+
+
 def run(scenario: str, replicates: int, seed: int, tuning: bool = False) -> pd.DataFrame:
     """One row for each data set, about its first smooth."""
     fault, _, state = scenario.partition(", k ")
@@ -113,11 +118,11 @@ def _line(truth: str, rows: pd.DataFrame, answer: str, bound: str, target: float
 
 
 @click.command()
-@click.option("--replicates", default=200, help="For each fault; five times as many without one.")
+@click.option("--replicates", default=200, help="For each fault; 15 times as many without one.")
 @click.option("--seed", default=1)
 @click.option("--tuning", is_flag=True, help="Use the shapes that the thresholds were chosen on.")
 def main(replicates: int, seed: int, tuning: bool) -> None:
-    parts = [run(name, replicates * (5 if name == "independent" else 1), seed, tuning) for name in SCENARIOS]
+    parts = [run(name, data_sets(name, replicates), seed, tuning) for name in SCENARIOS]
     click.echo(table(pd.concat(parts)).to_string(index=False, float_format="{:.3f}".format))
 
 

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from math import prod
 
 from edf_audit.auditing.room import Room
-from edf_audit.auditing.thresholds import DECISIVE, MATERIAL_GAIN, MATERIAL_SHARE
+from edf_audit.auditing.thresholds import DECISIVE, MATERIAL_GAIN, MATERIAL_SHARE, ROOMY, ROOMY_GAIN
 from edf_audit.fitting.bench import Bench, Profile, Trial
 from edf_audit.fitting.true_error import squared_errors
 from edf_audit.spec import Size
 
 _MARGIN = 0.8  # of the material gain, that a recommended k may leave so that a second audit agrees
 _CLEAR = 40.0  # a fall in AIC, beyond the edf, that needs no closer look
-_ROOMY = 0.7  # a smooth that uses less of its columns is not short of them unless Cp says so
 
 
 def improves(bench: Bench, small: Profile, large: Profile, caution: float = 1.0) -> bool:
@@ -26,8 +25,9 @@ def improves(bench: Bench, small: Profile, large: Profile, caution: float = 1.0)
 def _gain(bench: Bench, small: Profile, large: Profile, caution: float) -> tuple[float, float]:
     """The fall in the curve's squared error, and the least that is material. Clear cases are left to Cp."""
     gain, error = small.risk - large.risk, large.edf
-    roomy = small.edf < _ROOMY * len(small.components) and gain < MATERIAL_GAIN
-    if not roomy and gain < caution * (_CLEAR + large.edf):
+    if small is large or (small.edf < ROOMY * len(small.components) and gain < ROOMY_GAIN):
+        gain = 0.0
+    elif gain < caution * (_CLEAR + large.edf):
         before, after = squared_errors(bench, small, large)
         # An error above the edf is roughness that neither fit follows, which is no reason to keep the worse.
         gain, error = before - after, min(after, error)
@@ -59,14 +59,12 @@ def look_ahead(bench: Bench, trial: Trial, room: Room, index: int) -> Profile:
     return surest if best.value - surest.value > DECISIVE else best
 
 
-def smallest_enough(
-    bench: Bench, trial: Trial, room: Room, index: int, best: Profile, caution: float = 1.0
-) -> Profile:
+def smallest_enough(bench: Bench, trial: Trial, room: Room, index: int, best: Profile) -> Profile:
     """Go up the doublings to the first that is enough; then lower any tensor margin that can spare it."""
 
     def first_enough(sizes: Iterable[Size]) -> Profile:
         profiles = (bench.profile(trial, index, size) for size in sizes)
-        return next(profile for profile in profiles if not improves(bench, profile, best, caution * _MARGIN))
+        return next(profile for profile in profiles if not improves(bench, profile, best, _MARGIN))
 
     found = first_enough(room.path(index, best.size))
     for margin in range(len(found.size) if len(found.size) > 1 else 0):
@@ -97,7 +95,7 @@ def sufficient_sizes(room: Room, needs: dict[int, Need]) -> list[Size]:
 def _need(bench: Bench, trial: Trial, room: Room, index: int, caution: float) -> Need:
     own, best = bench.profile(trial, index, room.own[index]), look_ahead(bench, trial, room, index)
     gain, least = _gain(bench, own, best, caution)
-    enough = smallest_enough(bench, trial, room, index, best, caution) if gain > least else own
+    enough = smallest_enough(bench, trial, room, index, best) if gain > least else own
     return Need(own, best, enough, gain, gain > least, caution)
 
 

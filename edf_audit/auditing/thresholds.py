@@ -7,6 +7,8 @@ DISCREPANT = 0.15  # Δ above which the paper calls an edf understated
 MATERIAL_GAIN = 3.0
 # and by more than this share of the error that remains.
 MATERIAL_SHARE = 0.22
+# A smooth that uses less than this share of its columns must also gain this much in Mallows's Cp.
+ROOMY, ROOMY_GAIN = 0.8, 6.0
 
 # Both are multiplied by these when the errors' variance, or their correlation, had to be estimated,
 CAUTION, CORRELATED_CAUTION = 2.0, 6.0

@@ -7,7 +7,7 @@ from dataclasses import replace
 from edf_audit.auditing.causes.roughness import leftover_peak
 from edf_audit.auditing.findings import Findings
 from edf_audit.auditing.needs import Need, sufficient_sizes
-from edf_audit.auditing.thresholds import DISCREPANT, ELSEWHERE
+from edf_audit.auditing.thresholds import DISCREPANT, ELSEWHERE, ROOMY_GAIN
 from edf_audit.results import TermAudit, Verdict
 from edf_audit.spec import Size, SmoothSpec
 
@@ -119,9 +119,11 @@ def _enough(findings: Findings, index: int, tolerance: float) -> tuple[Verdict, 
             f"Under the model's own criterion edf jumps to {last:.1f}, as GCV and UBRE can by chance. "
             f"Under REML it stays near {need.best.edf:.1f} and the fit does not improve; prefer REML."
         )
+    outcome = "but the fit does not improve"
+    if need.aic_fall >= ROOMY_GAIN:
+        outcome = f"and AIC falls by {need.aic_fall:.0f}, but the curve's estimated error hardly does"
     return "understated", (
-        f"With a larger basis edf rises from {first:.1f} to {last:.1f}, but the fit does not improve. "
-        "Report the larger edf."
+        f"With a larger basis edf rises from {first:.1f} to {last:.1f}, {outcome}. Report the larger edf."
     )
 
 

@@ -72,6 +72,11 @@ def test_a_lambda_fixed_at_one_k_is_not_carried_to_the_recommended_one(fixed):
     assert re.match(r'gam\(y ~ s\(x, k = \d+\) \+ s\(g, bs = "re", sp = 2\), ', code)
 
 
+def test_a_curve_without_noise_gets_a_verdict():
+    _, data = sample(0, 300)
+    assert verdicts(audited("y ~ s(x)", data.assign(y=np.sin(6 * data.x)))) == ["too_small"]
+
+
 def test_the_starved_smooth_is_named_and_the_recommended_model_passes():
     rng, data = sample(1)
     data["z"] = 0.7 * data.x + 0.3 * data.z
