@@ -72,6 +72,22 @@ def test_a_lambda_fixed_at_one_k_is_not_carried_to_the_recommended_one(fixed):
     assert re.match(r'gam\(y ~ s\(x, k = \d+\) \+ s\(g, bs = "re", sp = 2\), ', code)
 
 
+def test_harm_is_found_where_aic_is_level():
+    """A curve just beyond k = 10, on which a large basis spends many edf for a small fall in deviance."""
+    found = []
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(size=1000)
+        truth = np.exp(-(((x - 0.4) / 0.145) ** 2)) * np.sin(3 + 9 * x) + np.exp(-11 * x)
+        data = {"x": x, "y": truth + rng.normal(0, 0.07, 1000)}
+        loaded = load_formula("y ~ s(x)", ReadOptions(data=data))
+        small, large = (Model(loaded.spec, loaded.frame).fit([(k,)]) for k in (10, 80))
+        harmed = np.var(small.linear_predictor - truth) > 1.5 * np.var(large.linear_predictor - truth)
+        if harmed and small.aic - large.aic < 4:
+            found += verdicts(audited("y ~ s(x)", data))
+    assert len(found) >= 5 and found.count("too_small") > 0.6 * len(found)
+
+
 def test_a_curve_without_noise_gets_a_verdict():
     _, data = sample(0, 300)
     assert verdicts(audited("y ~ s(x)", data.assign(y=np.sin(6 * data.x)))) == ["too_small"]
