@@ -21,16 +21,19 @@ _SCALE_FACTORS = np.exp(np.arange(-1.5, 1.5, 0.03))
 
 
 def least_squares(
-    squares: LeastSquares, penalties: Penalties, criterion: Criterion, rho: Array, tolerance: float = 5e-4
+    squares: LeastSquares,
+    penalties: Penalties,
+    criterion: Criterion,
+    rho: Array,
+    tolerance: float = 5e-4,
+    wary: bool = False,
 ) -> Optimum:
     """The best λ for a quadratic deviance."""
 
     def objective(point: Array) -> Evaluation:
         return criterion(squares.solve(penalties.total(point)), penalties, point)
 
-    return minimise(
-        objective, rho, *penalties.limits(squares.gram), tolerance, wary=criterion.method == "GCV"
-    )
+    return minimise(objective, rho, *penalties.limits(squares.gram), tolerance, wary=wary)
 
 
 @dataclass(frozen=True, eq=False)

@@ -106,11 +106,12 @@ def solve(problem: Problem, start: Start) -> Estimate:
 
     criterion = Criterion(problem.method, response.n, response.scale, problem.gamma, response.saturated)
     if response.family.linear:
-        optimum = least_squares(squares, penalties, criterion, rho)
+        wary = problem.method == "GCV"
+        optimum = least_squares(squares, penalties, criterion, rho, wary=wary)
         # GCV's valleys can lie close together. A given start, such as a saved fit's, stays in its own.
-        afresh = problem.method == "GCV" and (rho == balanced).any()
+        afresh = wary and (rho == balanced).any()
         if afresh and (beyond := deeper_neighbour(optimum)) is not None:
-            optimum = least_squares(squares, penalties, criterion, beyond)
+            optimum = least_squares(squares, penalties, criterion, beyond, wary=wary)
     elif problem.method == "fREML" and not response.family.estimates_theta:
         optimum = search.working_models(squares, criterion, rho, response)
     else:
