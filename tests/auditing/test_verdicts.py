@@ -88,6 +88,16 @@ def test_harm_is_found_where_aic_is_level():
     assert len(found) >= 5 and found.count("too_small") > 0.6 * len(found)
 
 
+@pytest.mark.parametrize(("size", "found"), [(5.2, False), (7.0, True)])
+def test_the_largest_of_very_many_normal_errors_is_no_outlier(size, found):
+    """Among 200,000 normal errors, one of 5.2 is there 4 times in 100."""
+    rng, data = sample(0, 200_000)
+    errors = rng.normal(size=len(data)).clip(-4.5, 4.5)
+    errors[0] = size
+    model = audited("y ~ s(x, bs='cr')", data.assign(y=data.x + errors), max_k=20)
+    assert ("outliers" in model["causes"]) == found
+
+
 def test_a_curve_without_noise_gets_a_verdict():
     _, data = sample(0, 300)
     assert verdicts(audited("y ~ s(x)", data.assign(y=np.sin(6 * data.x)))) == ["too_small"]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from statistics import NormalDist
+
 import numpy as np
 
 from edf_audit.auditing.causes.view import View
@@ -11,6 +13,7 @@ from edf_audit.frame import Array
 from edf_audit.results import Cause
 
 _CUT = 5.0  # robust standard deviations
+_CHANCE = 0.01  # that normal errors pass the cut, which rises with the rows to keep this
 _FEW = 0.05  # of the rows; more than that is the distribution's shape
 _ROUNDS = 3
 
@@ -20,11 +23,12 @@ def check_outliers(view: View) -> tuple[Cause, View]:
     if isinstance(family, Binomial) and family.name != "betar" and response.weights.max() <= 1:
         return Cause("outliers", "not_checked", "Single yes-or-no outcomes have no extreme values."), view
     first, worst = view, 0.0
+    cut = max(_CUT, -NormalDist().inv_cdf(_CHANCE / 2 / view.bench.n))
     for _ in range(_ROUNDS):
         distances = _distances(view)
         worst = max(worst, float(distances.max()))
         # An extreme row drags the curve away from its neighbours, so the most extreme go first.
-        extreme = distances > max(_CUT, distances.max() / 2)
+        extreme = distances > max(cut, distances.max() / 2)
         if not extreme.any() or (first.used & ~view.used | extreme).sum() > max(_FEW * first.bench.n, 2):
             break
         view = view.reweighted(Weights(view.bench.weights.values * ~extreme))
@@ -34,7 +38,7 @@ def check_outliers(view: View) -> tuple[Cause, View]:
         return Cause("outliers", "not_found", evidence), view
     rows = "1 row lies" if count == 1 else f"{count} rows lie"
     evidence = (
-        f"{rows} more than {_CUT:g} robust standard deviations from the curve, the furthest {worst:.3g}."
+        f"{rows} more than {cut:.2g} robust standard deviations from the curve, the furthest {worst:.3g}."
     )
     return Cause("outliers", "found", evidence, estimates=(count,)), view
 
