@@ -41,6 +41,13 @@ class Cholesky:
         return self.inverse_root @ self.inverse_root.T
 
 
+def semidefinite_root(gram: Array) -> Array:
+    """A square R with R'R = ``gram``, by Cholesky's method with pivoting."""
+    root, pivots, rank, _ = lapack.dpstrf(gram)
+    root[rank:] = 0
+    return np.triu(root)[:, np.argsort(pivots)]
+
+
 def independent_columns(gram: Array) -> Array:
     """A mask of the columns that are not combinations of earlier ones, which is how R picks them."""
     keep = gram.diagonal() > 0

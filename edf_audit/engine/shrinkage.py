@@ -24,7 +24,7 @@ def posterior(observed: Array, orderings: Sequence[Array]) -> tuple[Array, float
 
     Each of ``orderings`` is an orthogonal matrix whose columns run from smooth to rough in its own sense.
     """
-    shares, log_determinants = _spectra(len(observed))
+    shares, log_determinants = spectra(len(observed))
     rotated = [observed @ ordering for ordering in orderings]
     evidence = np.array([shares @ each**2 - log_determinants for each in rotated]) / 2
     weights = np.exp(evidence - evidence.max())
@@ -39,7 +39,7 @@ def posterior(observed: Array, orderings: Sequence[Array]) -> tuple[Array, float
 
 
 @lru_cache(maxsize=8)
-def _spectra(count: int) -> tuple[Array, Array]:
+def spectra(count: int) -> tuple[Array, Array]:
     """For each prior, the share of each component that is signal, and log |I + prior variance|."""
     frequency = np.arange(1, count + 1) / np.geomspace(1.5, max(count / 1.5, 2), _CORNERS)[:, None]
     shapes = np.concatenate([(1 + frequency**2 / _MATERN) ** -_MATERN, 1 / (1 + frequency**_BANDS)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from edf_audit.engine.edf import reference_edf
-from edf_audit.engine.linalg import Cholesky
+from edf_audit.engine.linalg import Cholesky, semidefinite_root
 from edf_audit.engine.pirls import Solution
 from edf_audit.engine.tails import log_tail
 from edf_audit.frame import Array
@@ -17,8 +17,7 @@ def wald_test(solution: Solution, span: slice, scale: float, residual_df: float 
     The rank is the reference edf. Its fractional part mixes the last two eigenvectors, whose relative sign
     is arbitrary, so the p-values for both signs are averaged.
     """
-    values, vectors = np.linalg.eigh(solution.gram[span, span])
-    root = (vectors * np.sqrt(np.maximum(values, 0))).T
+    root = semidefinite_root(solution.gram[span, span])
     variances, directions = np.linalg.eigh(root @ solution.inverse[span, span] @ root.T * scale)
     usable = int((variances > 1e-14 * variances[-1]).sum()) if variances[-1] > 0 else 0
     if not usable:

@@ -23,13 +23,14 @@ def log_tail(statistic: float, weights: Array, residual_df: float | None = None)
     statistic, weights = statistic / weights.max(), weights / weights.max()
     upper = statistic > weights.sum()
     bracket = (0.0, 0.5) if upper else (-(len(weights) / 2 + 2) / statistic, 0.0)
-    counts, bound = np.ones(len(weights)), statistic
+    terms, bound = len(weights), statistic
+    weights, counts = np.unique(weights, return_counts=True)
     if residual_df is not None:
         weights, counts = np.append(weights, -statistic / residual_df), np.append(counts, residual_df)
         bracket, bound = (max(bracket[0], 0.5 / weights[-1]), bracket[1]), 0.0
     saddle, width = _saddle(weights, counts, bound, *bracket)
     height, arm = width * np.sinh(_NODES), width * np.cosh(_NODES)
-    bend = _BEND if residual_df is None else _BEND * residual_df / (residual_df + len(weights))
+    bend = _BEND if residual_df is None else _BEND * residual_df / (residual_df + terms + 1)
     s = saddle + bend * (arm - width) + 1j * height
     exponent = -0.5 * np.log(1 - 2 * s[:, None] * weights) @ counts - s * bound - np.log(s * np.sign(saddle))
     integrand = (np.exp(exponent - exponent[0]) * (arm - 1j * bend * height)).real

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import multivariate_normal, ortho_group
 
-from edf_audit.engine.shrinkage import _spectra, posterior
+from edf_audit.engine.shrinkage import posterior, spectra
 from edf_audit.fitting import Model
 from edf_audit.fitting.bench import Bench
 from edf_audit.fitting.true_error import squared_errors
@@ -18,7 +18,7 @@ N, NOISE = 400, 0.3
 def test_the_posterior_is_that_of_a_mixture_of_normals():
     observed = np.array([9.0, -4.0, 2.5, 0.3, -1.1])
     orderings = [np.eye(5), ortho_group.rvs(5, random_state=0)]
-    shares = _spectra(5)[0]
+    shares = spectra(5)[0]
     priors = [(q * (share / (1 - share))) @ q.T for q in orderings for share in shares]
     marginals = [multivariate_normal(cov=prior + np.eye(5)) for prior in priors]
     weights = softmax([marginal.logpdf(observed) for marginal in marginals])
