@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
 from edf_audit.bases.r_random import sample
+from edf_audit.engine.shrinkage import spectra
 
 T = TypeVar("T")
 
@@ -26,7 +27,8 @@ def best_time(
     """The least time over a few runs, and the result. R's side follows the same rule."""
     times: list[float] = []
     while len(times) < MOST_RUNS and sum(times) < patience:
-        sample.cache_clear()  # all that one audit keeps for the next
+        for kept in (sample, spectra):  # all that one audit keeps for the next
+            kept.cache_clear()
         start = clock()
         result = work()
         times.append(clock() - start)
