@@ -8,14 +8,10 @@ from pathlib import Path
 import click
 
 from benchmarks.agreement_fits import Pair, Rung, ladders
+from benchmarks.speed.tables import markdown, replace_section
 
 PAGE = Path(__file__).parents[1] / "docs" / "agreement.md"
-MARKER = "<!-- Everything below is written by python -m benchmarks.agreement -->"
 _SCORES = ("mgcv's criterion", "Ours at its λ", "Ours")
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
 def share(flags: Iterable[bool]) -> str:
@@ -35,7 +31,7 @@ def summary(first: Sequence[Rung], higher: Sequence[Rung]) -> str:
         [name, share(passes(rung.settled) for rung in rungs), share(passes(rung.stored) for rung in rungs)]
         for name, rungs, passes in checks
     )
-    return table(["Check", "Against settled fits", "Against stored fits"], rows)
+    return markdown(["Check", "Against settled fits", "Against stored fits"], rows)
 
 
 def scores(pair: Pair) -> list[str]:
@@ -62,7 +58,7 @@ def edf_misses(rungs: Iterable[Rung]) -> str:
         if not (pair := rung.stored if rung.settled.edf_agrees else rung.settled).edf_agrees:
             model = [pair.id, str(max(map(max, pair.fit.sizes))), pair.fit.spec.method]
             rows.append([*model, f"{pair.edf_gap:.2f}", *scores(pair), finding(rung)])
-    return table(["Analysis", "Largest k", "Method", "edf gap", *_SCORES, "Finding"], rows)
+    return markdown(["Analysis", "Largest k", "Method", "edf gap", *_SCORES, "Finding"], rows)
 
 
 def other_misses(rungs: Iterable[Rung]) -> str:
@@ -78,7 +74,7 @@ def other_misses(rungs: Iterable[Rung]) -> str:
         for stored, settled in rungs
         if stored.edf_agrees and settled.edf_agrees and not (stored.agrees and settled.agrees)
     )
-    return table(header, rows)
+    return markdown(header, rows)
 
 
 @click.command()
@@ -93,9 +89,7 @@ def main(corpus: Path) -> None:
         "Published models whose AIC or p-values differ": other_misses(first),
         "Higher rungs whose edf differs": edf_misses(higher),
     }
-    introduction = PAGE.read_text(encoding="utf-8").partition(MARKER)[0]
-    tables = "".join(f"\n## {title}\n\n{body}\n" for title, body in sections.items())
-    PAGE.write_text(f"{introduction}{MARKER}\n{tables}", encoding="utf-8")
+    replace_section(PAGE, "results", "\n\n".join(f"## {title}\n\n{body}" for title, body in sections.items()))
     click.echo(sections["Results"])
 
 

@@ -11,6 +11,7 @@ from edf_audit.frame import Array, Frame
 from edf_audit.spec import ModelSpec, Size
 
 Source: TypeAlias = Literal["pygam", "statsmodels", "mgcv", "formula", "reported"]
+SELECT_LAMBDA: tuple[Source, ...] = ("mgcv", "formula")  # the Python libraries have to be given it
 
 
 @dataclass(frozen=True)
@@ -72,5 +73,4 @@ class LoadedModel:
 
     @property
     def selects_lambda(self) -> bool:
-        """mgcv does; the Python libraries have to be given it."""
-        return self.source in ("mgcv", "formula")
+        return self.source in SELECT_LAMBDA

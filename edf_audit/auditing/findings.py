@@ -18,6 +18,7 @@ from edf_audit.results import Cause
 @dataclass(frozen=True, eq=False)
 class Findings:
     ladder: Ladder
+    view: View  # the limit with the model's own errors
     plain: dict[int, Need]  # with the model's own errors
     allowing: dict[int, Need] | None  # for the causes that were found, if any were
     causes: tuple[Cause, ...]
@@ -50,10 +51,11 @@ def _weigh(ladder: Ladder, rows: Rows, options: AuditOptions) -> Findings:
     room = ladder.room
     plain = assess(bench, trial, room, {})
     short = frozenset(index for index, need in plain.items() if need.material)
-    examination = examine(View(fit, bench, trial, room, rows, options, short))
+    own = View(fit, bench, trial, room, rows, options, short)
+    examination = examine(own)
     view = examination.allowing
     if view is None:
-        return Findings(ladder, plain, None, examination.causes)
+        return Findings(ladder, own, plain, None, examination.causes)
     cautions = dict.fromkeys(plain, CORRELATED_CAUTION if view.correlated else CAUTION)
     cautions.update(dict.fromkeys(view.mimicked, MIMICKED_CAUTION))
-    return Findings(ladder, plain, assess(view.bench, view.trial, room, cautions), examination.causes)
+    return Findings(ladder, own, plain, assess(view.bench, view.trial, room, cautions), examination.causes)

@@ -164,9 +164,11 @@ class Ladder:
         scans = {index: bench.profile(trial, index, fit.sizes[index]) for index in indices}
         found = trial.edf[1:] if fit is self.limit else fit.edf
         missed = {index: scan for index, scan in scans.items() if scan.edf > found[index] + ELSEWHERE}
+        if not missed:
+            return None
         start = [missed[i].lambdas.tolist() if i in missed else sp for i, sp in enumerate(fit.sp)]
         with suppress(EdfAuditError):
-            other = self.model.fit(fit.sizes, start=start, near=fit) if missed else fit
+            other = self.model.fit(fit.sizes, start=start, near=fit)
             if other.converged and other.score < fit.score:
                 return other
         return None

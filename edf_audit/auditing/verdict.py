@@ -12,7 +12,6 @@ from edf_audit.results import TermAudit, Verdict
 from edf_audit.spec import Size, SmoothSpec
 
 _TELLING = 2.0  # the least fall in AIC that is worth quoting
-_LONG_TAILED = 6.0  # a kurtosis above which single rows, such as rare events, make peaks
 _LEAST_EDF = 1.0  # Δ is relative to at least this, or a smooth shrunk to nothing would make it explode
 
 
@@ -129,13 +128,8 @@ def _enough(findings: Findings, index: int, tolerance: float) -> tuple[Verdict, 
 
 def _smoothed_away(findings: Findings, index: int) -> str:
     """With few rows the penalty can hide a fast cycle at every k, so that raising k is no remedy."""
-    _, bench, trial = findings.ladder.judged()
-    size = findings.ladder.room.horizons(index)[0]
-    peak = None if findings.allowing or len(size) > 1 else leftover_peak(bench.profile(trial, index, size))
+    peak = None if findings.allowing else leftover_peak(findings.view, index)
     if peak is None:
-        return ""
-    squares = bench.weights.values * bench.residuals(trial) ** 2
-    if bench.n * (squares**2).sum() > _LONG_TAILED * squares.sum() ** 2:
         return ""
     return (
         f" The residuals do hold a pattern near basis function {peak}, which REML smooths away at every k "

@@ -12,6 +12,7 @@ from edf_audit.engine.criteria import Evaluation
 from edf_audit.errors import FitError
 from edf_audit.frame import Array
 
+TOLERANCE = 5e-4  # in edf and in the criterion
 _MAX_ITERATIONS = 100
 _PATIENCE = 15  # iterations after which a slow search pays for exact Hessians
 _WARY_ITERATIONS = 40
@@ -28,6 +29,7 @@ _LEVEL = 2e-3  # a gradient at which a search that can go no further has reached
 _NOISE = 1e-5  # a rise in the criterion that the inner fit's own tolerance can cause
 
 Objective = Callable[[Array], Evaluation]
+_Landing = tuple[Array, Evaluation]  # a point, and the criterion there
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ def minimise(
     start: Array,
     low: Array,
     high: Array,
-    tolerance: float = 5e-4,
+    tolerance: float = TOLERANCE,
     *,
     wary: bool = False,
     exact: bool = False,
@@ -70,11 +72,8 @@ def minimise(
         found = _search(objective, current, point, bold, step, low, high)
         if found is None:
             break
-        for _ in range(0 if wary or (bold != step).any() else _MAX_RETREATS):
-            step = found[0] - point
-            if _foreseen(current, step, found[1]):
-                break
-            found = _search(objective, current, point, step / 2, step / 2, low, high) or found
+        if not wary and (bold == step).all():
+            found = _retreat(objective, current, point, found, low, high)
         point, current = found
     stalled = np.abs(current.gradient[_free(current, point, low, high)]).max(initial=0) < _LEVEL
     converged = stalled or _settled(current, np.clip(step, -0.4, 0.4), 40 * tolerance)
@@ -93,7 +92,7 @@ def deeper_neighbour(optimum: Optimum) -> Array | None:
     return best
 
 
-def _first(objective: Objective, start: Array, low: Array, high: Array) -> tuple[Array, Evaluation]:
+def _first(objective: Objective, start: Array, low: Array, high: Array) -> _Landing:
     """A start can be too rough for a fit or its criterion to exist, so it is smoothed until they do."""
     for shift in _FIRST_SHIFTS:
         point = np.clip(start + shift, low, high)
@@ -155,8 +154,22 @@ def _settled(current: Evaluation, step: Array, tolerance: float) -> bool:
     return not (concave & (np.abs(step) > 0.5) & (np.abs(current.gradient) > 1e-7)).any()
 
 
-def _foreseen(current: Evaluation, step: Array, found: Evaluation) -> bool:
+def _retreat(
+    objective: Objective, current: Evaluation, point: Array, found: _Landing, low: Array, high: Array
+) -> _Landing:
     """A step whose fall is far from the quadratic model's may have jumped a valley, so it is shortened."""
+    for _ in range(_MAX_RETREATS):
+        step = found[0] - point
+        if _foreseen(current, step, found[1]):
+            break
+        shorter = _search(objective, current, point, step / 2, step / 2, low, high)
+        if shorter is None:
+            break
+        found = shorter
+    return found
+
+
+def _foreseen(current: Evaluation, step: Array, found: Evaluation) -> bool:
     expected = float(current.gradient @ step + step @ current.hessian @ step / 2)
     actual = found.value - current.value
     return abs(expected - actual) < _MISJUDGED * max(abs(expected), abs(actual)) + 1e-3
@@ -176,7 +189,7 @@ def _hasten(current: Evaluation, step: Array) -> Array:
 
 def _search(
     objective: Objective, current: Evaluation, point: Array, bold: Array, step: Array, low: Array, high: Array
-) -> tuple[Array, Evaluation] | None:
+) -> _Landing | None:
     trials = [bold] if (bold != step).any() else []
     for trial_step in (*trials, *(step / 2**halvings for halvings in range(_MAX_HALVINGS))):
         trial = np.clip(point + trial_step, low, high)

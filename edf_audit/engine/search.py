@@ -9,7 +9,7 @@ import numpy as np
 
 from edf_audit.engine.criteria import Criterion, Evaluation
 from edf_audit.engine.matrix import ModelMatrix, Weights
-from edf_audit.engine.newton import Optimum, minimise
+from edf_audit.engine.newton import TOLERANCE, Optimum, minimise
 from edf_audit.engine.penalties import Penalties
 from edf_audit.engine.pirls import Anchor, IteratedSolution, LeastSquares, expand, iterate, working_model
 from edf_audit.engine.response import Response
@@ -25,7 +25,7 @@ def least_squares(
     penalties: Penalties,
     criterion: Criterion,
     rho: Array,
-    tolerance: float = 5e-4,
+    tolerance: float = TOLERANCE,
     wary: bool = False,
 ) -> Optimum:
     """The best λ for a quadratic deviance."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
+from edf_audit.loaded import SELECT_LAMBDA
 from edf_audit.reports import changes, numbers
 from edf_audit.reports.blocks import Block, Bullets, Code, Heading, Mark, Paragraph, Table, Title
 from edf_audit.reports.checklist import requests
@@ -126,7 +127,7 @@ def correction(model: ModelAudit) -> Code | None:
     """The recommended model, if it is not simply the model as fitted."""
     new_ends = any(cause.name == "cyclic_ends" for cause in found_causes(model))
     differs = having(model, "too_small") or new_ends or model.summary.tuned is False
-    if model.source in ("mgcv", "formula"):  # their code shows a λ only where it is held
+    if model.source in SELECT_LAMBDA:  # their code shows a λ only where it is held
         differs = model.recommended != model.formula
     return code(model, model.recommended) if model.recommended and differs else None
 

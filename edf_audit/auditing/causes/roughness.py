@@ -14,6 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
+from edf_audit.auditing.causes.view import View
 from edf_audit.fitting.bench import Profile
 from edf_audit.frame import Array
 
@@ -22,6 +23,7 @@ _TAIL_COST, _BAND_COST, _PEAK_COST = 3.0, 5.0, 14.0
 PURE_ERROR = 1e9  # the index of variation within groups, which no curve reaches
 _PEAK_WIDTHS = (1, 2, 4, 8, 16)
 _PLAIN_PEAK = 21.0  # in -2 log likelihood; noise reaches it about once in a thousand
+_LONG_TAILED = 6.0  # a kurtosis above which single rows, such as rare events, make peaks
 _MOST_SIGNALS = 4
 _SINGLES, _BINS = 170, 40
 
@@ -72,8 +74,11 @@ def basis_components(profile: Profile) -> tuple[Array, Array]:
     return index, profile.components[index] ** 2 / information[index]
 
 
-def leftover_peak(profile: Profile) -> int | None:
-    """Where a few neighbouring components that the fit leaves are plainly more than noise, if any are."""
+def leftover_peak(view: View, smooth: int) -> int | None:
+    """Where a few neighbouring components that a smooth leaves are plainly more than noise, if any are."""
+    if len(view.room.own[smooth]) > 1:
+        return None
+    profile = view.widest(smooth)
     index, squares = basis_components(profile)
     totals = np.cumsum(np.append(0, squares * (1 - profile.shares[index]) / profile.noise))
     peaks = []
@@ -82,7 +87,10 @@ def leftover_peak(profile: Profile) -> int | None:
         first = int(means.argmax())
         peaks.append((width * (means[first] - 1 - np.log(means[first])), int(index[first + width // 2]) + 1))
     evidence, place = max(peaks, default=(0, None))
-    return place if evidence > _PLAIN_PEAK else None
+    if not evidence > _PLAIN_PEAK:
+        return None
+    squares = view.residuals**2
+    return None if view.bench.n * (squares**2).sum() > _LONG_TAILED * squares.sum() ** 2 else place
 
 
 def explain(power: Power, noises: Array, costs: Array, decay: float | None) -> Explanation:

@@ -87,8 +87,7 @@ class _Series:
         observed = profile.components[low] / units
         x = numeric(view.rows.frame, self.name)
         phases = np.outer(np.pi * (x - x.min()) / np.ptp(x), low[np.abs(observed).argmax()] + _CYCLE_OFFSETS)
-        sizes = [*view.trial.sizes[: self.index], profile.size, *view.trial.sizes[self.index + 1 :]]
-        block, weights = view.bench.terms(sizes)[self.index + 1].block, view.bench.weights.values[:, None]
+        block, weights = profile.term.block, view.bench.weights.values[:, None]
         scores = [block.transposed_times(weights * wave(phases)).T for wave in (np.sin, np.cos)]
         waves = np.stack([profile.spectrum.components(score) for score in scores], axis=2)
         columns = waves[:, low] / units[:, None]
