@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edf_audit.errors import UnsupportedError
 from edf_audit.fitting import Fit, Model
-from edf_audit.frame import Array
+from edf_audit.model.errors import UnsupportedError
+from edf_audit.model.frame import Array
 from studies.corpus import Analysis, load, read_manifest
 
 Record = Mapping[str, Any]

@@ -6,14 +6,14 @@ Start with :func:`audit`. Names are imported on first use, so that the command s
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from edf_audit.errors import EdfAuditError
+from edf_audit.model.errors import EdfAuditError
 from edf_audit.version import __version__
 
 if TYPE_CHECKING:
     from edf_audit.api.calls import audit, compare, reported
     from edf_audit.api.comparison_result import ComparisonResult
     from edf_audit.api.result import Result
-    from edf_audit.flexibility import aic, average_edf, bic, lambda_for_edf, ridge_edf, smoother_edf
+    from edf_audit.engine.flexibility import aic, average_edf, bic, lambda_for_edf, ridge_edf, smoother_edf
 
 __all__ = [
     "ComparisonResult",
@@ -36,7 +36,7 @@ _HOMES = {
     "Result": "api.result",
     "ComparisonResult": "api.comparison_result",
     **dict.fromkeys(
-        ("aic", "average_edf", "bic", "lambda_for_edf", "ridge_edf", "smoother_edf"), "flexibility"
+        ("aic", "average_edf", "bic", "lambda_for_edf", "ridge_edf", "smoother_edf"), "engine.flexibility"
     ),
 }
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from pygam import GammaGAM, LinearGAM, LogisticGAM, PoissonGAM, f, l, s, te
 
-from edf_audit.frame import Array
-from edf_audit.options import ReadOptions
-from edf_audit.readers import read
+from edf_audit.model.frame import Array
+from edf_audit.model.options import ReadOptions
+from edf_audit.sources import read
 
 MODELS = 250
 SPREADS: dict[str, Callable[[np.random.Generator, int], Array]] = {

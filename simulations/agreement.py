@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from edf_audit.fitting.batched import fit_many
 from simulations import beyond, design, gaussian
+from simulations.batched import fit_many
 
 _SCRIPT = Path(__file__).with_name("mgcv_fits.R")
 _GAUSSIAN, _BEYOND = 160, 40

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit, ndtr
 
-from edf_audit.errors import EdfAuditError
 from edf_audit.fitting import Model
-from edf_audit.frame import Array
-from edf_audit.options import ReadOptions
-from edf_audit.readers.formula import load_formula
+from edf_audit.model.errors import EdfAuditError
+from edf_audit.model.frame import Array
+from edf_audit.model.options import ReadOptions
+from edf_audit.sources.mgcv.from_formula import load_formula
 from simulations import design
 from simulations.design import curve
 from studies.procedure import climb

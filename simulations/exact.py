@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from edf_audit.fitting.batched import Smoother
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
+from simulations.batched import Smoother
 
 _POINTS = 4001
 

@@ -12,13 +12,13 @@ import pandas as pd
 from edf_audit.auditing.k_check import k_check
 from edf_audit.auditing.rows import Rows
 from edf_audit.fitting import Model
-from edf_audit.fitting.batched import Fits, Smoother
-from edf_audit.frame import Array
-from edf_audit.loaded import LoadedModel
-from edf_audit.options import ReadOptions
-from edf_audit.readers.formula import load_formula
-from edf_audit.spec import Method
+from edf_audit.model.frame import Array
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.options import ReadOptions
+from edf_audit.model.spec import Method
+from edf_audit.sources.mgcv.from_formula import load_formula
 from simulations import design, exact
+from simulations.batched import Fits, Smoother
 from studies.procedure import MAX_K, TOLERANCE
 from studies.records import Records, Task, our_verdicts
 from studies.refit import BASES

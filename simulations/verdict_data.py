@@ -12,8 +12,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edf_audit.bases.design import Designer
-from edf_audit.options import ReadOptions
-from edf_audit.readers.formula import load_formula
+from edf_audit.model.options import ReadOptions
+from edf_audit.sources.mgcv.from_formula import load_formula
 
 Array = NDArray[Any]
 Shape = Callable[[Array, float], Array]  # of x in [0, 1] and a complexity from 0 (gentle) to 1 (rough)

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from edf_audit.auditing.run import audit_model
-from edf_audit.errors import EdfAuditError
 from edf_audit.fitting import Model
-from edf_audit.fitting.bench import Bench
-from edf_audit.loaded import LoadedModel
-from edf_audit.options import AuditOptions, ReadOptions
-from edf_audit.readers.formula import load_formula
+from edf_audit.fitting.working_model import WorkingModel
+from edf_audit.model.errors import EdfAuditError
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.options import AuditOptions, ReadOptions
+from edf_audit.sources.mgcv.from_formula import load_formula
 from simulations.verdict_data import FAULTS, SCORING, TUNING, Sample, draw
 
 SCENARIOS = ("independent", *(f"{fault}, k {state}" for state in ("fine", "small") for fault in FAULTS))
@@ -75,7 +75,7 @@ def _harm(loaded: LoadedModel, sample: Sample) -> float:
     large = [(min(_LARGE_K, model.ceiling(0)[0], n // 2),), *others]
     # REML can have a smooth and a rough optimum at a large k; the reference is the better one.
     first = model.fit(large, near=small)
-    bench = Bench.at(model, first)
+    bench = WorkingModel.at(model, first)
     scanned = bench.profile(bench.refit(first), 0, large[0])
     fits = [first]
     if abs(scanned.edf - first.edf[0]) > 1:

@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from edf_audit.errors import DataError, FileError
 from edf_audit.formula.evaluate import evaluate
 from edf_audit.formula.parser import parse, pointing_at
-from edf_audit.frame import Array, values
-from edf_audit.loaded import LoadedModel
-from edf_audit.options import ReadOptions
-from edf_audit.readers.formula import load_formula
-from edf_audit.readers.table.read import read_table
+from edf_audit.model.errors import DataError, FileError
+from edf_audit.model.frame import Array, values
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.options import ReadOptions
+from edf_audit.sources.mgcv.from_formula import load_formula
+from edf_audit.sources.table.read import read_table
 
 PACKAGED = Path(__file__).parent
 _OPTIONS = ("family", "method", "factors", "weights", "knots", "select", "gamma", "scale", "rho", "ar_start")

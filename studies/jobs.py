@@ -11,7 +11,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from edf_audit.errors import EdfAuditError
+from edf_audit.model.errors import EdfAuditError
 from edf_audit.reports.files import write_whole
 from edf_audit.reports.spreadsheet import render_csv
 from studies.records import Records, Task, run_share

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import least_squares
 
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 from studies.intervals import TAILS, Estimate, resampled
 from studies.refit import BASES, PUBLISHED
 from studies.study import DEFAULT_K, THRESHOLD, Sample, Study

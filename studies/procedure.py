@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from edf_audit.bases.covariates import Covariates
-from edf_audit.errors import EdfAuditError, FitError
 from edf_audit.fitting import Fit, Model
-from edf_audit.frame import Factor, row_count
-from edf_audit.spec import Size, SmoothSpec
+from edf_audit.model.errors import EdfAuditError, FitError
+from edf_audit.model.frame import Factor, row_count
+from edf_audit.model.spec import Size, SmoothSpec
 
 TOLERANCE = 0.1
 MAX_K = 320

@@ -18,10 +18,10 @@ import pandas as pd
 from edf_audit.auditing.k_check import k_check
 from edf_audit.auditing.rows import Rows
 from edf_audit.auditing.run import audit_model
-from edf_audit.errors import EdfAuditError
-from edf_audit.frame import Frame
-from edf_audit.loaded import LoadedModel
-from edf_audit.options import AuditOptions
+from edf_audit.model.errors import EdfAuditError
+from edf_audit.model.frame import Frame
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.options import AuditOptions
 from studies.procedure import Ladder
 
 Row: TypeAlias = dict[str, Any]

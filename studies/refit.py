@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from edf_audit.errors import EdfAuditError, FormulaError
 from edf_audit.fitting import Model
 from edf_audit.formula.parser import parse, pointing_at
 from edf_audit.formula.terms import expand
 from edf_audit.formula.tree import column_name
-from edf_audit.spec import ModelSpec, ParametricSpec
+from edf_audit.model.errors import EdfAuditError, FormulaError
+from edf_audit.model.spec import ModelSpec, ParametricSpec
 from studies.corpus import Analysis, load
 from studies.procedure import Ladder, climb
 from studies.records import Records, Row, our_verdicts, smooth_rows

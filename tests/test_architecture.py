@@ -13,21 +13,16 @@ ROOT = Path(__file__).parent.parent
 LAYERS = [
     "__main__",
     "cli",
-    "__init__ demo",
+    "__init__",
     "api",
-    "batch",
     "reports",
     "comparing",
+    "repairing",
     "auditing",
-    "validation syntax",
-    "fitting readers",
+    "fitting sources",
     "formula bases",
-    "engine flexibility",
-    "results",
-    "loaded options",
-    "spec",
-    "frame",
-    "errors version",
+    "engine",
+    "model version",
 ]
 DEPTH = {name: depth for depth, line in enumerate(LAYERS) for name in line.split()}
 

@@ -18,7 +18,7 @@ from benchmarks.speed.clocks import best_time, children_time, edf_audit_command,
 from benchmarks.speed.peers import HERE
 from benchmarks.speed.tables import Race, duration
 from benchmarks.speed.workloads import LADDER, Workload
-from edf_audit.readers.table.read import read_table
+from edf_audit.sources.table.read import read_table
 
 TASKS_HEADER = ["Task", "Command", "Library"]
 _EXAMPLES = HERE.parent.parent / "examples"

@@ -15,10 +15,10 @@ import edf_audit
 from benchmarks.speed.clocks import best_time
 from benchmarks.speed.peers import Job, Refits, run_jobs
 from benchmarks.speed.tables import Race, against, duration, markdown, races, times
-from edf_audit.errors import EdfAuditError
 from edf_audit.fitting import Model
-from edf_audit.options import ReadOptions
-from edf_audit.readers.formula import load_formula
+from edf_audit.model.errors import EdfAuditError
+from edf_audit.model.options import ReadOptions
+from edf_audit.sources.mgcv.from_formula import load_formula
 from studies.corpus import Analysis, read_manifest
 
 _PATIENCE = 0.2

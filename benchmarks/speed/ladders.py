@@ -15,12 +15,12 @@ from benchmarks.speed.tables import Race
 from benchmarks.speed.workloads import LADDER, OTHER_TERMS, W1, W2, W2_CR, W3, W3_CR, W4, Workload
 from edf_audit.auditing.baseline import as_fitted
 from edf_audit.auditing.ladder import Ladder
-from edf_audit.auditing.room import Room
+from edf_audit.auditing.room import KLimits
 from edf_audit.fitting import Model
-from edf_audit.fitting.batched import fit_many
-from edf_audit.options import AuditOptions, ReadOptions
-from edf_audit.readers import read
-from edf_audit.readers.formula import load_formula
+from edf_audit.model.options import AuditOptions, ReadOptions
+from edf_audit.sources import read
+from edf_audit.sources.mgcv.from_formula import load_formula
+from simulations.batched import fit_many
 
 _REPLICATES, _REPLICATES_IN_R = 2000, 10
 
@@ -88,7 +88,7 @@ def against_gridsearch(workload: Workload, seed: int) -> list[Race]:
 
     def climb() -> None:
         model, _ = as_fitted(loaded, options)
-        Ladder(model, Room(model, options.max_k), model.fit(), options.tolerance, None).climb()
+        Ladder(model, KLimits(model, options.max_k), model.fit(), options.tolerance, None).climb()
 
     ladder, _ = best_time(climb)
     audit, _ = best_time(lambda: edf_audit.audit(gam, columns, y, max_k=LADDER[-1]))

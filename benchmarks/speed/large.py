@@ -11,7 +11,7 @@ from benchmarks.speed import peers
 from benchmarks.speed.clocks import allocated, best_time, in_new_process
 from benchmarks.speed.tables import Race, against, duration, times
 from benchmarks.speed.workloads import LADDER, Workload
-from edf_audit.results import ModelAudit
+from edf_audit.model.results import ModelAudit
 
 GROWTH_HEADER = ["Work", "Time", "Growth", "Allocated", "Growth", "Target"]
 _MOST_BYTES = 2e9

@@ -14,8 +14,8 @@ import pandas as pd
 
 from benchmarks.speed.clocks import MOST_RUNS, PATIENCE, best_time, output_of
 from benchmarks.speed.workloads import LADDER, Table, Workload
-from edf_audit.results import ModelAudit
-from edf_audit.spec import Size
+from edf_audit.model.results import ModelAudit
+from edf_audit.model.spec import Size
 
 HERE = Path(__file__).parent
 GAM, BAM, GAMRS = "`gam`", "discrete `bam`", "gamrs"

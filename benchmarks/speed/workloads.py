@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 import edf_audit
-from edf_audit.frame import Array
-from edf_audit.results import ModelAudit
-from edf_audit.spec import Size
+from edf_audit.model.frame import Array
+from edf_audit.model.results import ModelAudit
+from edf_audit.model.spec import Size
 
 LADDER = (10, 20, 40, 80)
 

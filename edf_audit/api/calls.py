@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from edf_audit.api.batch import audit_all, one_blas_thread, read_all
 from edf_audit.api.keywords import AUDIT_KEYWORDS, COMPARE_KEYWORDS, Settings, check_settings
 from edf_audit.api.result import Result
 from edf_audit.auditing.run import audit_model
-from edf_audit.batch import audit_all, one_blas_thread, read_all
-from edf_audit.errors import EdfAuditError
-from edf_audit.options import Progress
+from edf_audit.model.errors import EdfAuditError
+from edf_audit.model.options import Progress
 
 if TYPE_CHECKING:
     from edf_audit.api.comparison_result import ComparisonResult
@@ -66,7 +66,7 @@ def reported(source: Any, *, threshold: float | None = None) -> Result:
     ``source`` is a table of term, k and edf (a path or a DataFrame), or the output of gam.check or k.check
     (a path or the text).
     """
-    from edf_audit.readers.reported import read_reported
+    from edf_audit.sources.reported.load import read_reported
 
     options = check_settings({"threshold": threshold}, AUDIT_KEYWORDS).auditing
     models = tuple(audit_model(model, options) for model in read_reported(source))

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from edf_audit.errors import EdfAuditError
-from edf_audit.options import AuditOptions, ReadOptions
+from edf_audit.model.errors import EdfAuditError
+from edf_audit.model.options import AuditOptions, ReadOptions
 
 _Options = TypeVar("_Options", ReadOptions, AuditOptions)
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from edf_audit.model.results import Failure, ModelAudit
 from edf_audit.reports import records, sections
 from edf_audit.reports.blocks import Block
 from edf_audit.reports.terminal import render_terminal
-from edf_audit.results import Failure, ModelAudit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

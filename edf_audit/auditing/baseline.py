@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from edf_audit.auditing.room import Room
-from edf_audit.errors import FitError, UnsupportedError
+from edf_audit.auditing.room import KLimits
 from edf_audit.fitting import Fit, Model
-from edf_audit.loaded import LoadedModel, ModelSummary, TermSummary
-from edf_audit.options import AuditOptions
-from edf_audit.spec import ModelSpec
+from edf_audit.model.errors import FitError, UnsupportedError
+from edf_audit.model.loaded import LoadedModel, ModelSummary, TermSummary
+from edf_audit.model.options import AuditOptions
+from edf_audit.model.spec import ModelSpec
 
 # A reproduced linear predictor is within this many of its standard errors, as a root mean square.
 _EXACT, _APPROXIMATE = 0.02, 0.25
@@ -30,7 +30,7 @@ def as_fitted(loaded: LoadedModel, options: AuditOptions | None = None) -> tuple
     released = _released(loaded.spec)
     ladder_model = model if released == loaded.spec else Model(released, loaded.frame)
     if options and options.refit:
-        Room(ladder_model, options.max_k).reserve()
+        KLimits(ladder_model, options.max_k).reserve()
     return ladder_model, model.fit() if loaded.saved is None else _reproduce(model, loaded)
 
 

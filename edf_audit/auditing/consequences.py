@@ -6,8 +6,8 @@ import numpy as np
 
 from edf_audit.auditing.rows import Rows
 from edf_audit.fitting import Fit
-from edf_audit.frame import Array, Frame, numeric, take_rows
-from edf_audit.results import Coefficient, Curve, Shift
+from edf_audit.model.frame import Array, Frame, numeric, take_rows
+from edf_audit.model.results import Coefficient, Curve, Shift
 
 _LINE_POINTS, _SURFACE_POINTS = 321, 28
 _SHIFT_ROWS, _RUG_ROWS = 400, 2000

@@ -11,8 +11,8 @@ from edf_audit.auditing.ladder import Ladder
 from edf_audit.auditing.needs import Need, assess
 from edf_audit.auditing.rows import Rows
 from edf_audit.auditing.thresholds import CAUTION, CORRELATED_CAUTION, MIMICKED_CAUTION, SURVIVING
-from edf_audit.options import AuditOptions
-from edf_audit.results import Cause
+from edf_audit.model.options import AuditOptions
+from edf_audit.model.results import Cause
 
 
 @dataclass(frozen=True, eq=False)

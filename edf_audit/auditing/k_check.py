@@ -12,8 +12,8 @@ from math import erfc, sqrt
 import numpy as np
 
 from edf_audit.auditing.rows import Rows
-from edf_audit.frame import Array, numeric
-from edf_audit.spec import SmoothSpec
+from edf_audit.model.frame import Array, numeric
+from edf_audit.model.spec import SmoothSpec
 
 _NEIGHBOURS = 3  # with more than one covariate
 _MOST_POINTS = 5000

@@ -9,14 +9,14 @@ from math import prod
 import numpy as np
 
 from edf_audit.auditing.needs import improves, look_ahead, smallest_enough
-from edf_audit.auditing.room import Room
+from edf_audit.auditing.room import KLimits
 from edf_audit.auditing.thresholds import ELSEWHERE
-from edf_audit.errors import EdfAuditError
 from edf_audit.fitting import Fit, Model
-from edf_audit.fitting.bench import Bench, Profile, Trial
-from edf_audit.options import Progress
-from edf_audit.results import Rung
-from edf_audit.spec import Size
+from edf_audit.fitting.working_model import SmoothAtK, WorkingFit, WorkingModel
+from edf_audit.model.errors import EdfAuditError
+from edf_audit.model.options import Progress
+from edf_audit.model.results import Rung
+from edf_audit.model.spec import Size
 
 
 class Ladder:
@@ -27,7 +27,7 @@ class Ladder:
     """
 
     def __init__(
-        self, model: Model, room: Room, first: Fit, tolerance: float, progress: Progress | None
+        self, model: Model, room: KLimits, first: Fit, tolerance: float, progress: Progress | None
     ) -> None:
         self.model, self.fits = model, [first]
         self.room = room
@@ -35,23 +35,23 @@ class Ladder:
         self.guided = False  # whether any search for λ began where a scan pointed
         self._tolerance, self._progress = tolerance, progress or (lambda message: None)
         self._moved = dict.fromkeys(self.room.growable, np.inf)  # the change in edf at the last step
-        self._goals: dict[int, Profile] = {}
+        self._goals: dict[int, SmoothAtK] = {}
         self._content = False  # with an edf that still moves, so long as the fit does not improve
         self._tried = {self.limit.sizes}
-        self._judged: tuple[Fit, Fit, Bench, Trial] | None = None
+        self._judged: tuple[Fit, Fit, WorkingModel, WorkingFit] | None = None
 
     @property
     def limit(self) -> Fit:
         return self.fits[-1]
 
-    def judged(self) -> tuple[Fit, Bench, Trial]:
+    def judged(self) -> tuple[Fit, WorkingModel, WorkingFit]:
         """The limit under REML, which carries the verdict because GCV can jump by chance."""
         if self._judged is None or self._judged[0] is not self.limit:
             fit = self.limit
             by_gcv = fit.estimate.problem.method == "GCV"
             if by_gcv and not fit.family.linear:
                 fit = self.model.fit(fit.sizes, "REML", near=self.fits[0])
-            bench = Bench.at(self.model, fit)
+            bench = WorkingModel.at(self.model, fit)
             trial = bench.fit(fit.sizes) if by_gcv and fit.family.linear else bench.refit(fit)
             self._judged = self.limit, fit, bench, trial
         return self._judged[1:]
@@ -82,7 +82,7 @@ class Ladder:
                 return
             self._step(sizes)
 
-    def look_further(self, goals: dict[int, Profile]) -> None:
+    def look_further(self, goals: dict[int, SmoothAtK]) -> None:
         """Climb on to ``goals``, and wherever a cap has been raised and that gains something."""
         self._goals.update(goals)
         self._content = True

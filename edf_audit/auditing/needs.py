@@ -6,23 +6,23 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import prod
 
-from edf_audit.auditing.room import Room
+from edf_audit.auditing.room import KLimits
 from edf_audit.auditing.thresholds import DECISIVE, MATERIAL_GAIN, MATERIAL_SHARE, ROOMY, ROOMY_GAIN
-from edf_audit.fitting.bench import Bench, Profile, Trial
 from edf_audit.fitting.true_error import squared_errors
-from edf_audit.spec import Size
+from edf_audit.fitting.working_model import SmoothAtK, WorkingFit, WorkingModel
+from edf_audit.model.spec import Size
 
 _MARGIN = 0.8  # of the material gain, that a recommended k may leave so that a second audit agrees
 _CLEAR = 40.0  # a fall in AIC, beyond the edf, that needs no closer look
 
 
-def improves(bench: Bench, small: Profile, large: Profile, caution: float = 1.0) -> bool:
+def improves(bench: WorkingModel, small: SmoothAtK, large: SmoothAtK, caution: float = 1.0) -> bool:
     """Whether the larger basis fits materially better."""
     gain, least = _gain(bench, small, large, caution)
     return gain > least
 
 
-def _gain(bench: Bench, small: Profile, large: Profile, caution: float) -> tuple[float, float]:
+def _gain(bench: WorkingModel, small: SmoothAtK, large: SmoothAtK, caution: float) -> tuple[float, float]:
     """The fall in the curve's squared error, and the least that is material. Clear cases are left to Cp."""
     gain, error = small.risk - large.risk, large.edf
     if small is large or (small.edf < ROOMY * len(small.components) and gain < ROOMY_GAIN):
@@ -38,9 +38,9 @@ def _gain(bench: Bench, small: Profile, large: Profile, caution: float) -> tuple
 
 @dataclass(frozen=True, eq=False)
 class Need:
-    own: Profile  # at the model's own k
-    best: Profile  # at a large k
-    enough: Profile  # at the smallest k from which no material gain is left
+    own: SmoothAtK  # at the model's own k
+    best: SmoothAtK  # at a large k
+    enough: SmoothAtK  # at the smallest k from which no material gain is left
     gain: float  # in the curve's squared error, from the first to the second
     material: bool
     caution: float
@@ -50,7 +50,7 @@ class Need:
         return max(self.own.aic - self.best.aic, 0.0)
 
 
-def look_ahead(bench: Bench, trial: Trial, room: Room, index: int) -> Profile:
+def look_ahead(bench: WorkingModel, trial: WorkingFit, room: KLimits, index: int) -> SmoothAtK:
     """The best of the largest sizes and the smooth's present one, unless that is still its own."""
     sizes = [size for size in (trial.sizes[index], *room.horizons(index)) if size != room.own[index]]
     profiles = [bench.profile(trial, index, size) for size in sizes or [room.own[index]]]
@@ -59,10 +59,12 @@ def look_ahead(bench: Bench, trial: Trial, room: Room, index: int) -> Profile:
     return surest if best.value - surest.value > DECISIVE else best
 
 
-def smallest_enough(bench: Bench, trial: Trial, room: Room, index: int, best: Profile) -> Profile:
+def smallest_enough(
+    bench: WorkingModel, trial: WorkingFit, room: KLimits, index: int, best: SmoothAtK
+) -> SmoothAtK:
     """Go up the doublings to the first that is enough; then lower any tensor margin that can spare it."""
 
-    def first_enough(sizes: Iterable[Size]) -> Profile:
+    def first_enough(sizes: Iterable[Size]) -> SmoothAtK:
         profiles = (bench.profile(trial, index, size) for size in sizes)
         return next(profile for profile in profiles if not improves(bench, profile, best, _MARGIN))
 
@@ -74,7 +76,9 @@ def smallest_enough(bench: Bench, trial: Trial, room: Room, index: int, best: Pr
     return found
 
 
-def assess(bench: Bench, trial: Trial, room: Room, cautions: Mapping[int, float]) -> dict[int, Need]:
+def assess(
+    bench: WorkingModel, trial: WorkingFit, room: KLimits, cautions: Mapping[int, float]
+) -> dict[int, Need]:
     """Each smooth is judged with the others large, so that a starved one does not accuse its neighbours."""
     needs = {index: _need(bench, trial, room, index, cautions.get(index, 1.0)) for index in room.growable}
     for _ in room.growable[1:]:
@@ -85,21 +89,23 @@ def assess(bench: Bench, trial: Trial, room: Room, cautions: Mapping[int, float]
     return needs
 
 
-def sufficient_sizes(room: Room, needs: dict[int, Need]) -> list[Size]:
+def sufficient_sizes(room: KLimits, needs: dict[int, Need]) -> list[Size]:
     return [
         needs[index].enough.size if index in needs and needs[index].material else own
         for index, own in enumerate(room.own)
     ]
 
 
-def _need(bench: Bench, trial: Trial, room: Room, index: int, caution: float) -> Need:
+def _need(bench: WorkingModel, trial: WorkingFit, room: KLimits, index: int, caution: float) -> Need:
     own, best = bench.profile(trial, index, room.own[index]), look_ahead(bench, trial, room, index)
     gain, least = _gain(bench, own, best, caution)
     enough = smallest_enough(bench, trial, room, index, best) if gain > least else own
     return Need(own, best, enough, gain, gain > least, caution)
 
 
-def _covered_for(bench: Bench, limit: Trial, room: Room, needs: dict[int, Need]) -> tuple[int, Need] | None:
+def _covered_for(
+    bench: WorkingModel, limit: WorkingFit, room: KLimits, needs: dict[int, Need]
+) -> tuple[int, Need] | None:
     """The smooth that most needs more once the others are only as large as was found enough.
 
     Smooths of related covariates can each cover for the other while both are large.

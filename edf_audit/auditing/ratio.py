@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from edf_audit.loaded import TermSummary
-from edf_audit.results import TermAudit, Verdict
+from edf_audit.model.loaded import TermSummary
+from edf_audit.model.results import TermAudit, Verdict
 
 
 def saturation(term: TermSummary) -> float | None:

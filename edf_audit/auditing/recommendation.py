@@ -13,9 +13,9 @@ from edf_audit.auditing.findings import Findings
 from edf_audit.auditing.ladder import Ladder
 from edf_audit.auditing.thresholds import DECISIVE, ELSEWHERE
 from edf_audit.fitting import Fit, Model
-from edf_audit.loaded import LoadedModel
-from edf_audit.results import TermAudit
-from edf_audit.spec import Size
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.results import TermAudit
+from edf_audit.model.spec import Size
 
 _LEAST_PYGAM_K = 5
 

@@ -14,15 +14,15 @@ from edf_audit.auditing.k_check import k_check
 from edf_audit.auditing.ladder import Ladder
 from edf_audit.auditing.ratio import judge_by_ratio
 from edf_audit.auditing.recommendation import Recommendation, recommend
-from edf_audit.auditing.room import Room
+from edf_audit.auditing.room import KLimits
 from edf_audit.auditing.rows import Rows
 from edf_audit.auditing.thresholds import ELSEWHERE
 from edf_audit.auditing.verdict import decide, describe, with_held_lambda
 from edf_audit.fitting import Fit, Model
-from edf_audit.loaded import LoadedModel
-from edf_audit.options import AuditOptions, Progress
-from edf_audit.results import HeldOutScore, ModelAudit, TermAudit
-from edf_audit.syntax import model_code, remedy
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.options import AuditOptions, Progress
+from edf_audit.model.results import HeldOutScore, ModelAudit, TermAudit
+from edf_audit.sources.code import model_code, remedy
 
 
 def audit_with_data(loaded: LoadedModel, options: AuditOptions, progress: Progress | None) -> ModelAudit:
@@ -37,7 +37,7 @@ def audit_to_limit(
     audit = _as_fitted(loaded, fitted, rows, options)
     if not options.refit or not audit.terms:
         return audit, fitted
-    room = Room(model, options.max_k)
+    room = KLimits(model, options.max_k)
     ladder = Ladder(model, room, _selected(model, fitted), options.tolerance, progress)
     ladder.climb()
     findings = investigate(ladder, rows, options)
@@ -142,7 +142,7 @@ def _judged(term: TermAudit, index: int, findings: Findings, options: AuditOptio
 
 
 def _held_out(ladder: Ladder, options: AuditOptions, progress: Progress | None) -> tuple[HeldOutScore, ...]:
-    from edf_audit.validation import cross_validate
+    from edf_audit.fitting.cross_validation import cross_validate
 
     labelled = [
         ("k = " + ", ".join(describe(fit.sizes[index]) for index in ladder.room.growable), fit.spec)

@@ -8,8 +8,8 @@ from math import prod
 
 from edf_audit.engine.columns import Term
 from edf_audit.fitting import Model
-from edf_audit.frame import Factor, Frame
-from edf_audit.spec import Size, SmoothSpec
+from edf_audit.model.frame import Factor, Frame
+from edf_audit.model.spec import Size, SmoothSpec
 
 _LOOK_AHEAD = 160  # every smooth is examined at least this far, where its data allow
 _OVERSHOOT = 240  # a last doubling may pass that, up to here
@@ -19,7 +19,7 @@ _FURTHEST = 640  # for a smooth that is still too small at its cap
 _COEFFICIENTS = 1600  # that the ladder may add to a model
 
 
-class Room:
+class KLimits:
     """Caps apply to the product of a tensor's margins, and ceilings to each margin."""
 
     def __init__(self, model: Model, max_k: int | None) -> None:

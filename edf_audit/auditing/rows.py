@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from edf_audit.bases.covariates import Covariates
-from edf_audit.frame import Array, Factor, Frame, row_count, values
-from edf_audit.spec import SmoothSpec
+from edf_audit.model.frame import Array, Factor, Frame, row_count, values
+from edf_audit.model.spec import SmoothSpec
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 

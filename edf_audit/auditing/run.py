@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from edf_audit.auditing.ratio import judge_by_ratio
-from edf_audit.errors import UnsupportedError
-from edf_audit.loaded import LoadedModel
-from edf_audit.options import AuditOptions, Progress
-from edf_audit.results import ModelAudit
+from edf_audit.model.errors import UnsupportedError
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.options import AuditOptions, Progress
+from edf_audit.model.results import ModelAudit
 
 
 def audit_model(loaded: LoadedModel, options: AuditOptions, progress: Progress | None = None) -> ModelAudit:

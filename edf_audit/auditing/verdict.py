@@ -8,8 +8,8 @@ from edf_audit.auditing.causes.roughness import leftover_peak
 from edf_audit.auditing.findings import Findings
 from edf_audit.auditing.needs import Need, sufficient_sizes
 from edf_audit.auditing.thresholds import DISCREPANT, ELSEWHERE, ROOMY_GAIN
-from edf_audit.results import TermAudit, Verdict
-from edf_audit.spec import Size, SmoothSpec
+from edf_audit.model.results import TermAudit, Verdict
+from edf_audit.model.spec import Size, SmoothSpec
 
 _TELLING = 2.0  # the least fall in AIC that is worth quoting
 _LEAST_EDF = 1.0  # Δ is relative to at least this, or a smooth shrunk to nothing would make it explode

@@ -18,9 +18,9 @@ import numpy as np
 from edf_audit.bases.covariates import Covariates, Rows
 from edf_audit.bases.products import transformed
 from edf_audit.engine.columns import Block
-from edf_audit.errors import UnsupportedError
-from edf_audit.frame import Array, Frame
-from edf_audit.spec import MarginSpec
+from edf_audit.model.errors import UnsupportedError
+from edf_audit.model.frame import Array, Frame
+from edf_audit.model.spec import MarginSpec
 
 _MARGINS = {
     "tp": "thin_plate.ThinPlate",

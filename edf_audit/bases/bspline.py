@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edf_audit.engine.columns import Band
-from edf_audit.frame import Array, Frame, numeric
+from edf_audit.model.frame import Array, Frame, numeric
 
 _CHUNK = 8192  # rows at a time, so that the recurrence's temporaries stay in cache
 _CELLS = 4096

@@ -10,7 +10,7 @@ import numpy as np
 from edf_audit.bases.covariates import Rows
 from edf_audit.bases.penalties import Diagonal, complement, constrain
 from edf_audit.bases.products import chain
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from edf_audit.engine.columns import Band, Block
-from edf_audit.frame import Array, Frame, row_count, take_rows, values
+from edf_audit.model.frame import Array, Frame, row_count, take_rows, values
 
 Rows: TypeAlias = Callable[[Frame], Band | Array]  # functions of some columns, evaluated on any frame
 

@@ -17,9 +17,9 @@ from edf_audit.bases.covariates import Covariates
 from edf_audit.bases.knots import clamped, spread, user_knots
 from edf_audit.bases.penalties import complement, independent_rows, shrinkage_root
 from edf_audit.engine.columns import Block
-from edf_audit.errors import DataError
-from edf_audit.frame import Array, numeric
-from edf_audit.spec import MarginSpec
+from edf_audit.model.errors import DataError
+from edf_audit.model.frame import Array, numeric
+from edf_audit.model.spec import MarginSpec
 
 _ROWS_TO_SHARE = 16  # rows for each knot of the union, above which one pass over the data pays
 _SHRINKAGE = (0.01, 0.1)  # of the least positive eigenvalue, for the two straight lines of "cs"

@@ -11,8 +11,8 @@ from edf_audit.bases.nesting import enclosed, redundant_columns
 from edf_audit.bases.parametric import parametric_term
 from edf_audit.bases.smooths import Smooth, SmoothBuilder
 from edf_audit.engine.columns import Block, Term
-from edf_audit.frame import Frame
-from edf_audit.spec import ModelSpec, Size
+from edf_audit.model.frame import Frame
+from edf_audit.model.spec import ModelSpec, Size
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import blas, eigh_tridiagonal, qr
 
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 _TOLERANCE = 1e-6  # on each residual, relative to its own eigenvalue
 _BLOCK = 16  # well above the multiplicity that a symmetric grid gives an eigenvalue

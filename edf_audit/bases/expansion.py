@@ -12,8 +12,8 @@ from edf_audit.bases.covariates import Covariates, Rows
 from edf_audit.bases.penalties import Diagonal, complement, diagonalise, independent_rows, kronecker
 from edf_audit.bases.products import chain, largest_row_sum, row_products
 from edf_audit.bases.random_effect import RandomEffect
-from edf_audit.errors import UnsupportedError
-from edf_audit.frame import Array, Frame
+from edf_audit.model.errors import UnsupportedError
+from edf_audit.model.frame import Array, Frame
 
 _UNSTABLE = 1e-10  # a margin keeps its coefficients if its values on the grid are worse conditioned
 

@@ -12,9 +12,9 @@ from edf_audit.bases.penalties import Diagonal, diagonalise
 from edf_audit.bases.products import chain, gram
 from edf_audit.bases.random_effect import InteractionRows
 from edf_audit.engine.columns import Band
-from edf_audit.errors import DataError, UnsupportedError
-from edf_audit.frame import Array, Factor, Frame
-from edf_audit.spec import MarginSpec
+from edf_audit.model.errors import DataError, UnsupportedError
+from edf_audit.model.frame import Array, Factor, Frame
+from edf_audit.model.spec import MarginSpec
 
 
 @dataclass(frozen=True, eq=False)

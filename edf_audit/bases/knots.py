@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from edf_audit.frame import Array
-from edf_audit.spec import MarginSpec
+from edf_audit.model.frame import Array
+from edf_audit.model.spec import MarginSpec
 
 
 def user_knots(spec: MarginSpec) -> Array:

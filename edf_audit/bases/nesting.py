@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg import block_diag, orth, qr, svdvals
 
 from edf_audit.engine.columns import Term
-from edf_audit.frame import Array
-from edf_audit.spec import SmoothSpec
+from edf_audit.model.frame import Array
+from edf_audit.model.spec import SmoothSpec
 
 _DEPENDENT = 1e-7  # the sine of the angle below which a function lies in the span of others
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from edf_audit.bases.products import row_products
 from edf_audit.engine.columns import Block, Term
-from edf_audit.frame import Array, Column, Factor, Frame, row_count
-from edf_audit.spec import ModelSpec, ParametricSpec
+from edf_audit.model.frame import Array, Column, Factor, Frame, row_count
+from edf_audit.model.spec import ModelSpec, ParametricSpec
 
 
 def parametric_term(spec: ModelSpec, frame: Frame) -> tuple[Term, tuple[str, ...]]:

@@ -13,8 +13,8 @@ from functools import reduce
 
 import numpy as np
 
-from edf_audit.errors import UnsupportedError
-from edf_audit.frame import Array
+from edf_audit.model.errors import UnsupportedError
+from edf_audit.model.frame import Array
 
 _ROUNDING = 1e-14  # shares of a penalty, which lie between 0 and 1, are zero below this
 _NESTED = 1e-8  # the share of a root that may reach the null space of one that it is nested in

@@ -8,7 +8,7 @@ import numpy as np
 
 from edf_audit.bases.covariates import Covariates, Rows
 from edf_audit.engine.columns import Band, Block
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 _SMALL = 200_000  # entries of a matrix that is cheaper to form than to search
 _CHUNK = 8192

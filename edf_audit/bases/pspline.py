@@ -9,8 +9,8 @@ from edf_audit.bases.bspline import SplineRows, derivative_band, folding
 from edf_audit.bases.knots import continued, periodic, spread, user_knots
 from edf_audit.bases.penalties import independent_rows
 from edf_audit.engine.columns import Block
-from edf_audit.errors import DataError
-from edf_audit.frame import Array
+from edf_audit.model.errors import DataError
+from edf_audit.model.frame import Array
 
 _MARGIN = 0.001  # mgcv widens the range by this share at each end
 

@@ -13,7 +13,7 @@ import numpy as np
 from edf_audit.bases.basis import Basis, Margin
 from edf_audit.bases.bspline import bspline_band, folding
 from edf_audit.engine.columns import Band
-from edf_audit.frame import Array, Frame, numeric
+from edf_audit.model.frame import Array, Frame, numeric
 
 _END = 1 + 1e-9  # of the unit interval: the upper edge knot belongs to the last spline, not the first
 

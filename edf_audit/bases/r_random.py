@@ -7,7 +7,7 @@ from random import Random
 
 import numpy as np
 
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 _STATE_WORDS = 624
 _DISCARDED = 51  # steps of the seeding recurrence before the first word of state

@@ -13,7 +13,7 @@ from edf_audit.bases.covariates import Rows
 from edf_audit.bases.eigen import lanczos, leading
 from edf_audit.bases.knots import clamped
 from edf_audit.engine.columns import Block
-from edf_audit.frame import Array, Frame, numeric
+from edf_audit.model.frame import Array, Frame, numeric
 
 _CHUNK = 32  # points at a time, so that their distances to the knots stay in cache
 _PHASE_STEP = pi / 6

@@ -10,7 +10,7 @@ import numpy as np
 
 from edf_audit.bases.basis import Basis, Margin
 from edf_audit.engine.columns import Band
-from edf_audit.frame import Factor, Frame, row_count
+from edf_audit.model.frame import Factor, Frame, row_count
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,9 +16,9 @@ from edf_audit.bases.penalties import Diagonal
 from edf_audit.bases.products import transformed
 from edf_audit.bases.random_effect import RandomEffect
 from edf_audit.engine.columns import Block, Term
-from edf_audit.errors import DataError, UnsupportedError
-from edf_audit.frame import Array, Factor, Frame, numeric, take_rows
-from edf_audit.spec import MarginSpec, ModelSpec, Size, SmoothSpec
+from edf_audit.model.errors import DataError, UnsupportedError
+from edf_audit.model.frame import Array, Factor, Frame, numeric, take_rows
+from edf_audit.model.spec import MarginSpec, ModelSpec, Size, SmoothSpec
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,9 +19,9 @@ from edf_audit.bases.knots import spread
 from edf_audit.bases.penalties import complement
 from edf_audit.bases.products import chain
 from edf_audit.engine.columns import Block
-from edf_audit.errors import UnsupportedError
-from edf_audit.frame import Array, numeric, row_count
-from edf_audit.spec import MarginSpec
+from edf_audit.model.errors import UnsupportedError
+from edf_audit.model.frame import Array, numeric, row_count
+from edf_audit.model.spec import MarginSpec
 
 
 def quantile_knots(x: Array, df: int, degree: int) -> Array:

@@ -18,9 +18,9 @@ from edf_audit.bases.penalties import complement, shrinkage_root
 from edf_audit.bases.products import gram, transformed
 from edf_audit.bases.r_random import sample, text_order
 from edf_audit.bases.radial import Eigenfunctions, eigenfunctions, thinned
-from edf_audit.errors import DataError
-from edf_audit.frame import Array, numeric, row_count
-from edf_audit.spec import MarginSpec
+from edf_audit.model.errors import DataError
+from edf_audit.model.frame import Array, numeric, row_count
+from edf_audit.model.spec import MarginSpec
 
 _MAX_KNOTS = 2000
 _MANY_ROWS = 20_000

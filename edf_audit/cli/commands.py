@@ -123,7 +123,7 @@ def demo(as_json: bool, report: Path | None) -> int:
     from tempfile import TemporaryDirectory
 
     from edf_audit.api import calls
-    from edf_audit.demo import RESPONSE, STORY, save_example
+    from edf_audit.cli.demo import RESPONSE, STORY, save_example
 
     _check_report(report, [])
     with TemporaryDirectory() as folder, progress_line() as progress:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from edf_audit.options import AuditOptions
+from edf_audit.model.options import AuditOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

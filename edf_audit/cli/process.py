@@ -31,7 +31,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except (click.Abort, KeyboardInterrupt):
         return _INTERRUPTED
     except Exception as error:
-        from edf_audit.batch import explain, wants_traceback
+        from edf_audit.api.batch import explain, wants_traceback
 
         if wants_traceback(error):
             raise

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-from edf_audit.options import Progress
+from edf_audit.model.options import Progress
 from edf_audit.reports.blocks import Block
 from edf_audit.reports.terminal import displayable, render_terminal
 
@@ -30,7 +30,7 @@ def complain(message: str) -> None:
 
 
 def read_pasted() -> bytes:
-    from edf_audit.readers.reported import MAX_BYTES
+    from edf_audit.sources.reported.load import MAX_BYTES
 
     if sys.stdin.isatty():
         complain("paste the table or the output, then press Ctrl-D (Ctrl-Z and Enter on Windows)")

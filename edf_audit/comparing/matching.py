@@ -8,11 +8,11 @@ from functools import cache
 
 import numpy as np
 
+from edf_audit.engine.flexibility import factor_for_edf
 from edf_audit.fitting import Fit, Model
-from edf_audit.flexibility import factor_for_edf
-from edf_audit.frame import Array
-from edf_audit.options import Progress
-from edf_audit.validation import FoldTotals, capped, each_fold
+from edf_audit.fitting.cross_validation import FoldTotals, capped, each_fold
+from edf_audit.model.frame import Array
+from edf_audit.model.options import Progress
 
 NEARBY = (0.75, 1.0, 1.25)  # multiples of the target, to show whether the result hangs on it
 _REACHED = 0.01  # edf

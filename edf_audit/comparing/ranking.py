@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from itertools import combinations
 
 from edf_audit.comparing.results import TIE, Ranking, Validation
-from edf_audit.results import HeldOutScore
-from edf_audit.validation import FoldTotals, paired_score
+from edf_audit.fitting.cross_validation import FoldTotals, paired_score
+from edf_audit.model.results import HeldOutScore
 
 
 def rank_by_criterion(criterion: str, fitted: Mapping[str, float], limit: Mapping[str, float]) -> Ranking:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from edf_audit import flexibility
-from edf_audit.results import HeldOutScore, ModelAudit
+from edf_audit.engine import flexibility
+from edf_audit.model.results import HeldOutScore, ModelAudit
 
 TIE = 2.0  # a difference in AIC or BIC that must swing by more than this for a new order to count
 

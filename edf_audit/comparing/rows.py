@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from edf_audit.errors import DataError
 from edf_audit.fitting import Model
-from edf_audit.frame import Array, Factor, values
-from edf_audit.validation import content_order
+from edf_audit.fitting.cross_validation import content_order
+from edf_audit.model.errors import DataError
+from edf_audit.model.frame import Array, Factor, values
 
 _DISCRETE = ("poisson", "binomial", "nb")
 

@@ -12,13 +12,13 @@ from edf_audit.comparing.matching import NEARBY, match_edf
 from edf_audit.comparing.ranking import best_first, rank_by_criterion, rank_by_squared_error, validate
 from edf_audit.comparing.results import Comparison, Criteria, Entry, Match, Ranking
 from edf_audit.comparing.rows import is_discrete, pair_rows
-from edf_audit.errors import EdfAuditError, UnsupportedError
 from edf_audit.fitting import Fit, Model
-from edf_audit.frame import Array
-from edf_audit.loaded import LoadedModel
-from edf_audit.options import AuditOptions, Progress
-from edf_audit.spec import ModelSpec
-from edf_audit.validation import DEFAULT_FOLDS, FoldTotals, assign_folds, fold_totals
+from edf_audit.fitting.cross_validation import DEFAULT_FOLDS, FoldTotals, assign_folds, fold_totals
+from edf_audit.model.errors import EdfAuditError, UnsupportedError
+from edf_audit.model.frame import Array
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.options import AuditOptions, Progress
+from edf_audit.model.spec import ModelSpec
 
 _QUASI = "A quasi family has no likelihood, and so no AIC. The models are ranked by held-out squared error."
 _MIXED = (
@@ -52,7 +52,7 @@ def compare_models(
     if not (options.cv or target_edf or quasi):
         return Comparison(entries, _ranking(entries, "aic"), _ranking(entries, "bic"), notes=notes)
 
-    serial = any(contender.model.spec.rho for contender in contenders)
+    serial = any(contender.model.spec.errors.rho for contender in contenders)
     folds = assign_folds(contenders[0].model.frame, options, serial)
     fitted, limit = _held_out(contenders, folds, progress)
     return Comparison(

@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 from edf_audit.engine.columns import Term
 from edf_audit.engine.linalg import Cholesky, independent_columns
 from edf_audit.engine.pirls import Solution
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 
 def aliased_columns(gram: Array, null: Array, parametric: int) -> Array:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array

@@ -15,8 +15,8 @@ import numpy as np
 from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.penalties import Penalties
 from edf_audit.engine.pirls import IteratedSolution, Solution
-from edf_audit.frame import Array
-from edf_audit.spec import Method
+from edf_audit.model.frame import Array
+from edf_audit.model.spec import Method
 
 _SHAPE_STEP = 0.01  # for central differences in the family's shape
 

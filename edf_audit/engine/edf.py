@@ -9,7 +9,7 @@ import numpy as np
 from edf_audit.engine.columns import Term
 from edf_audit.engine.pirls import Solution
 from edf_audit.engine.solver import Estimate, spans_of
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 PRIOR_PRECISION = 0.1  # on log λ; without it a λ on its plateau would have unbounded variance
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from edf_audit.errors import FitError
-from edf_audit.frame import Array
+from edf_audit.model.errors import FitError
+from edf_audit.model.frame import Array
 
 _COLLINEAR = 1e-11  # share of a column's sum of squares that it must keep after those before it
 

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from edf_audit.engine.columns import Band, Block
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 _CHUNK = 1 << 16  # matrix entries handled at once, so that temporaries stay small
 _CACHED = 1 << 18  # above this many entries, reading a dense block costs more than multiplying it

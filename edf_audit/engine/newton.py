@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edf_audit.engine.criteria import Evaluation
-from edf_audit.errors import FitError
-from edf_audit.frame import Array
+from edf_audit.model.errors import FitError
+from edf_audit.model.frame import Array
 
 TOLERANCE = 5e-4  # in edf and in the criterion
 _MAX_ITERATIONS = 100

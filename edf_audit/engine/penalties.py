@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 _REACH = 32.0  # in log λ, beyond where a penalty and the data weigh the same
 

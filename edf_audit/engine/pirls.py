@@ -10,8 +10,8 @@ import numpy as np
 from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.response import Response, Working
-from edf_audit.errors import FitError
-from edf_audit.frame import Array
+from edf_audit.model.errors import FitError
+from edf_audit.model.frame import Array
 
 _MAX_STEPS = 200
 _MAX_HALVINGS = 40

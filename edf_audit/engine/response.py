@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from edf_audit.engine.families import Family, Gamma, InverseGaussian
-from edf_audit.frame import Array
+from edf_audit.engine.likelihoods.families import Family, Gamma, InverseGaussian
+from edf_audit.model.frame import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from edf_audit.engine.newton import TOLERANCE, Optimum, minimise
 from edf_audit.engine.penalties import Penalties
 from edf_audit.engine.pirls import Anchor, IteratedSolution, LeastSquares, expand, iterate, working_model
 from edf_audit.engine.response import Response
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 _MAX_ROUNDS = 100
 _LUMPY_POWER = 1.15  # below this a Tweedie density has peaks at the multiples of its scale

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 _MATERN = np.array([1.0, 2.0, 4.0, 8.0, 50.0])[:, None, None]  # from a rough curve to an analytic one
 _BANDS = np.array([8.0, 24.0])[:, None, None]  # how sharply a band-limited curve's power ends

@@ -8,7 +8,7 @@ from edf_audit.engine.edf import reference_edf
 from edf_audit.engine.linalg import Cholesky, semidefinite_root
 from edf_audit.engine.pirls import Solution
 from edf_audit.engine.tails import log_tail
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 
 def wald_test(solution: Solution, span: slice, scale: float, residual_df: float | None) -> float:

@@ -18,8 +18,8 @@ from edf_audit.engine.pirls import Anchor, IteratedSolution, Solution, expand, w
 from edf_audit.engine.response import Response
 from edf_audit.engine.search import Search, least_squares
 from edf_audit.engine.start import balanced_start
-from edf_audit.frame import Array
-from edf_audit.spec import Method
+from edf_audit.model.frame import Array
+from edf_audit.model.spec import Method
 
 _ALIASED = 1e20  # a relative penalty that holds a collinear column's coefficient at zero
 

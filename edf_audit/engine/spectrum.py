@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from edf_audit.engine.linalg import Cholesky
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 
 class Spectrum:

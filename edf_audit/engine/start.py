@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edf_audit.engine.columns import Term
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 _FIRST_EDF_SHARE = 0.4
 _DECADES = 10.0 ** np.arange(-12, 13)

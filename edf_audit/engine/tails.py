@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from edf_audit.frame import Array
+from edf_audit.model.frame import Array
 
 _NODES = np.arange(0, 14, 0.125)
 _BEND = 0.3

@@ -12,16 +12,16 @@ import numpy as np
 from edf_audit.bases.design import Design
 from edf_audit.engine.columns import Block
 from edf_audit.engine.edf import coefficient_edf, corrected_edf, reference_edf
-from edf_audit.engine.families import Family
+from edf_audit.engine.error_models.whitening import FirstOrder
+from edf_audit.engine.likelihoods.families import Family
 from edf_audit.engine.matrix import ModelMatrix
 from edf_audit.engine.pirls import Solution
 from edf_audit.engine.response import Response
 from edf_audit.engine.significance import variance_test, wald_test
 from edf_audit.engine.solver import Estimate, spans_of
-from edf_audit.engine.whitening import FirstOrder
 from edf_audit.fitting.response import read_offset, read_response
-from edf_audit.frame import Array, Frame, row_count
-from edf_audit.spec import ModelSpec, Size
+from edf_audit.model.frame import Array, Frame, row_count
+from edf_audit.model.spec import ModelSpec, Size
 
 Lambdas: TypeAlias = Sequence[Sequence[float]]  # the smoothing parameters of each smooth
 
@@ -119,7 +119,7 @@ class Fit:
         if self.family.quasi:
             return None
         likelihood = self.estimate.response.log_likelihood(self.estimate.eta, self._likelihood_scale)
-        first_row = float(np.log1p(-(self.spec.rho**2))) if self.spec.ar_start is None else 0.0
+        first_row = float(np.log1p(-(self.spec.errors.rho**2))) if self.spec.errors.ar_start is None else 0.0
         return likelihood - (self._log_jacobian + first_row) / 2
 
     @cached_property

@@ -10,15 +10,15 @@ import numpy as np
 
 from edf_audit.bases.design import Design, Designer
 from edf_audit.engine.columns import Block, Term
+from edf_audit.engine.error_models.whitening import FirstOrder
 from edf_audit.engine.matrix import Weights
 from edf_audit.engine.response import Response
 from edf_audit.engine.solver import Problem, Start, solve
-from edf_audit.engine.whitening import FirstOrder
-from edf_audit.errors import DataError, UnsupportedError
 from edf_audit.fitting.fit import Fit, Lambdas
 from edf_audit.fitting.response import read_response
-from edf_audit.frame import Array, Frame, values
-from edf_audit.spec import Method, ModelSpec, Size
+from edf_audit.model.errors import DataError, UnsupportedError
+from edf_audit.model.frame import Array, Frame, values
+from edf_audit.model.spec import Method, ModelSpec, Size
 
 MAX_COEFFICIENTS = 10_000  # each dense matrix of that order takes 800 MB
 
@@ -111,14 +111,14 @@ class Model:
         return np.sqrt(self.observed.weights)
 
     def _whitening(self) -> FirstOrder | None:
-        if not self.spec.rho:
+        if not self.spec.errors.rho:
             return None
         if not self.observed.family.linear:
             raise UnsupportedError("AR(1) errors need the gaussian family with the identity link")
         starts = np.arange(len(self.observed.y)) == 0
-        if self.spec.ar_start is not None:
-            starts |= values(self.frame[self.spec.ar_start]) != 0
-        return FirstOrder(self.spec.rho, starts)
+        if self.spec.errors.ar_start is not None:
+            starts |= values(self.frame[self.spec.errors.ar_start]) != 0
+        return FirstOrder(self.spec.errors.rho, starts)
 
     def _whitened_response(self) -> Response:
         assert self.whitening is not None

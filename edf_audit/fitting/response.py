@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from edf_audit.engine.families import Beta, Binomial, Family, family_for
+from edf_audit.engine.likelihoods.families import Beta, Binomial, Family, family_for
 from edf_audit.engine.response import Response
-from edf_audit.errors import DataError
-from edf_audit.frame import Array, Factor, Frame, numeric
-from edf_audit.spec import ModelSpec
+from edf_audit.model.errors import DataError
+from edf_audit.model.frame import Array, Factor, Frame, numeric
+from edf_audit.model.spec import ModelSpec
 
 _BETA_EDGE = 100 * float(np.finfo(float).eps)  # where betar truncates responses of 0 and 1
 

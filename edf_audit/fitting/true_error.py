@@ -14,8 +14,8 @@ import numpy as np
 from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.shrinkage import posterior
 from edf_audit.engine.spectrum import Spectrum
-from edf_audit.fitting.bench import Bench, Profile
-from edf_audit.frame import Array, Factor, numeric
+from edf_audit.fitting.working_model import SmoothAtK, WorkingModel
+from edf_audit.model.frame import Array, Factor, numeric
 
 _IDENTIFIED = 1e-9  # the least share of a component's precision that must come from the data
 _COMPONENTS = 64  # at least; doubled until they are three times the edf
@@ -31,10 +31,10 @@ class _Truth:
     variance: float  # of all components together
 
 
-_truths: WeakKeyDictionary[Profile, _Truth] = WeakKeyDictionary()
+_truths: WeakKeyDictionary[SmoothAtK, _Truth] = WeakKeyDictionary()
 
 
-def squared_errors(bench: Bench, small: Profile, large: Profile) -> tuple[float, float]:
+def squared_errors(bench: WorkingModel, small: SmoothAtK, large: SmoothAtK) -> tuple[float, float]:
     """Each fit's expected error: a weighted sum of squares over the rows, in units of the noise variance."""
     if large not in _truths:
         _truths[large] = _estimate(bench, large)
@@ -49,7 +49,7 @@ def squared_errors(bench: Bench, small: Profile, large: Profile) -> tuple[float,
     return error(*_products(bench, small, large)), error(own, float(own @ large.coefficients))
 
 
-def _estimate(bench: Bench, large: Profile) -> _Truth:
+def _estimate(bench: WorkingModel, large: SmoothAtK) -> _Truth:
     """The free components and the very rough ones are left as fitted."""
     spectrum = large.spectrum
     if len(large.lambdas) > 1:  # which components are the smooth ones depends on the ratios of the λ
@@ -67,7 +67,7 @@ def _estimate(bench: Bench, large: Profile) -> _Truth:
     return _Truth(curves, mean, variance + free)
 
 
-def _products(bench: Bench, profile: Profile, large: Profile) -> tuple[Array, float]:
+def _products(bench: WorkingModel, profile: SmoothAtK, large: SmoothAtK) -> tuple[Array, float]:
     """A fit's products with the larger basis and with itself, net of what the other terms can take up."""
     values, absorbed = profile.term.block.times(profile.coefficients), profile.shared @ profile.coefficients
     weighted = bench.weights.times(values)
@@ -75,7 +75,7 @@ def _products(bench: Bench, profile: Profile, large: Profile) -> tuple[Array, fl
     return products, float(weighted @ values - absorbed @ absorbed)
 
 
-def _by_degree(bench: Bench, large: Profile, curves: Array, free: int) -> list[Array]:
+def _by_degree(bench: WorkingModel, large: SmoothAtK, curves: Array, free: int) -> list[Array]:
     """For a smooth of one covariate, the penalised components rotated into polynomials of rising degree.
 
     A natural spline's components are straight at the ends, so a curve that bends there needs many of them.

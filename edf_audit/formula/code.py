@@ -9,7 +9,7 @@ from typing import TypeVar
 from edf_audit.formula.family import DEFAULT_LINKS
 from edf_audit.formula.terms import is_smooth
 from edf_audit.formula.tree import Call, Constant, Name, Node, column_name, combined, deparse, rewrite, walk
-from edf_audit.spec import FamilySpec
+from edf_audit.model.spec import FamilySpec
 
 _Edit = TypeVar("_Edit")
 

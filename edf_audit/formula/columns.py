@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from edf_audit.errors import DataError
 from edf_audit.formula.tree import number_text
-from edf_audit.frame import Array, Column, Factor, take_rows
+from edf_audit.model.errors import DataError
+from edf_audit.model.frame import Array, Column, Factor, take_rows
 
 LOGICAL = ("FALSE", "TRUE")
 

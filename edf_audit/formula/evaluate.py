@@ -9,12 +9,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from edf_audit.errors import DataError
 from edf_audit.formula import columns
 from edf_audit.formula.literals import bind, flags, literal, number, vector
 from edf_audit.formula.names import suggestion
 from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, Sum, column_name
-from edf_audit.frame import Array, Column, Factor
+from edf_audit.model.errors import DataError
+from edf_audit.model.frame import Array, Column, Factor
 
 MAX_DEGREE = 25
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from edf_audit.errors import FormulaError, UnsupportedError
 from edf_audit.formula.literals import bind, number
 from edf_audit.formula.parser import parse, pointing_at
 from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, column_name
-from edf_audit.spec import FamilySpec, Method
+from edf_audit.model.errors import FormulaError, UnsupportedError
+from edf_audit.model.spec import FamilySpec, Method
 
 DEFAULT_LINKS = {
     "gaussian": "identity",

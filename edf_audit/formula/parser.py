@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from edf_audit.errors import FormulaError
 from edf_audit.formula.tokens import Token, tokenize
 from edf_audit.formula.tree import BINARY, UNARY, Call, Constant, Mistake, Name, Node, Span, Sum
+from edf_audit.model.errors import FormulaError
 
 MAX_LENGTH = 50_000
 MAX_DEPTH = 60

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from edf_audit.errors import UnsupportedError
 from edf_audit.formula.literals import bind, flags, literal, numbers, vector
 from edf_audit.formula.tree import Call, Constant, Mistake, Node, column_name, deparse
-from edf_audit.frame import Factor, Frame
-from edf_audit.spec import MarginSpec, SmoothSpec
+from edf_audit.model.errors import UnsupportedError
+from edf_audit.model.frame import Factor, Frame
+from edf_audit.model.spec import MarginSpec, SmoothSpec
 
 BASES = ("tp", "ts", "cr", "cs", "cc", "ps", "cp", "bs", "re", "fs")
 THIN_PLATE = ("tp", "ts")

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from edf_audit.errors import UnsupportedError
 from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, Sum, deparse, rewrite
+from edf_audit.model.errors import UnsupportedError
 
 SMOOTHS = ("s", "te", "ti", "t2")
 MAX_TERMS = 5_000

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edf_audit.errors import DataError, UnsupportedError
 from edf_audit.formula.columns import LOGICAL, Text, as_numbers, looks_numeric
 from edf_audit.formula.evaluate import Columns, evaluate
 from edf_audit.formula.smooths import SmoothCall
 from edf_audit.formula.terms import Terms
 from edf_audit.formula.tree import Node, column_name
-from edf_audit.frame import Column, Factor, Frame, values
-from edf_audit.spec import FamilySpec, ModelSpec
+from edf_audit.model.errors import DataError, UnsupportedError
+from edf_audit.model.frame import Column, Factor, Frame, values
+from edf_audit.model.spec import FamilySpec, ModelSpec
 
 WEIGHTS, AR_START = "(weights)", "(AR.start)"  # R's names for them in a model frame
 

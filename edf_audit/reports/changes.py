@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from edf_audit.model.results import Coefficient, HeldOutScore, ModelAudit, TermAudit
 from edf_audit.reports import numbers
 from edf_audit.reports.blocks import Mark, Table
 from edf_audit.reports.numbers import known
-from edf_audit.results import Coefficient, HeldOutScore, ModelAudit, TermAudit
 
 _LOG_ALPHA = math.log(0.05)
 COEFFICIENT_MOVE = 1.0  # standard errors: a smaller move is not worth a sentence

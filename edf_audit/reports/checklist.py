@@ -6,10 +6,10 @@ import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from edf_audit.model.results import CauseName, ModelAudit, TermAudit
 from edf_audit.reports import changes, numbers
 from edf_audit.reports.blocks import Mark, Table, Tone
 from edf_audit.reports.headline import cause_names, fails_k_check, found_causes, having, labels, sentence
-from edf_audit.results import CauseName, ModelAudit, TermAudit
 
 Status: TypeAlias = Literal["passed", "failed", "ask the authors", "not applicable"]
 _TONES: dict[Status, Tone] = {

@@ -16,11 +16,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from edf_audit.errors import EdfAuditError
-from edf_audit.frame import Array
+from edf_audit.model.errors import EdfAuditError
+from edf_audit.model.frame import Array
+from edf_audit.model.results import Curve, ModelAudit, TermAudit
 from edf_audit.reports import numbers
 from edf_audit.reports.blocks import Pictures, printable
-from edf_audit.results import Curve, ModelAudit, TermAudit
 
 _FITTED, _REVISED, _QUIET, _INK = "#d55e00", "#0072b2", "#8a939c", "#1d242b"
 _HEIGHT = 2.9  # inches

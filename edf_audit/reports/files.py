@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from edf_audit.errors import FileError
+from edf_audit.model.errors import FileError
 
 _FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".csv": "csv"}
 

@@ -6,11 +6,11 @@ import platform
 from collections.abc import Sequence
 from importlib.metadata import version
 
+from edf_audit.model.results import NEEDS_ACTION, Failure, ModelAudit, TermAudit
 from edf_audit.reports import changes, numbers, paste, sections
 from edf_audit.reports.blocks import Block, Bullets, Heading, Mark, Paragraph, Quote, Table, Title
 from edf_audit.reports.checklist import checklist_table
 from edf_audit.reports.headline import VERDICT_MARKS, cause_name, headline, sentence
-from edf_audit.results import NEEDS_ACTION, Failure, ModelAudit, TermAudit
 from edf_audit.version import __version__
 
 _MOST_SENTENCES = 5

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from edf_audit.model.results import Cause, ModelAudit, TermAudit, Verdict
 from edf_audit.reports import numbers
 from edf_audit.reports.blocks import Banner, Mark, Tone
-from edf_audit.results import Cause, ModelAudit, TermAudit, Verdict
 
 VERDICT_MARKS: dict[Verdict, Mark] = {
     "too_small": Mark("too small", "bad"),

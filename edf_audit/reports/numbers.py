@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TypeGuard
 
-from edf_audit.spec import Size
+from edf_audit.model.spec import Size
 
 MISSING = "-"
 Z_95 = 1.959964

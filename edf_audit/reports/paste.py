@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
+from edf_audit.model.results import ModelAudit, Verdict
 from edf_audit.reports import numbers
 from edf_audit.reports.checklist import requests
 from edf_audit.reports.headline import cause_names, found_causes, having, labels
-from edf_audit.results import ModelAudit, Verdict
 from edf_audit.version import __version__
 
 _OUTCOMES: dict[Verdict, str] = {

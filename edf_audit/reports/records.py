@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from edf_audit.results import Failure, ModelAudit, TermAudit
-from edf_audit.spec import Size
+from edf_audit.model.results import Failure, ModelAudit, TermAudit
+from edf_audit.model.spec import Size
 from edf_audit.version import __version__
 
 SCHEMA = 1

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from edf_audit.loaded import SELECT_LAMBDA
+from edf_audit.model.loaded import SELECT_LAMBDA
+from edf_audit.model.results import NEEDS_ACTION, Cause, ModelAudit, TermAudit
 from edf_audit.reports import changes, numbers
 from edf_audit.reports.blocks import Block, Bullets, Code, Heading, Mark, Paragraph, Table, Title
 from edf_audit.reports.checklist import requests
@@ -19,7 +20,6 @@ from edf_audit.reports.headline import (
     labels,
     sentence,
 )
-from edf_audit.results import NEEDS_ACTION, Cause, ModelAudit, TermAudit
 
 _SOURCE_NAMES = {"pygam": "pyGAM", "reported": "as reported"}
 _MOST_SENTENCES = 3

@@ -5,7 +5,7 @@ import pytest
 
 from edf_audit.auditing.k_check import k_check
 from edf_audit.auditing.rows import Rows
-from edf_audit.spec import MarginSpec, SmoothSpec
+from edf_audit.model.spec import MarginSpec, SmoothSpec
 
 
 def check(columns, residuals):

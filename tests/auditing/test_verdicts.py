@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edf_audit.errors import FitError
 from edf_audit.fitting import Model
-from edf_audit.options import ReadOptions
-from edf_audit.readers.formula import load_formula
+from edf_audit.model.errors import FitError
+from edf_audit.model.options import ReadOptions
+from edf_audit.sources.mgcv.from_formula import load_formula
 from tests.auditing.audits import audited, autoregressive, field, verdicts
 
 N = 500

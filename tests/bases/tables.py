@@ -7,8 +7,8 @@ from edf_audit.formula.parser import parse
 from edf_audit.formula.smooths import SmoothCall
 from edf_audit.formula.terms import expand
 from edf_audit.formula.tree import column_name
-from edf_audit.frame import Factor
-from edf_audit.spec import ModelSpec, ParametricSpec
+from edf_audit.model.frame import Factor
+from edf_audit.model.spec import ModelSpec, ParametricSpec
 
 
 def table(n=150):

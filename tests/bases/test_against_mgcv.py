@@ -10,8 +10,8 @@ import pytest
 from scipy.linalg import orth
 
 from edf_audit.bases.design import Designer
-from edf_audit.frame import take_rows
-from edf_audit.spec import SavedBasis
+from edf_audit.model.frame import take_rows
+from edf_audit.model.spec import SavedBasis
 from tests.bases.tables import model, table
 
 CASES = {

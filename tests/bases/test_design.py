@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from edf_audit.bases.design import Designer
 from edf_audit.engine.columns import Band
-from edf_audit.errors import DataError, UnsupportedError
-from edf_audit.frame import Factor, take_rows
-from edf_audit.spec import ParametricSpec
+from edf_audit.model.errors import DataError, UnsupportedError
+from edf_audit.model.frame import Factor, take_rows
+from edf_audit.model.spec import ParametricSpec
 from tests.bases.tables import design, hat_matrix, model, table
 
 SMOOTHS = [

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from edf_audit import __version__, batch
+from edf_audit import __version__
+from edf_audit.api import batch
 from edf_audit.cli.process import run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

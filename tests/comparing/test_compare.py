@@ -9,7 +9,7 @@ from pygam import LinearGAM, s
 
 from edf_audit import EdfAuditError, compare
 from edf_audit.comparing.ranking import rank_by_criterion, validate
-from edf_audit.validation import FoldTotals
+from edf_audit.fitting.cross_validation import FoldTotals
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 DATA = pd.read_csv(EXAMPLES / "data.csv")

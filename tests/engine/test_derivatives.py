@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from edf_audit.engine.families import family_for
-from edf_audit.engine.links import LINKS
+from edf_audit.engine.likelihoods.families import family_for
+from edf_audit.engine.likelihoods.links import LINKS
 from edf_audit.engine.response import Response
-from edf_audit.spec import FamilySpec
+from edf_audit.model.spec import FamilySpec
 from tests.fitting.simulated import model_of
 
 MEANS = np.array([0.1, 0.35, 0.6, 0.9])

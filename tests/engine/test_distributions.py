@@ -5,10 +5,10 @@ import pytest
 from pytest import approx
 from scipy import integrate, special, stats
 
-from edf_audit.engine.families import family_for
+from edf_audit.engine.likelihoods.families import family_for
 from edf_audit.engine.response import Response
 from edf_audit.engine.tails import log_tail
-from edf_audit.spec import FamilySpec
+from edf_audit.model.spec import FamilySpec
 
 MEANS = np.array([0.2, 0.5, 0.7])
 

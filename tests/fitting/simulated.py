@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from edf_audit.fitting import Model
-from edf_audit.options import ReadOptions
-from edf_audit.readers.formula import load_formula
+from edf_audit.model.options import ReadOptions
+from edf_audit.sources.mgcv.from_formula import load_formula
 
 TABLE = pd.read_csv(Path(__file__).with_name("mgcv_fits.csv"))
 

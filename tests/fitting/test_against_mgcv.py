@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from edf_audit.frame import take_rows
+from edf_audit.model.frame import take_rows
 from tests.fitting.simulated import model_of
 
 ANSWERS = json.loads(Path(__file__).with_name("mgcv_fits.json").read_text())

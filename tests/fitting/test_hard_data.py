@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from edf_audit.errors import DataError, FitError
+from edf_audit.model.errors import DataError, FitError
 from tests.fitting.simulated import TABLE, model_of
 
 pytestmark = pytest.mark.filterwarnings("error")

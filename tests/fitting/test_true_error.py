@@ -7,10 +7,10 @@ from scipy.stats import multivariate_normal, ortho_group
 
 from edf_audit.engine.shrinkage import posterior, spectra
 from edf_audit.fitting import Model
-from edf_audit.fitting.bench import Bench
 from edf_audit.fitting.true_error import squared_errors
-from edf_audit.options import ReadOptions
-from edf_audit.readers.formula import load_formula
+from edf_audit.fitting.working_model import WorkingModel
+from edf_audit.model.options import ReadOptions
+from edf_audit.sources.mgcv.from_formula import load_formula
 
 N, NOISE = 400, 0.3
 
@@ -48,7 +48,7 @@ def test_estimated_errors_are_the_true_ones_on_average(smooth, curve, sizes):
         loaded = load_formula(f"y ~ {smooth} + v", ReadOptions(data=data))
         model = Model(loaded.spec, loaded.frame)
         fit = model.fit([sizes[1]])
-        bench = Bench.at(model, fit)
+        bench = WorkingModel.at(model, fit)
         trial = bench.refit(fit)
         profiles = [bench.profile(trial, 0, size) for size in sizes]
         estimated.append(squared_errors(bench, *profiles))

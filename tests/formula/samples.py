@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from edf_audit.options import ReadOptions
-from edf_audit.readers.formula import load_formula
+from edf_audit.model.options import ReadOptions
+from edf_audit.sources.mgcv.from_formula import load_formula
 
 R_FILES = Path(__file__).parents[1] / "data" / "r"
 ANSWERS = json.loads((R_FILES / "answers.json").read_text(encoding="utf-8"))

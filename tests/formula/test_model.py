@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from edf_audit.errors import DataError, EdfAuditError, UnsupportedError
 from edf_audit.formula.evaluate import evaluate
 from edf_audit.formula.parser import parse
-from edf_audit.frame import Factor
-from edf_audit.readers.table.read import read_table
-from edf_audit.spec import FamilySpec
+from edf_audit.model.errors import DataError, EdfAuditError, UnsupportedError
+from edf_audit.model.frame import Factor
+from edf_audit.model.spec import FamilySpec
+from edf_audit.sources.table.read import read_table
 from tests.formula.samples import ANSWERS, TABLE, load
 
 

@@ -6,9 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from edf_audit import Result
-from edf_audit.loaded import ModelSummary, TermSummary
-from edf_audit.options import AuditOptions
-from edf_audit.results import Cause, Coefficient, Curve, HeldOutScore, ModelAudit, Rung, Shift, TermAudit
+from edf_audit.model.loaded import ModelSummary, TermSummary
+from edf_audit.model.options import AuditOptions
+from edf_audit.model.results import (
+    Cause,
+    Coefficient,
+    Curve,
+    HeldOutScore,
+    ModelAudit,
+    Rung,
+    Shift,
+    TermAudit,
+)
 
 HOSTILE = '=1+1<script>alert("x")</script>\x1b[2J\n# | [a](http://b) *c* $\\frac$ `d` \u202e&lt;'
 

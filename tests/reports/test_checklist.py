@@ -1,8 +1,8 @@
 import math
 
+from edf_audit.model.results import Cause, Coefficient
 from edf_audit.reports.checklist import checklist
 from edf_audit.reports.paste import methods_text, request_text
-from edf_audit.results import Cause, Coefficient
 from tests.reports.audits import eventful, model, term, unrefitted
 
 PASS, FAIL, ASK, NONE = "passed", "failed", "ask the authors", "not applicable"

@@ -11,8 +11,8 @@ import pytest
 from matplotlib import pyplot
 
 from edf_audit import EdfAuditError, Result
+from edf_audit.model.results import Failure
 from edf_audit.reports.markdown import escape
-from edf_audit.results import Failure
 from tests.reports.audits import HOSTILE, eventful, model, term, unrefitted
 
 

@@ -3,8 +3,8 @@ import math
 import pytest
 
 from edf_audit import Result
+from edf_audit.model.results import Cause, Coefficient
 from edf_audit.reports.terminal import render_terminal
-from edf_audit.results import Cause, Coefficient
 from tests.reports.audits import HOSTILE, eventful, model, term, unrefitted
 
 

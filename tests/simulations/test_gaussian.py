@@ -4,8 +4,8 @@ from scipy.interpolate import make_smoothing_spline
 from scipy.optimize import minimize_scalar
 from statsmodels.api import OLS
 
-from edf_audit.fitting.batched import Smoother
 from simulations import design, exact, gaussian
+from simulations.batched import Smoother
 from studies.procedure import climb
 
 

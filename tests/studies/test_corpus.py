@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from edf_audit.errors import EdfAuditError, FileError
-from edf_audit.frame import row_count
+from edf_audit.model.errors import EdfAuditError, FileError
+from edf_audit.model.frame import row_count
 from studies import corpus
 from studies.records import Records
 from studies.refit import refit

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edf_audit.errors import FitError
 from edf_audit.fitting import Model
+from edf_audit.model.errors import FitError
 from simulations.beyond import model_of
 from studies import corpus
 from studies.procedure import climb

@@ -14,7 +14,7 @@ from edf_audit.auditing.causes.outliers import check_outliers
 from edf_audit.auditing.causes.serial import check_serial
 from edf_audit.auditing.causes.variance import check_variance
 from edf_audit.auditing.causes.view import View
-from edf_audit.results import Cause, CauseName
+from edf_audit.model.results import Cause, CauseName
 
 _ROUNDING = 1e-12  # of the data's variance
 

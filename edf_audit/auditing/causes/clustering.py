@@ -9,9 +9,9 @@ import numpy as np
 
 from edf_audit.auditing.causes.roughness import PURE_ERROR, Power, basis_components, explain
 from edf_audit.auditing.causes.view import View
-from edf_audit.engine.dependence import Clusters
-from edf_audit.frame import values
-from edf_audit.results import Cause
+from edf_audit.engine.error_models.dependence import Clusters
+from edf_audit.model.frame import values
+from edf_audit.model.results import Cause
 
 _EVIDENCE = 7.0  # in -2 log likelihood, for one candidate
 _DOUBT = 2.5  # enough to say that a rough curve may be group effects

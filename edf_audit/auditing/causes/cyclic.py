@@ -8,10 +8,10 @@ import numpy as np
 
 from edf_audit.auditing.causes.view import View
 from edf_audit.fitting import Model
-from edf_audit.fitting.bench import Bench
-from edf_audit.frame import Array
-from edf_audit.results import Cause
-from edf_audit.spec import MarginSpec, ModelSpec
+from edf_audit.fitting.working_model import WorkingModel
+from edf_audit.model.frame import Array
+from edf_audit.model.results import Cause
+from edf_audit.model.spec import MarginSpec, ModelSpec
 
 _CYCLIC = ("cc", "cp", "pygam_cp", "statsmodels_cc")
 _EVIDENCE = 12.0  # fall in -2 REML
@@ -24,7 +24,7 @@ class _Period:
     name: str
     ends: tuple[float, float]
     gain: float
-    bench: Bench
+    bench: WorkingModel
 
 
 def check_cyclic_ends(view: View) -> tuple[Cause, View]:
@@ -84,7 +84,9 @@ def _wider_ends(distinct: Array) -> list[tuple[float, float]]:
 def _try(view: View, name: str, ends: tuple[float, float]) -> _Period:
     """The gain over the limit, with the cyclic smooths at their own k or at the limit's."""
     old = view.bench
-    new = Bench(Model(with_ends(view.spec, name, ends), old.model.frame), old.data, old.weights, old.scale)
+    new = WorkingModel(
+        Model(with_ends(view.spec, name, ends), old.model.frame), old.data, old.weights, old.scale
+    )
     changed = [a != b for a, b in zip(new.model.spec.smooths, view.spec.smooths, strict=True)]
     sizes = [
         own if moved else k for own, k, moved in zip(view.room.own, view.trial.sizes, changed, strict=True)

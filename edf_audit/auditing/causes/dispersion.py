@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from edf_audit.auditing.causes.view import View
-from edf_audit.engine.families import Binomial
+from edf_audit.engine.likelihoods.families import Binomial
 from edf_audit.engine.matrix import Weights
-from edf_audit.frame import Array
-from edf_audit.results import Cause
+from edf_audit.model.frame import Array
+from edf_audit.model.results import Cause
 
 _LEAST_DISPERSION = 1.1
 _LEAST_Z = 2.6

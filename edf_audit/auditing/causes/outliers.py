@@ -7,10 +7,10 @@ from statistics import NormalDist
 import numpy as np
 
 from edf_audit.auditing.causes.view import View
-from edf_audit.engine.families import Binomial
+from edf_audit.engine.likelihoods.families import Binomial
 from edf_audit.engine.matrix import Weights
-from edf_audit.frame import Array
-from edf_audit.results import Cause
+from edf_audit.model.frame import Array
+from edf_audit.model.results import Cause
 
 _CUT = 5.0  # robust standard deviations
 _CHANCE = 0.01  # that normal errors pass the cut, which rises with the rows to keep this

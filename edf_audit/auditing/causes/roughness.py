@@ -15,8 +15,8 @@ from functools import cached_property
 import numpy as np
 
 from edf_audit.auditing.causes.view import View
-from edf_audit.fitting.bench import Profile
-from edf_audit.frame import Array
+from edf_audit.fitting.working_model import SmoothAtK
+from edf_audit.model.frame import Array
 
 _HEIGHTS = 4.0 ** np.arange(0, 9)  # of a signal, over the noise where it is strongest
 _TAIL_COST, _BAND_COST, _PEAK_COST = 3.0, 5.0, 14.0
@@ -67,7 +67,7 @@ class Explanation:
     signal: bool  # whether signal is needed beside them
 
 
-def basis_components(profile: Profile) -> tuple[Array, Array]:
+def basis_components(profile: SmoothAtK) -> tuple[Array, Array]:
     """The index and the square of each component of a smooth that the data identify, scaled to the noise."""
     information = profile.spectrum.information
     index = np.flatnonzero(information > 1e-7)

@@ -9,9 +9,9 @@ import numpy as np
 
 from edf_audit.auditing.causes.time_spectrum import NOISE_MODELS, explain_series
 from edf_audit.auditing.causes.view import View
-from edf_audit.engine.dependence import Series
-from edf_audit.frame import Array, Factor, values
-from edf_audit.results import Cause
+from edf_audit.engine.error_models.dependence import Series
+from edf_audit.model.frame import Array, Factor, values
+from edf_audit.model.results import Cause
 
 _CLOCK_NAME = re.compile(
     r"(?i)(^|[^a-z])(t|time|date|datenum|datetime|timestamp|year|yr|month|week|day|hour)s?($|[^a-z])"
@@ -58,8 +58,10 @@ def check_serial(view: View) -> tuple[Cause, View]:
     findings = [_examine(view, axis) for axis in axes if axis.clock or _worth_examining(view, axis)]
     best = max(findings, key=lambda finding: finding.margin(view), default=None)
     if best is None or best.margin(view) < 0:
-        if view.spec.rho:
-            evidence = f"The model has AR(1) errors with rho = {view.spec.rho:g}, and no correlation is left."
+        if view.spec.errors.rho:
+            evidence = (
+                f"The model has AR(1) errors with rho = {view.spec.errors.rho:g}, and no correlation is left."
+            )
             return Cause("autocorrelation", "allowed_for", evidence), view
         names = ", ".join(axis.name or "" for axis in axes)
         return Cause("autocorrelation", "not_found", f"No serial correlation along {names}."), view
@@ -87,7 +89,7 @@ def _why_no_axis(view: View) -> str:
 
 def _axes(view: View) -> list[_Axis]:
     rows, spec, options = view.rows, view.spec, view.options
-    if spec.rho:
+    if spec.errors.rho:
         return [_Axis(None, np.arange(rows.n), np.arange(rows.n), False)]
     terms = [term.variables for term in spec.parametric] + [smooth.variables for smooth in spec.smooths]
     used = tuple(sorted({name for term in terms for name in term} | {s.by for s in spec.smooths if s.by}))

@@ -8,7 +8,7 @@ import numpy as np
 
 from edf_audit.auditing.causes.roughness import Explanation, Power, basis_components, explain
 from edf_audit.auditing.causes.view import View
-from edf_audit.frame import Array, numeric
+from edf_audit.model.frame import Array, numeric
 
 _DECAY = 4.0  # of a cubic spline's prior
 _CYCLE_COST = 16.0  # for a frequency, an amplitude and a phase

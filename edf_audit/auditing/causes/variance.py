@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import fdtrc
 
 from edf_audit.auditing.causes.view import View
-from edf_audit.engine.families import Binomial, Poisson
+from edf_audit.engine.likelihoods.families import Binomial, Poisson
 from edf_audit.engine.matrix import Weights
-from edf_audit.frame import Array, Factor, values
-from edf_audit.results import Cause
+from edf_audit.model.frame import Array, Factor, values
+from edf_audit.model.results import Cause
 
 _LEVEL = 0.001  # shared between the covariates that are tried
 _LEAST_RATIO = 1.5  # between the largest and the smallest standard deviation

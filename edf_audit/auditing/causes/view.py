@@ -7,15 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from edf_audit.auditing.room import Room
+from edf_audit.auditing.room import KLimits
 from edf_audit.auditing.rows import Rows
-from edf_audit.engine.dependence import Dependence
+from edf_audit.engine.error_models.dependence import Dependence
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.fitting import Fit
-from edf_audit.fitting.bench import Bench, Profile, Trial
-from edf_audit.frame import Array
-from edf_audit.options import AuditOptions
-from edf_audit.spec import ModelSpec
+from edf_audit.fitting.working_model import SmoothAtK, WorkingFit, WorkingModel
+from edf_audit.model.frame import Array
+from edf_audit.model.options import AuditOptions
+from edf_audit.model.spec import ModelSpec
 
 _SLIGHT_LEVERAGE = 0.03  # below this mean leverage, each row's own is not worth computing
 
@@ -23,9 +23,9 @@ _SLIGHT_LEVERAGE = 0.03  # below this mean leverage, each row's own is not worth
 @dataclass(frozen=True, eq=False)
 class View:
     fit: Fit  # the limit with the model's own errors
-    bench: Bench
-    trial: Trial
-    room: Room
+    bench: WorkingModel
+    trial: WorkingFit
+    room: KLimits
     rows: Rows
     options: AuditOptions
     short: frozenset[int]  # smooths that a larger k seems to improve
@@ -84,13 +84,13 @@ class View:
         ]
         return max(matches, key=lambda index: self.trial.edf[index + 1], default=None)
 
-    def widest(self, index: int) -> Profile:
+    def widest(self, index: int) -> SmoothAtK:
         size = self.trial.sizes[index]
         return self.bench.profile(self.trial, index, self.room.horizons(index)[0] if len(size) == 1 else size)
 
     def reweighted(self, weights: Weights, free_scale: bool = False) -> View:
         bench = self.bench
-        return self.on(Bench(bench.model, bench.data, weights, None if free_scale else bench.scale))
+        return self.on(WorkingModel(bench.model, bench.data, weights, None if free_scale else bench.scale))
 
-    def on(self, bench: Bench) -> View:
+    def on(self, bench: WorkingModel) -> View:
         return replace(self, bench=bench, trial=bench.fit(self.trial.sizes, self.trial.lambdas))

@@ -1,0 +1,1 @@
+"""Dependence between rows, as a precision matrix."""

@@ -1,0 +1,100 @@
+"""Correlated errors, as the precision matrix of the rows. They stand in for diagonal ``Weights``."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+
+import numpy as np
+from scipy.linalg import cho_solve_banded, cholesky_banded
+
+from edf_audit.engine.columns import Block
+from edf_audit.engine.matrix import Weights
+from edf_audit.model.frame import Array
+
+_ENTRIES = 4_000_000  # of a block that are multiplied out at once
+_KEPT = 6  # such pieces that are remembered
+
+
+class Dependence(Weights, ABC):
+    """The precision W^½ Q W^½, where Q is the inverse correlation of the standardised errors."""
+
+    def __init__(self, values: Array) -> None:
+        super().__init__(values)
+        self._scaling = np.sqrt(values)[:, None]
+        self._recent: OrderedDict[tuple[Block, int], Array] = OrderedDict()
+
+    @abstractmethod
+    def _precision(self, columns: Array) -> Array:
+        """Q times a matrix."""
+
+    def times(self, vector: Array) -> Array:
+        return self._apply(vector[:, None])[:, 0]
+
+    def cross(self, left: Block, right: Block) -> Array:
+        step = max(_ENTRIES // len(right), 1)
+        pieces = [left.transposed_times(self._piece(right, at, step)) for at in range(0, right.columns, step)]
+        return np.hstack(pieces)
+
+    def _apply(self, columns: Array) -> Array:
+        return self._scaling * self._precision(self._scaling * columns)
+
+    def _piece(self, block: Block, at: int, step: int) -> Array:
+        if (block, at) not in self._recent:
+            if block.columns <= step:
+                columns = block.dense()
+            else:
+                columns = block.times(np.eye(block.columns, min(step, block.columns - at), -at))
+            self._recent[block, at] = self._apply(columns)
+            if len(self._recent) > _KEPT:
+                self._recent.popitem(last=False)
+        return self._recent[block, at]
+
+
+class Clusters(Dependence):
+    """A random intercept for each group, whose variance is ``ratio`` times the scale."""
+
+    def __init__(self, values: Array, groups: Array, ratio: float) -> None:
+        from scipy.sparse import csr_array
+
+        super().__init__(values)
+        self._members = csr_array((self._scaling[:, 0], groups, np.arange(len(groups) + 1)))
+        self._shrinkage = ratio / (1 + ratio * np.bincount(groups, values))[:, None]
+
+    def _precision(self, columns: Array) -> Array:
+        return columns - self._members @ (self._shrinkage * (self._members.T @ columns))
+
+
+class Series(Dependence):
+    """A stationary AR(2) process plus white noise, along ``order``, begun afresh where ``position`` is 0.
+
+    ``partial`` holds the first two partial autocorrelations, and ``nugget`` is the share of white noise in
+    the unit variance. If the process alone has the banded precision P, then Q = (I + nugget·P)⁻¹ P.
+    """
+
+    def __init__(
+        self, values: Array, order: Array, position: Array, partial: tuple[float, float], nugget: float
+    ) -> None:
+        from scipy.sparse import diags_array
+
+        super().__init__(values)
+        first, second = partial
+        stage = np.minimum(position, 2)
+        spread = np.sqrt((1 - nugget) * np.cumprod([1, 1 - first**2, 1 - second**2]))[stage]
+        lag1 = np.array([0, first, first * (1 - second)])[stage] / spread
+        lag2 = np.array([0, 0, second])[stage] / spread
+        innovations = diags_array([1 / spread, -lag1[1:], -lag2[2:]], offsets=[0, -1, -2], format="csr")
+        self._process = (innovations.T @ innovations).tocsr()
+        self._order, self._noise = order, None
+        if nugget:
+            bands = nugget * np.array([np.pad(self._process.diagonal(lag), (lag, 0)) for lag in (2, 1, 0)])
+            bands[2] += 1
+            self._noise = cholesky_banded(bands)
+
+    def _precision(self, columns: Array) -> Array:
+        product = self._process @ columns[self._order]
+        if self._noise is not None:
+            product = cho_solve_banded((self._noise, False), product, check_finite=False)
+        result = np.empty_like(columns)
+        result[self._order] = product
+        return result

@@ -1,0 +1,1 @@
+"""File formats that hold models, read without running any of their code."""

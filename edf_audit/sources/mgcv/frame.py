@@ -1,0 +1,222 @@
+"""A saved model's data: its own model frame or, where that was stripped, the user's table."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from edf_audit.formula.code import FitCall
+from edf_audit.formula.columns import (
+    LOGICAL,
+    as_factor,
+    as_numbers,
+    is_missing,
+    logical,
+    relevelled,
+    text_column,
+)
+from edf_audit.formula.evaluate import evaluate
+from edf_audit.formula.names import matching_names
+from edf_audit.formula.parser import parse
+from edf_audit.formula.tree import Constant, Mistake, Name, Node, deparse
+from edf_audit.formula.variables import AR_START, WEIGHTS
+from edf_audit.model.errors import DataError, FormulaError, UnsupportedError
+from edf_audit.model.frame import Array, Column, Factor, Frame, row_count, take_rows
+from edf_audit.model.options import ReadOptions
+from edf_audit.sources.containers.r.objects import NUMERIC, RObject, damaged
+from edf_audit.sources.mgcv import summary as mgcv_summary
+from edf_audit.sources.mgcv.contrasts import with_contrasts
+from edf_audit.sources.table.read import Table, read_table
+
+_ARGUMENT_COLUMNS = {"weights": WEIGHTS, "offset": "(offset)", "AR.start": AR_START}
+
+
+def model_frame(gam: RObject, call: FitCall, options: ReadOptions) -> dict[str, Column]:
+    names = _variables(gam)
+    stored = dict(gam["model"].items())
+    if all(name in stored and len(_raw(stored[name])) for name in names):
+        names += [name for name in _ARGUMENT_COLUMNS.values() if name in stored]
+        columns = {name: _column(stored[name], name) for name in names}
+        if len(set(map(len, columns.values()))) > 1:
+            raise damaged("the columns of its model frame differ in length")
+    elif options.data is None:
+        raise UnsupportedError(
+            "The model was saved without its data. Give the table with --data to refit it."
+        )
+    else:
+        columns = _from_table(gam, names, call, options)
+    frame = {
+        name: with_contrasts(_with_levels(gam, name, column), gam["contrasts"][name])
+        for name, column in columns.items()
+    }
+    for name in (response_name(gam), *_ARGUMENT_COLUMNS.values()):
+        if isinstance(column := frame.get(name), Factor) and column.levels == LOGICAL:
+            frame[name] = as_numbers(column, name)
+    for name, column in frame.items():
+        if is_missing(column).any() or not (isinstance(column, Factor) or np.isfinite(column).all()):
+            raise DataError(
+                f"'{name}' has values that the model was not fitted to: missing, infinite or new levels."
+            )
+    return frame
+
+
+def design_columns(gam: RObject, frame: Frame, options: ReadOptions) -> dict[str, Column]:
+    """The --time and --group columns: from the model frame if it has them, or else from the table."""
+    found = {}
+    for key in ("time", "group"):
+        name = getattr(options, key)
+        if not name:
+            continue
+        alone = ReadOptions(**{key: name})
+        if own := matching_names(name, list(frame)):
+            found[name] = frame[own[0]]
+        elif options.data is None:
+            raise DataError(f"The model does not hold the column '{name}'. Give the table with --data.")
+        else:
+            table = read_table(options.data)
+            found |= table.design_columns(alone, _matching_rows(gam, frame, table))
+    return found
+
+
+def response_name(gam: RObject) -> str:
+    return _term_variables(gam)[0]
+
+
+def parametric_terms(gam: RObject) -> list[tuple[str, ...]]:
+    """``factors`` has a row for each variable and a column for each term."""
+    names, factors = _term_variables(gam), gam["pterms"].attribute("factors").array()
+    if factors.size and (factors.ndim != 2 or len(factors) != len(names)):
+        raise damaged("its terms do not match their variables")
+    return [tuple(names[i] for i in np.flatnonzero(term)) for term in factors.T] if factors.size else []
+
+
+def _term_variables(gam: RObject) -> list[str]:
+    """The response, the parametric variables and the offset, under their names in the model frame."""
+    names = gam["pterms"].attribute("dataClasses").attribute("names").texts()
+    names = [name for name in names if name not in _ARGUMENT_COLUMNS.values()]
+    if not names:
+        raise UnsupportedError("The model was saved without its terms.")
+    return names
+
+
+def _variables(gam: RObject) -> list[str]:
+    names = _term_variables(gam)
+    for smooth in gam["smooth"].elements():
+        names += smooth["term"].texts() + [by for by in [smooth["by"].text()] if by != "NA"]
+    return list(dict.fromkeys(names))
+
+
+def _raw(stored: RObject) -> Array | list[str | None]:
+    return stored.content if stored.kind in NUMERIC else stored.strings()
+
+
+def _column(stored: RObject, name: str) -> Column:
+    if stored.kind == "character":
+        distinct: dict[str, int] = {}
+        codes = np.array([distinct.setdefault(text, len(distinct)) for text in stored.texts()])
+        return as_factor(text_column(codes, list(distinct)))
+    values = stored.array()
+    if "factor" in stored.classes:
+        levels = tuple(stored.attribute("levels").texts())
+        if values.ndim > 1 or not ((values >= 1) & (values <= len(levels))).all():
+            raise damaged(f"'{name}' has codes that are not among its levels")
+        return Factor(values.astype(np.intp) - 1, levels, "ordered" in stored.classes)
+    values = values[:, 0] if values.shape[1:] == (1,) else values
+    return logical(values != 0) if stored.kind == "logical" and values.ndim == 1 else values
+
+
+def _with_levels(gam: RObject, name: str, column: Column) -> Column:
+    """The levels in the model's own order, which depends on the locale of its author."""
+    example = gam["var.summary"][name]
+    levels = gam["xlevels"][name].texts() or example.attribute("levels").texts()
+    if not levels or (isinstance(column, Factor) and gam["model"][name].attribute("levels")):
+        return column
+    if not isinstance(column, Factor) and column.ndim > 1:
+        raise damaged(f"the matrix '{name}' has levels")
+    factor = relevelled(as_factor(column), levels)
+    return replace(
+        factor,
+        ordered=factor.ordered
+        or "ordered" in example.classes
+        or gam["contrasts"][name].text() == "contr.poly",
+    )
+
+
+def _from_table(gam: RObject, names: list[str], call: FitCall, options: ReadOptions) -> dict[str, Column]:
+    """The rows that R would have used: the subset, less those with missing values."""
+    table = read_table(options.data, options.factors)
+    expressions = {name: _expression(name, table) for name in names}
+    arguments = {
+        **call.arguments,
+        **({"weights": Name(options.weights)} if isinstance(options.weights, str) else {}),
+    }
+    given = {key: node for key, node in arguments.items() if node != Constant(None)}
+    expressions |= {name: given[key] for key, name in _ARGUMENT_COLUMNS.items() if key in given}
+    columns = {name: _evaluated(node, table) for name, node in expressions.items()}
+    used = ~np.logical_or.reduce([is_missing(column) for column in columns.values()])
+    expected = mgcv_summary.row_count(gam)
+    if "subset" in given and used.sum() != expected:
+        used &= as_numbers(_evaluated(given["subset"], table), "subset") == 1
+    if not used.any() or expected not in (None, used.sum()):
+        raise DataError(
+            f"{table.name} has {used.sum():,} complete rows, but the model was fitted to {expected or 0:,}."
+        )
+    rows = np.flatnonzero(used)
+    frame = table.design_columns(options, rows) | take_rows(columns, rows)
+    for name, column in frame.items():
+        if gam["var.summary"][name].kind == "double":
+            frame[name] = as_numbers(column, name)
+    return frame
+
+
+def _expression(name: str, table: Table) -> Node:
+    """The table may be the model frame itself, with a column called ``log(x)``."""
+    try:
+        return Name(name) if name in table.names else parse(name)
+    except FormulaError:
+        return Name(name)
+
+
+def _evaluated(node: Node, table: Table) -> Column:
+    try:
+        return evaluate(node, table)
+    except Mistake as mistake:
+        raise DataError(f"The model needs {deparse(node)}. {mistake}") from None
+
+
+def _matching_rows(gam: RObject, frame: Frame, table: Table) -> Array:
+    """The table's rows that are the frame's: all, those that R's row names number, or the complete ones."""
+    shared = {name: column for name, column in frame.items() if table.has(name)}
+    if not shared and len(table) != row_count(frame):
+        raise DataError(
+            f"{table.name} has none of the model's columns, and not its {row_count(frame):,} rows."
+        )
+    given = {name: table.column(name) for name in shared}
+    complete = np.flatnonzero(
+        ~np.logical_or.reduce([np.zeros(len(table), bool), *map(is_missing, given.values())])
+    )
+    for rows in (np.arange(len(table)), _row_numbers(gam) - 1, complete):
+        if len(rows) == row_count(frame) and ((rows >= 0) & (rows < len(table))).all():
+            chosen = take_rows(given, rows.astype(np.intp))
+            if all(_agree(shared[name], chosen[name]) for name in shared):
+                return rows.astype(np.intp)
+    raise DataError(f"The rows of {table.name} are not those that the model was fitted to, in their order.")
+
+
+def _row_numbers(gam: RObject) -> Array:
+    names = gam["model"].attribute("row.names")
+    return (
+        np.array([float(text) if text.isdecimal() else np.nan for text in names.texts()])
+        if names.texts()
+        else names.numbers()
+    )
+
+
+def _agree(own: Column, given: Column) -> bool:
+    """A column that was rescaled or relabelled before the fit still has one value for each of the table's."""
+    if isinstance(own, Factor) or isinstance(given, Factor):
+        own, given = as_factor(own), as_factor(given)
+        pairs = np.unique(np.column_stack([own.codes, given.codes]), axis=0)
+        return len(pairs) == max(len(np.unique(own.codes)), len(np.unique(given.codes)))
+    return own.ndim > 1 or bool((np.diff(own[np.lexsort((own, given))]) >= -1e-9 * np.ptp(own)).all())

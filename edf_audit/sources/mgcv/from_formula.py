@@ -1,0 +1,177 @@
+"""A model from a formula and a table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from edf_audit.formula.code import FitCall, family_code
+from edf_audit.formula.columns import as_numbers, complete_frame
+from edf_audit.formula.family import read_family, read_method
+from edf_audit.formula.names import matching_names, suggestion
+from edf_audit.formula.parser import parse, pointing_at
+from edf_audit.formula.smooths import SmoothCall
+from edf_audit.formula.terms import Terms, expand, with_dot_as
+from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, column_name, walk
+from edf_audit.formula.variables import (
+    AR_START,
+    WEIGHTS,
+    check_covariates_vary,
+    model_columns,
+    near_level_notes,
+    numbered_group_notes,
+)
+from edf_audit.model.errors import DataError, FormulaError
+from edf_audit.model.frame import Array, Column, Factor, Frame, numeric
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.options import ReadOptions
+from edf_audit.model.spec import ErrorSpec, ModelSpec, ParametricSpec
+from edf_audit.sources.table.read import Table, read_table
+
+
+def load_formula(formula: str, options: ReadOptions, name: str | None = None) -> LoadedModel:
+    tree = parse(formula)
+    family = read_family(options.family, options.link)
+    _check_settings(options)
+    table = read_table(options.data, options.factors)
+    with pointing_at(formula):
+        tree = with_dot_as(tree, _unused_columns(tree, table, options))
+        terms = expand(tree)
+        _check_terms(terms, tree)
+        calls = [SmoothCall(call) for call in terms.smooths]
+        columns = model_columns(terms, calls, family, table) | _option_columns(options, table)
+        frame, rows = complete_frame(columns)
+        knots = _knots(options.knots, calls)
+        smooths = tuple(smooth for i, call in enumerate(calls) for smooth in call.specs(i, frame, knots))
+    spec = ModelSpec(
+        response=column_name(terms.response),
+        smooths=smooths,
+        parametric=tuple(ParametricSpec(tuple(map(column_name, term))) for term in terms.parametric),
+        intercept=terms.intercept,
+        family=family,
+        method=read_method(options.method, family, options.family),
+        weights=WEIGHTS if WEIGHTS in frame else None,
+        offsets=tuple(map(column_name, terms.offsets)),
+        select=options.select,
+        gamma=options.gamma,
+        scale=options.scale,
+        errors=ErrorSpec.in_row_order(options.rho, AR_START if AR_START in frame else None),
+    )
+    _check_data(spec, frame, rows, options)
+    return LoadedModel(
+        name=name or " ".join(formula.split()),
+        source="formula",
+        spec=spec,
+        frame=table.design_columns(options, rows) | frame,
+        rows_dropped=len(table) - len(rows),
+        notes=(*numbered_group_notes(spec, frame), *near_level_notes(frame)),
+        origin={"call": _fit_call(tree, spec, frame, options)},
+    )
+
+
+def _check_settings(options: ReadOptions) -> None:
+    if options.data is None:
+        raise DataError("A formula needs a table of data.")
+    if options.exposure is not None:
+        raise FormulaError("In a formula, an exposure is written + offset(log(exposure)).")
+    if not 0 < options.gamma < math.inf:
+        raise FormulaError(f"gamma must be a positive number, not {options.gamma}.")
+    if not -1 < options.rho < 1:
+        raise FormulaError(f"rho must be between -1 and 1, not {options.rho}.")
+    if not math.isfinite(options.scale):
+        raise FormulaError(f"scale must be a number, not {options.scale}.")
+
+
+def _check_terms(terms: Terms, tree: Node) -> None:
+    if not terms.smooths:
+        raise Mistake("The formula has no smooth to audit. Write one as s(x)", tree.span)
+    if len(terms.offsets) > 1:
+        raise Mistake(
+            "mgcv uses only a formula's first offset. Join them as offset(a + b)", terms.offsets[1].span
+        )
+
+
+def _unused_columns(tree: Node, table: Table, options: ReadOptions) -> list[str]:
+    """What ``.`` stands for."""
+    names = {node.name for node in walk(tree) if isinstance(node, Name)}
+    if "." not in names:
+        return []
+    names |= {name for name in (options.weights, options.ar_start) if isinstance(name, str)}
+    used = {found for name in names for found in matching_names(name, table.names)}
+    return [name for name in table.names if name not in used]
+
+
+def _option_columns(options: ReadOptions, table: Table) -> dict[str, Column]:
+    given = {WEIGHTS: options.weights, AR_START: options.ar_start}
+    return {key: _numbers(value, key, table) for key, value in given.items() if value is not None}
+
+
+def _numbers(given: object, key: str, table: Table) -> Array:
+    if isinstance(given, str):
+        return table.numbers(given)
+    column = as_numbers(read_table({key: given}).column(key), key)
+    if len(column) != len(table):
+        raise DataError(f"There are {len(column):,} {key.strip('()')} for {len(table):,} rows.")
+    return column
+
+
+def _knots(given: Mapping[str, Sequence[float]], calls: Sequence[SmoothCall]) -> dict[str, Sequence[float]]:
+    covariates = list(dict.fromkeys(name for call in calls for name in call.names))
+    knots = {}
+    for name, positions in given.items():
+        found = matching_names(name, covariates)
+        if not found:
+            raise FormulaError(
+                f"There are knots for '{name}', which is in no smooth.{suggestion(name, covariates)}"
+            )
+        if len(positions) < 2 or not np.isfinite(positions).all():
+            raise FormulaError(f"The knots of '{name}' must be two or more numbers.")
+        knots[found[0]] = positions
+    return knots
+
+
+def _check_data(spec: ModelSpec, frame: Frame, rows: Array, options: ReadOptions) -> None:
+    check_covariates_vary(spec, frame)
+    if spec.weights is None:
+        return
+    weights = numeric(frame, spec.weights)
+    name = options.weights if isinstance(options.weights, str) else "weights"
+    if (weights < 0).any():
+        raise DataError(
+            f"'{name}' is negative in data row {rows[weights < 0][0] + 1}, which a weight cannot be."
+        )
+    if not weights.any():
+        raise DataError(f"'{name}' is zero in every row.")
+
+
+def _fit_call(tree: Node, spec: ModelSpec, frame: Frame, options: ReadOptions) -> FitCall:
+    """The call that fits this model in R. Only bam() has AR(1) errors."""
+    arguments = {
+        "family": family_code(spec.family, extended=not spec.family.ordinary),
+        "data": _data_code(tree, spec, frame, options),
+        "method": Constant("GCV.Cp" if spec.method == "GCV" else spec.method),
+    }
+    if spec.weights:
+        arguments["weights"] = Name(options.weights if isinstance(options.weights, str) else "weights")
+    for key in ("select", "gamma", "scale"):
+        if getattr(spec, key) != getattr(ModelSpec, key):
+            arguments[key] = Constant(getattr(spec, key))
+    if spec.errors.rho:
+        arguments["rho"] = Constant(spec.errors.rho)
+    if spec.errors.rho and options.ar_start:
+        arguments["AR.start"] = Call("as.logical", (Name(options.ar_start),))
+    return FitCall("bam" if spec.errors.rho or spec.method == "fREML" else "gam", tree, arguments)
+
+
+def _data_code(tree: Node, spec: ModelSpec, frame: Frame, options: ReadOptions) -> Node:
+    """R reads text as text, which a smooth or a binomial response cannot use."""
+    needed = {spec.response, *(name for smooth in spec.smooths for name in (*smooth.variables, smooth.by))}
+    conversions = {}
+    for node in walk(tree):
+        if isinstance(node, Name):
+            declared = any(matching_names(factor, [node.name]) for factor in options.factors)
+            if declared or (node.name in needed and isinstance(frame[node.name], Factor)):
+                conversions[node.name] = Call("factor", (node,))
+    return Call("transform", (Name("data"),), tuple(conversions.items())) if conversions else Name("data")

@@ -1,0 +1,139 @@
+"""A saved mgcv model as the specification that refits it, and the fit that this has to reproduce."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Container
+
+import numpy as np
+
+from edf_audit.formula.code import FitCall
+from edf_audit.formula.literals import number
+from edf_audit.formula.tree import Call, Constant, Mistake, Name, deparse
+from edf_audit.formula.variables import AR_START, WEIGHTS
+from edf_audit.model.errors import UnsupportedError
+from edf_audit.model.frame import Frame, row_count
+from edf_audit.model.loaded import SavedFit
+from edf_audit.model.options import ReadOptions
+from edf_audit.model.spec import ErrorSpec, FamilySpec, Method, ModelSpec, ParametricSpec
+from edf_audit.sources.containers.r.objects import RObject, damaged
+from edf_audit.sources.mgcv.family import family_spec, fitted_theta
+from edf_audit.sources.mgcv.frame import parametric_terms, response_name
+from edf_audit.sources.mgcv.smooths import call_positions, check_smooths, is_selected, smooth_spec
+
+_METHODS: dict[str, Method] = {
+    **dict.fromkeys(("GCV", "UBRE", "GCV.Cp"), "GCV"),
+    **dict.fromkeys(("REML", "lme.REML", "lmer.REML"), "REML"),
+    **dict.fromkeys(("ML", "lme.ML", "lmer.ML", "glmer.ML", "PQL"), "ML"),
+    "fREML": "fREML",
+}
+_UNSUPPORTED_ARGUMENTS = {
+    "random": "random effects outside its formula",
+    "correlation": "a correlation structure",
+    "paraPen": "penalties on parametric terms",
+    "H": "a fixed penalty of its own",
+    "min.sp": "lower bounds on its smoothing parameters",
+    "drop.intercept": "drop.intercept",
+}
+_UNSET = (Constant(None), Constant(False), Name("F"))
+
+
+def check_refittable(gam: RObject, mixed: RObject, call: FitCall) -> None:
+    """Raise UnsupportedError unless a refit would be the same model."""
+    family = family_spec(gam["family"])
+    check_smooths(gam["smooth"].elements())
+    present = [
+        what
+        for key, what in _UNSUPPORTED_ARGUMENTS.items()
+        if call.arguments.get(key, _UNSET[0]) not in _UNSET
+    ]
+    if call.function == "gamm" and isinstance(call.arguments.get("weights"), Call):
+        present.append("a variance function")
+    if gam["AR1.rho"].number(0) and (family.name, family.link) != ("gaussian", "identity"):
+        present.append("AR(1) working residuals")
+    if present:
+        raise UnsupportedError(f"The model has {' and '.join(present)}, which cannot be refitted here.")
+    if call.function.startswith("gamm") and not mixed:
+        raise UnsupportedError(
+            "Only the $gam part of this mixed model was saved, so its random effects are unknown."
+        )
+    if gam["method"].text() not in _METHODS:
+        raise UnsupportedError(f"The method {gam['method'].text()} cannot be repeated here.")
+
+
+def model_spec(gam: RObject, call: FitCall, frame: Frame, options: ReadOptions) -> ModelSpec:
+    smooths, family = gam["smooth"].elements(), family_spec(gam["family"])
+    knotted, rho = _knotted(call, frame), gam["AR1.rho"].number(0)
+    if not -1 < rho < 1:
+        raise damaged("its AR(1) correlation is not between -1 and 1")
+    return ModelSpec(
+        response=response_name(gam),
+        smooths=tuple(
+            smooth_spec(smooth, position, frame, knotted)
+            for smooth, position in zip(smooths, call_positions(smooths), strict=True)
+        ),
+        parametric=tuple(map(ParametricSpec, parametric_terms(gam))),
+        intercept=bool(gam["pterms"].attribute("intercept").number(1)),
+        family=family,
+        method=_METHODS[gam["method"].text()],
+        weights=WEIGHTS if WEIGHTS in frame else None,
+        offsets=tuple(name for name in frame if name.startswith("offset(") or name == "(offset)"),
+        select=call.arguments.get("select") == Constant(True) or any(map(is_selected, smooths)),
+        gamma=_gamma(gam, call, options),
+        scale=_scale(gam, call, family),
+        errors=ErrorSpec.in_row_order(rho, AR_START if AR_START in frame else None),
+    )
+
+
+def saved_fit(gam: RObject, frame: Frame) -> SavedFit:
+    """``$sp`` leaves out the fixed values, so ``$full.sp`` is there whenever there are any."""
+    counts = [len(smooth["S"].elements()) for smooth in gam["smooth"].elements()]
+    stored = (gam["full.sp"] or gam["sp"]).numbers()
+    if len(stored) < sum(counts) or not (stored >= 0).all():
+        raise UnsupportedError("The file does not hold the model's smoothing parameters.")
+    values = iter(stored.tolist())
+    predictor = gam["linear.predictors"].numbers()
+    return SavedFit(
+        sp=tuple(tuple(itertools.islice(values, count)) for count in counts),
+        linear_predictor=predictor
+        if len(predictor) == row_count(frame) and np.isfinite(predictor).all()
+        else None,
+        theta=fitted_theta(gam["family"]),
+        approximate="bam" in gam.classes or not gam["call"],
+    )
+
+
+def _knotted(call: FitCall, frame: Frame) -> Container[str]:
+    """bam places default knots by a sample of rows, so only variables that the call may name are examined."""
+    match call.arguments.get("knots", Constant(None)):
+        case Constant(None) if not call.function.startswith("gamm"):
+            return ()
+        case Call("list" | "data.frame", (), keywords):
+            return dict(keywords)
+    return frame
+
+
+def _gamma(gam: RObject, call: FitCall, options: ReadOptions) -> float:
+    """gam() keeps gamma only in its call."""
+    given = call.arguments.get("gamma", Constant(1.0))
+    try:
+        gamma = gam["gamma"].number(0) or number(given)
+    except Mistake:
+        if options.gamma == 1:
+            raise UnsupportedError(
+                f"The file does not hold the value of gamma = {deparse(given)}. Give it with --gamma."
+            ) from None
+        gamma = options.gamma
+    if gamma <= 0:
+        raise damaged("its gamma is not positive")
+    return gamma
+
+
+def _scale(gam: RObject, call: FitCall, family: FamilySpec) -> float:
+    if call.function.startswith("gamm"):
+        return 0.0
+    known_by_default = family.name in ("poisson", "binomial", "nb", "betar")
+    if gam["scale.estimated"].number(not known_by_default):
+        return -1.0 if known_by_default else 0.0
+    scale = gam["sig2"].number(1)
+    return 0.0 if known_by_default and scale == 1 else scale

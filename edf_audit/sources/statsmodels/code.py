@@ -1,0 +1,97 @@
+"""statsmodels code: the ``smoother`` and ``alpha`` to give to GLMGam."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from edf_audit.bases.statsmodels import equal_knots, knots_at, quantile_knots, same_knots
+from edf_audit.model.frame import numeric
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.results import Cause
+from edf_audit.model.spec import ModelSpec, SmoothSpec
+from edf_audit.sources.statsmodels.stored import SmootherSettings
+
+
+def model_code(model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None = None) -> str:
+    """``x`` is the user's own matrix or DataFrame of the smoothed variables, as in ``model.smoother.x``."""
+    smoothers: Sequence[SmootherSettings] = model.origin["smoothers"]
+    each = [_keywords(model, *pair) for pair in zip(smoothers, spec.smooths, strict=True)]
+    alike = len({(smoother.kind, smoother.centred) for smoother in smoothers}) == 1
+    smoother = _additive(smoothers, each) if alike else _generic(smoothers, each)
+    alpha = model.origin["alpha"] if sp is None else [float(f"{value:.4g}") for (value,) in sp]
+    return f"smoother = {smoother}\nalpha = {list(alpha)}"
+
+
+def _keywords(model: LoadedModel, smoother: SmootherSettings, smooth: SmoothSpec) -> dict[str, Any]:
+    """The arguments of one smoother, but for its constraint and name."""
+    (df,), (margin,) = smooth.k, smooth.margins
+    if smoother.kind == "cc":
+        return {"df": df}
+    assert model.frame is not None
+    keywords: dict[str, Any] = {
+        "df": df,
+        "degree": smoother.degree,
+        "include_intercept": smoother.include_intercept,
+    }
+    x = numeric(model.frame, margin.variables[0])
+    knots = knots_at(margin, x, df)
+    if same_knots(knots, quantile_knots(x, df, smoother.degree)):
+        return keywords
+    if same_knots(knots, equal_knots(x, df, smoother.degree)):
+        return keywords | {"spacing": "equal"}
+    return keywords | {"all_knots": knots.tolist()}
+
+
+def _additive(smoothers: Sequence[SmootherSettings], each: Sequence[dict[str, Any]]) -> str:
+    first, listed = smoothers[0], ("df", "degree", "include_intercept")
+    keywords: dict[str, Any] = {key: [own[key] for own in each] for key in listed if key in each[0]}
+    if first.centred or not any(keywords.get("include_intercept", ())):
+        keywords.pop("include_intercept", None)
+    knots = [{key: value for key, value in own.items() if key not in listed} for own in each]
+    if any(knots):
+        keywords["knot_kwds"] = knots
+    if first.centred:
+        keywords["constraints"] = "center"
+    keywords["variable_names"] = [smoother.name for smoother in smoothers]
+    return _call("BSplines" if first.kind == "bs" else "CyclicCubicSplines", "x", keywords)
+
+
+def _generic(smoothers: Sequence[SmootherSettings], each: Sequence[dict[str, Any]]) -> str:
+    calls = []
+    for j, (smoother, keywords) in enumerate(zip(smoothers, each, strict=True)):
+        name = "UnivariateBSplines" if smoother.kind == "bs" else "UnivariateCubicCyclicSplines"
+        others = {"constraints": "center" if smoother.centred else None, "variable_name": smoother.name}
+        calls.append(_call(name, f"x[:, {j}]", keywords | others))
+    return f"GenericSmoothers(x, [{', '.join(calls)}])"
+
+
+def _call(function: str, first: str, keywords: dict[str, Any]) -> str:
+    return f"{function}({first}, {', '.join(f'{key}={value!r}' for key, value in keywords.items())})"
+
+
+def remedy(model: LoadedModel, cause: Cause) -> str:
+    variable = "the covariate" if cause.variable is None else repr(cause.variable)
+    match cause.name:
+        case "overdispersion":
+            counts = model.spec is not None and model.spec.family.name == "poisson"
+            other = ", or use family=sm.families.NegativeBinomial(alpha=...)" if counts else ""
+            return f"Estimate the scale, with fit(scale='X2'){other}. Then choose alpha again."
+        case "autocorrelation":
+            rho = f"{cause.estimates[0]:.2f}" if cause.estimates else "..."
+            return f"GLMGam has no correlated errors; to allow for them, use mgcv's bam(rho={rho})."
+        case "clustering":
+            return (
+                f"GLMGam has no random effects. Fit it to the mean at each value of {variable}, with "
+                "fit(weights=counts), or add a random effect in mgcv."
+            )
+        case "unequal_variance":
+            return "Weight each row by its inverse variance with fit(weights=w); var_weights has no effect."
+        case "outliers":
+            return "GLMGam has no robust family. Check the outlying rows, and correct or drop those in error."
+        case "cyclic_ends":
+            ends = " to ".join(f"{end:g}" for end in cause.estimates)
+            return (
+                f"CyclicCubicSplines joins the least and greatest values of {variable}, and takes no other "
+                f"ends. For a period from {ends}, use BSplines, or bs='cc' with knots in mgcv."
+            )
