@@ -64,6 +64,8 @@ class LoadedModel:
     summary: ModelSummary | None = None  # None for a formula, which has yet to be fitted
     spec: ModelSpec | None = None  # its smooths are in the order of summary.terms
     frame: Frame | None = None  # also holds the --time and --group columns, under the user's spelling
+    other_columns: Frame = field(default_factory=dict)  # the rest of the table, on the same rows
+    row_names: Array | None = None  # the table's own names or numbers; None counts from 1
     saved: SavedFit | None = None
     obstacle: str | None = None  # why there is no spec or no frame to refit with
     next_step: str | None = None  # the command or code that would settle what the ratio cannot

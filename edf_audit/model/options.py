@@ -20,6 +20,7 @@ class ReadOptions:
     exposure: Any = None
     time: str | None = None
     group: str | None = None
+    space: Sequence[str] = ()
     family: str | None = None
     link: str | None = None
     method: str | None = None
@@ -42,4 +43,5 @@ class AuditOptions:
     cv: int | None = None
     time: str | None = None
     group: str | None = None
+    space: Sequence[str] = ()
     seed: int = 0
