@@ -1,6 +1,6 @@
 """What to fit. Every source of models (formula, mgcv, pyGAM, statsmodels) is translated into these types."""
 
-from edf_audit.model.spec.error_model import CorrelationSpec, ErrorSpec
+from edf_audit.model.spec.error_model import CorrelationSpec, ErrorSpec, RandomSpec, VarianceSpec
 from edf_audit.model.spec.family import FamilySpec
 from edf_audit.model.spec.model import Method, ModelSpec
 from edf_audit.model.spec.terms import MarginSpec, ParametricSpec, SavedBasis, Size, SmoothSpec
@@ -13,7 +13,9 @@ __all__ = [
     "Method",
     "ModelSpec",
     "ParametricSpec",
+    "RandomSpec",
     "SavedBasis",
     "Size",
     "SmoothSpec",
+    "VarianceSpec",
 ]
