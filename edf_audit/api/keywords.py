@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -54,6 +53,14 @@ def _are_knots(value: Any) -> bool:
     )
 
 
+def _are_coordinates(value: Any) -> bool:
+    return (
+        isinstance(value, list | tuple)
+        and all(isinstance(name, str) for name in value)
+        and len(set(value)) == len(value) == 2
+    )
+
+
 _POSITIVE = _number("a positive number", lambda value: value > 0)
 _SWITCH = _Rule("True or False", lambda value: isinstance(value, bool | np.bool_), bool)
 _NAME = _Rule("a name, given as text", lambda value: isinstance(value, str))
@@ -62,21 +69,13 @@ _NAMES = _Rule(
     lambda value: isinstance(value, Iterable),
     lambda value: (value,) if isinstance(value, str) else tuple(map(str, value)),
 )
-_LEFT_TO_THE_READER = _Rule("", lambda value: True)
+_TEXT = _Rule("R code, given as text", lambda value: isinstance(value, str))
 
-_RULES = {
-    "data": _LEFT_TO_THE_READER,
-    "response": _LEFT_TO_THE_READER,
-    "weights": _LEFT_TO_THE_READER,
-    "exposure": _LEFT_TO_THE_READER,
-    "columns": _NAMES,
-    "factors": _NAMES,
-    "time": _NAME,
-    "group": _NAME,
-    "family": _NAME,
-    "link": _NAME,
-    "method": _NAME,
-    "ar_start": _NAME,
+_RULES = {  # the data, the response and the weights are left to their readers
+    **dict.fromkeys(("time", "group", "family", "link", "method", "ar_start"), _NAME),
+    **dict.fromkeys(("columns", "factors"), _NAMES),
+    **dict.fromkeys(("correlation", "random"), _TEXT),
+    "space": _Rule("the names of two columns", _are_coordinates, tuple),
     "knots": _Rule(
         "a mapping from covariates to finite numbers",
         _are_knots,
@@ -95,27 +94,16 @@ _RULES = {
     "jobs": _count(1),
     "seed": _count(0),
 }
-_SYNONYMS = {"factor": "factors"}
-
-AUDIT_KEYWORDS = frozenset(_RULES) - {"match_edf"}
-COMPARE_KEYWORDS = frozenset(_RULES) - {"jobs", "refit"}
 
 
-def check_settings(
-    keywords: Mapping[str, Any], allowed: frozenset[str], spell: Callable[[str], str] = str
-) -> Settings:
+def check_settings(keywords: Mapping[str, Any], spell: Callable[[str], str] = str) -> Settings:
     """``None`` leaves a setting at its default. ``spell`` names a keyword as the user typed it."""
-    checked = {}
-    for typed, value in keywords.items():
-        name = _SYNONYMS.get(typed, typed)
-        if name not in allowed:
-            raise EdfAuditError(_unknown(typed, allowed))
-        if value is None:
-            continue
-        rule = _RULES[name]
-        if not rule.accepts(value):
-            raise EdfAuditError(f"{spell(typed)} must be {rule.wanted}, not {value!r:.60}")
-        checked[name] = rule.convert(value)
+    checked = {name: value for name, value in keywords.items() if value is not None}
+    for name, value in checked.items():
+        if rule := _RULES.get(name):
+            if not rule.accepts(value):
+                raise EdfAuditError(f"{spell(name)} must be {rule.wanted}, not {value!r:.60}")
+            checked[name] = rule.convert(value)
     if "cv" in checked and not checked.get("refit", True):
         raise EdfAuditError(f"{spell('cv')} refits the model, so it cannot be used with refitting turned off")
     return Settings(
@@ -128,9 +116,3 @@ def check_settings(
 
 def _fill(kind: type[_Options], checked: Mapping[str, Any]) -> _Options:
     return kind(**{field.name: checked[field.name] for field in fields(kind) if field.name in checked})
-
-
-def _unknown(name: str, allowed: frozenset[str]) -> str:
-    close = get_close_matches(name, allowed, n=1)
-    hint = f"did you mean '{close[0]}'?" if close else f"the keywords are {', '.join(sorted(allowed))}"
-    return f"unknown keyword '{name}'; {hint}"

@@ -58,10 +58,10 @@ def audit(
     FILES are pyGAM, statsmodels or mgcv models. With --formula, give the table instead.
     """
     from edf_audit.api.calls import run_audit
-    from edf_audit.api.keywords import AUDIT_KEYWORDS, check_settings
+    from edf_audit.api.keywords import check_settings
 
     sources, keywords["data"] = _sources(files, formulas, keywords["data"])
-    settings = check_settings(keywords, AUDIT_KEYWORDS, options.spell)
+    settings = check_settings(keywords, options.spell)
     _check_report(report, [*files, keywords["data"]])
     with progress_line() as progress:
         result = run_audit(sources, settings, progress)
@@ -86,10 +86,10 @@ def compare(
     The exit status is 1 if the ranking changes.
     """
     from edf_audit.api.calls import run_comparison
-    from edf_audit.api.keywords import COMPARE_KEYWORDS, check_settings
+    from edf_audit.api.keywords import check_settings
 
     sources, keywords["data"] = _sources(files, formulas, keywords["data"])
-    settings = check_settings(keywords, COMPARE_KEYWORDS, options.spell)
+    settings = check_settings(keywords, options.spell)
     _check_report(report, [*files, keywords["data"]])
     with progress_line() as progress:
         result = run_comparison(sources, settings, progress)
@@ -101,17 +101,19 @@ def compare(
 @click.argument("file", type=options.FILE, default="-")
 @options.output
 @options.threshold
-def reported(file: Path, as_json: bool, report: Path | None, threshold: float) -> int:
+def reported(file: Path, as_json: bool, report: Path | None, **keywords: Any) -> int:
     """Audit what a manuscript reports.
 
     FILE is a table with the columns term, k (or k') and edf, or the output of gam.check or k.check.
     Without FILE, or with -, it is read from standard input.
     """
-    from edf_audit.api import calls
+    from edf_audit.api.calls import run_reported
+    from edf_audit.api.keywords import check_settings
 
+    settings = check_settings(keywords, options.spell)
     pasted = str(file) == "-"
     _check_report(report, [Path("/dev/stdin") if pasted else file])
-    result = calls.reported(read_pasted() if pasted else file, threshold=threshold)
+    result = run_reported(read_pasted() if pasted else file, settings)
     _deliver(result, as_json, report)
     return _status(result.needs_action)
 

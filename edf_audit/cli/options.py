@@ -66,18 +66,25 @@ models = _together(
     click.option("--time", metavar="COL", help="The order of the rows in time."),
     click.option("--group", metavar="COL", help="Rows that belong together, such as a site."),
     click.option(
+        "--space", metavar="X,Y", multiple=True, callback=_names, help="The coordinates of each row."
+    ),
+    click.option(
         "--formula", "formulas", metavar="TEXT", multiple=True, help="An mgcv formula to fit to the table."
     ),
     click.option("--family", metavar="NAME", help="A formula's family, by mgcv's name.  [default: gaussian]"),
     click.option("--link", metavar="NAME", help="A formula's link.  [default: the family's]"),
     click.option("--method", metavar="NAME", help="REML, ML, GCV.Cp or fREML.  [default: REML]"),
-    click.option("--factor", metavar="COL", multiple=True, callback=_names, help="A categorical column."),
+    click.option(
+        "--factor", "factors", metavar="COL", multiple=True, callback=_names, help="A categorical column."
+    ),
     click.option("--knots", metavar="X=0,365", multiple=True, callback=_knots, help="Knots or cyclic ends."),
     click.option("--select", is_flag=True, help="Let a formula's smooths shrink to zero."),
     click.option("--gamma", type=float, metavar="G", help="Inflate the cost of each edf, as mgcv does."),
     click.option("--scale", type=float, metavar="S", help="A known scale; negative to estimate it."),
     click.option("--rho", type=float, metavar="R", help="AR(1) correlation of the errors, in row order."),
     click.option("--ar-start", metavar="COL", help="True where a new series starts, for --rho."),
+    click.option("--correlation", metavar="TEXT", help='As in nlme: "corAR1(form = ~ day | site)".'),
+    click.option("--random", metavar="TEXT", help='As in nlme: "list(site = ~ 1)".'),
 )
 
 threshold = click.option(

@@ -31,6 +31,8 @@ class ReadOptions:
     scale: float = 0.0
     rho: float = 0.0
     ar_start: str | None = None
+    correlation: str | None = None  # nlme's code, as in "corAR1(form = ~ day | site)"
+    random: str | None = None  # nlme's code, as in "list(site = ~ 1)"
     shared: bool = False  # by several sources, so that an option need not apply to each of them
 
 

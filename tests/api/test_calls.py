@@ -1,3 +1,4 @@
+import inspect
 import json
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from pygam import LinearGAM, s
 
 import edf_audit
 from edf_audit import EdfAuditError
+from edf_audit.cli.commands import commands
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 DATA = pd.read_csv(EXAMPLES / "data.csv")
@@ -47,8 +49,9 @@ def test_a_report_cannot_replace_the_table_after_a_change_of_folder(tmp_path, mo
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"maxk": 80}, "did you mean 'max_k'"),
-        ({"match_edf": 5}, "unknown keyword"),
+        ({"space": "x"}, "two columns"),
+        ({"space": ["x", "x"]}, "two columns"),
+        ({"space": ["x", "north"]}, "no column 'north'"),
         ({"max_k": 2.5}, "max_k must be a whole number"),
         ({"cv": True}, "cv must be a whole number"),
         ({"threshold": 80}, "between 0 and 1"),
@@ -64,6 +67,14 @@ def test_a_report_cannot_replace_the_table_after_a_change_of_folder(tmp_path, mo
 def test_bad_keywords(keywords, message):
     with pytest.raises(EdfAuditError, match=message):
         edf_audit.audit("y ~ s(x)", data=DATA, **keywords)
+
+
+@pytest.mark.parametrize("name", ["audit", "compare", "reported"])
+def test_each_option_is_a_keyword_that_help_shows(name):
+    options = {option.name for option in commands.commands[name].params}
+    keywords = set(inspect.signature(getattr(edf_audit, name)).parameters)
+    assert options - keywords <= {"file", "files", "formulas", "as_json", "report"}
+    assert keywords - options <= {"source", "sources", "X", "y", "formula", "progress"}
 
 
 def test_reported():

@@ -74,10 +74,11 @@ class Table:
         return complete_frame({name: self.column(name) for name in names})
 
     def design_columns(self, options: ReadOptions, rows: Array) -> dict[str, Column]:
-        """The --time and --group columns at the rows that a model uses. They never cost it a row."""
+        """The time, group and space columns at the rows that a model uses. They never cost it a row."""
         columns = {name: self.column(name) for name in (options.group, options.time) if name}
         if options.time and not (isinstance(time := columns[options.time], Factor) and time.ordered):
             columns[options.time] = self.numbers(options.time)
+        columns |= {name: self.numbers(name) for name in options.space}
         return {name: _at_rows(name, column, rows) for name, column in columns.items()}
 
 
