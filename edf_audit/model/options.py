@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 Progress: TypeAlias = Callable[[str], None]  # told what is being worked on
+Spelling: TypeAlias = Literal["keywords", "options"]  # how text names a setting: max_k= or --max-k
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,3 +48,4 @@ class AuditOptions:
     group: str | None = None
     space: Sequence[str] = ()
     seed: int = 0
+    spelling: Spelling = "keywords"
