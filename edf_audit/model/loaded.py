@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Protocol
 
 from edf_audit.model.frame import Array, Frame
+from edf_audit.model.library import LIBRARIES, Library
+from edf_audit.model.library import Source as Source
 from edf_audit.model.spec import ModelSpec, Size
 
-Source: TypeAlias = Literal["pygam", "statsmodels", "mgcv", "formula", "reported"]
 SELECT_LAMBDA: tuple[Source, ...] = ("mgcv", "formula")  # the Python libraries have to be given it
 
 
@@ -55,6 +56,14 @@ class SavedFit:
     linear_predictor: Array | None = None  # with offsets; None if the source's own fit is known to be wrong
     theta: float | None = None  # the estimated nb size, tw power or betar precision
     approximate: bool = False  # the source rounded its covariates or used another algorithm (bam, gamm)
+    searched: bool = False  # λ is the optimum of the specification's criterion, rather than given
+
+
+class CodeWriter(Protocol):
+    """What a source keeps of a model in order to write it out again, changed."""
+
+    def code(self, model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None) -> str:
+        """See ``edf_audit.sources.code.model_code``."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +72,7 @@ class LoadedModel:
     source: Source
     summary: ModelSummary | None = None  # None for a formula, which has yet to be fitted
     spec: ModelSpec | None = None  # its smooths are in the order of summary.terms
-    frame: Frame | None = None  # also holds the --time and --group columns, under the user's spelling
+    frame: Frame | None = None  # also holds the --time, --group and --space columns, as spelt there
     other_columns: Frame = field(default_factory=dict)  # the rest of the table, on the same rows
     row_names: Array | None = None  # the table's own names or numbers; None counts from 1
     saved: SavedFit | None = None
@@ -71,8 +80,12 @@ class LoadedModel:
     next_step: str | None = None  # the command or code that would settle what the ratio cannot
     rows_dropped: int = 0
     notes: tuple[str, ...] = ()  # whole sentences for the user
-    origin: Mapping[str, Any] = field(default_factory=dict)  # what edf_audit.sources.code needs to write code
+    writer: CodeWriter | None = None  # there is one wherever there is a spec
+
+    @property
+    def library(self) -> Library:
+        return LIBRARIES[self.source]
 
     @property
     def selects_lambda(self) -> bool:
-        return self.source in SELECT_LAMBDA
+        return self.library.selects_lambda

@@ -8,7 +8,7 @@ from dataclasses import fields
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.options import ReadOptions
 
-_ALWAYS = {"data", "time", "group"}
+_ALWAYS = {"data", "time", "group", "space"}
 _APPLICABLE = {
     "formula": {field.name for field in fields(ReadOptions)} - {"response", "columns"},
     "mgcv": _ALWAYS | {"factors", "weights", "gamma"},

@@ -10,10 +10,10 @@ from edf_audit.model.errors import DataError, EdfAuditError, FileError
 from edf_audit.model.frame import values
 from edf_audit.model.options import ReadOptions
 from edf_audit.sources import read
+from edf_audit.sources.code import model_code
 from edf_audit.sources.containers.compression import read_contents
 from edf_audit.sources.containers.r.objects import NULL, RObject
 from edf_audit.sources.containers.r.serial import read_r
-from edf_audit.sources.mgcv.code import model_code
 from edf_audit.sources.mgcv.load import load_mgcv
 from tests.formula.samples import ANSWERS, R_FILES, TABLE, load
 from tests.sources.r_models import EXPECTED, FORMATS, saved_models

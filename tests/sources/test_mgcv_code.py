@@ -7,7 +7,7 @@ from edf_audit.formula.parser import parse
 from edf_audit.model.options import ReadOptions
 from edf_audit.model.results import Cause, CauseName
 from edf_audit.sources import read
-from edf_audit.sources.mgcv.code import model_code, remedy
+from edf_audit.sources.code import model_code, remedy
 from tests.formula.samples import TABLE, load
 from tests.sources.r_models import FORMATS, saved_models
 

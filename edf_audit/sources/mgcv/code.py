@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from edf_audit.formula.code import FitCall, family_code, smooth_calls
@@ -31,19 +31,29 @@ _Advice: TypeAlias = tuple[str, str | None]  # a sentence for R, and what does t
 _LOOSER_FAMILY = {"poisson": "nb", "binomial": "quasibinomial", "nb": "tw"}
 
 
-def model_code(model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None = None) -> str:
-    """The user's own call, with the k and the fixed λ of ``spec``. ``sp`` holds λ where it is positive."""
-    call: FitCall = model.origin["call"]
-    pairs = zip(spec.smooths, _spec(model).smooths, strict=True)
-    if any((new.sp, new.unpenalised) != (old.sp, old.unpenalised) for new, old in pairs):
-        call = call.holding({smooth.call: smooth.sp for smooth in spec.smooths if not smooth.unpenalised})
-    arguments = {key: node for key, node in call.arguments.items() if key != "knots"}
-    if knots := _knots(spec, model.frame or {}):
-        arguments["knots"] = Call("list", (), tuple(knots.items()))
-    if sp is not None and not call.function.startswith("gamm"):  # which have no such argument
-        arguments["sp"] = combined([float(f"{value:.6g}") for lambdas in sp for value in lambdas])
-    call = replace(call, arguments=arguments).resized(_sizes_to_write(model, spec))
-    return (for_mgcv(call) if model.source == "formula" else call).code()
+@dataclass(frozen=True)
+class RWriter:
+    call: FitCall
+    from_table: bool = False  # so that its names may not be R's
+
+    def code(self, model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None) -> str:
+        """The user's own call, with the k and the fixed λ of ``spec``."""
+        call = self.call
+        pairs = zip(spec.smooths, _spec(model).smooths, strict=True)
+        if any((new.sp, new.unpenalised) != (old.sp, old.unpenalised) for new, old in pairs):
+            call = call.holding({smooth.call: smooth.sp for smooth in spec.smooths if not smooth.unpenalised})
+        arguments = {key: node for key, node in call.arguments.items() if key != "knots"}
+        if knots := _knots(spec, model.frame or {}):
+            arguments["knots"] = Call("list", (), tuple(knots.items()))
+        if sp is not None and not call.function.startswith("gamm"):  # which have no such argument
+            arguments["sp"] = combined([float(f"{value:.6g}") for lambdas in sp for value in lambdas])
+        call = replace(call, arguments=arguments).resized(_sizes_to_write(model, spec))
+        return (for_mgcv(call) if self.from_table else call).code()
+
+
+def _formula(model: LoadedModel) -> Node:
+    assert isinstance(model.writer, RWriter)
+    return model.writer.call.formula
 
 
 def remedy(model: LoadedModel, cause: Cause) -> str:
@@ -59,9 +69,7 @@ def _spec(model: LoadedModel) -> ModelSpec:
 
 def _sizes_to_write(model: LoadedModel, spec: ModelSpec) -> dict[int, dict[str, int]]:
     """Those that changed, and those that the formula takes from a variable, which may be gone."""
-    from_variable = {
-        i for i, call in enumerate(smooth_calls(model.origin["call"].formula)) if not _has_plain_k(call)
-    }
+    from_variable = {i for i, call in enumerate(smooth_calls(_formula(model))) if not _has_plain_k(call)}
     return {
         smooth.call: {margin.variables[0]: k for margin, k in zip(smooth.margins, smooth.k, strict=True)}
         for smooth, before in zip(spec.smooths, _spec(model).smooths, strict=True)
@@ -160,7 +168,7 @@ def _cyclic_ends(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advic
 
 def _variable(model: LoadedModel, name: str) -> str:
     """A column as the formula writes it."""
-    written = {column_name(node): deparse(node) for node in walk(model.origin["call"].formula)}
+    written = {column_name(node): deparse(node) for node in walk(_formula(model))}
     return written.get(name, quote_name(name))
 
 

@@ -19,15 +19,17 @@ from edf_audit.formula.columns import (
 from edf_audit.formula.evaluate import evaluate
 from edf_audit.formula.names import matching_names
 from edf_audit.formula.parser import parse
-from edf_audit.formula.tree import Constant, Mistake, Name, Node, deparse
+from edf_audit.formula.tree import Constant, Mistake, Name, Node, deparse, walk
 from edf_audit.formula.variables import AR_START, WEIGHTS
 from edf_audit.model.errors import DataError, FormulaError, UnsupportedError
 from edf_audit.model.frame import Array, Column, Factor, Frame, row_count, take_rows
+from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
 from edf_audit.sources.containers.r.objects import NUMERIC, RObject, damaged
 from edf_audit.sources.mgcv import summary as mgcv_summary
 from edf_audit.sources.mgcv.contrasts import with_contrasts
 from edf_audit.sources.table.read import Table, read_table
+from edf_audit.sources.table_rows import TableRows, design_names, matching_rows
 
 _ARGUMENT_COLUMNS = {"weights": WEIGHTS, "offset": "(offset)", "AR.start": AR_START}
 
@@ -35,7 +37,7 @@ _ARGUMENT_COLUMNS = {"weights": WEIGHTS, "offset": "(offset)", "AR.start": AR_ST
 def model_frame(gam: RObject, call: FitCall, options: ReadOptions) -> dict[str, Column]:
     names = _variables(gam)
     stored = dict(gam["model"].items())
-    if all(name in stored and len(_raw(stored[name])) for name in names):
+    if _holds_frame(gam):
         names += [name for name in _ARGUMENT_COLUMNS.values() if name in stored]
         columns = {name: _column(stored[name], name) for name in names}
         if len(set(map(len, columns.values()))) > 1:
@@ -45,7 +47,7 @@ def model_frame(gam: RObject, call: FitCall, options: ReadOptions) -> dict[str, 
             "The model was saved without its data. Give the table with --data to refit it."
         )
     else:
-        columns = _from_table(gam, names, call, options)
+        columns = _from_table(gam, names, call, options)[0]
     frame = {
         name: with_contrasts(_with_levels(gam, name, column), gam["contrasts"][name])
         for name, column in columns.items()
@@ -61,22 +63,44 @@ def model_frame(gam: RObject, call: FitCall, options: ReadOptions) -> dict[str, 
     return frame
 
 
-def design_columns(gam: RObject, frame: Frame, options: ReadOptions) -> dict[str, Column]:
-    """The --time and --group columns: from the model frame if it has them, or else from the table."""
-    found = {}
-    for key in ("time", "group"):
-        name = getattr(options, key)
-        if not name:
-            continue
-        alone = ReadOptions(**{key: name})
-        if own := matching_names(name, list(frame)):
-            found[name] = frame[own[0]]
-        elif options.data is None:
-            raise DataError(f"The model does not hold the column '{name}'. Give the table with --data.")
-        else:
-            table = read_table(options.data)
-            found |= table.design_columns(alone, _matching_rows(gam, frame, table))
-    return found
+def with_table(model: LoadedModel, gam: RObject, call: FitCall, options: ReadOptions) -> LoadedModel:
+    """With the --time, --group and --space columns, from the model frame or else from the user's table."""
+    frame = dict(model.frame or {})
+    model = replace(model, row_names=_row_names(gam, row_count(frame)))
+    own = {
+        name: frame[found[0]] for name in design_names(options) if (found := matching_names(name, [*frame]))
+    }
+    lacking = [name for name in design_names(options) if name not in own]
+    if options.data is None:
+        if lacking:
+            raise DataError(f"The model does not hold the column '{lacking[0]}'. Give the table with --data.")
+        return replace(model, frame=own | frame)
+    try:
+        kept = _table_rows(gam, call, frame, options)
+    except DataError as error:
+        if lacking:
+            raise
+        notes = () if options.shared else (f"{error} So its other columns were not looked at.",)
+        return replace(model, frame=own | frame, notes=(*model.notes, *notes))
+    wanted = ReadOptions(
+        time=options.time if options.time in lacking else None,
+        group=options.group if options.group in lacking else None,
+        space=[name for name in options.space if name in lacking],
+    )
+    parts = [call.formula, *(call.arguments[key] for key in _ARGUMENT_COLUMNS if key in call.arguments)]
+    used = {node.name for part in parts for node in walk(part) if isinstance(node, Name)}
+    return kept.beside(replace(model, frame=kept.table.design_columns(wanted, kept.rows) | own | frame), used)
+
+
+def _table_rows(gam: RObject, call: FitCall, frame: Frame, options: ReadOptions) -> TableRows:
+    if not _holds_frame(gam):
+        return _from_table(gam, _variables(gam), call, options)[1]
+    return matching_rows(read_table(options.data, options.factors), frame, [_row_numbers(gam) - 1])
+
+
+def _holds_frame(gam: RObject) -> bool:
+    stored = dict(gam["model"].items())
+    return all(name in stored and len(_raw(stored[name])) for name in _variables(gam))
 
 
 def response_name(gam: RObject) -> str:
@@ -143,7 +167,9 @@ def _with_levels(gam: RObject, name: str, column: Column) -> Column:
     )
 
 
-def _from_table(gam: RObject, names: list[str], call: FitCall, options: ReadOptions) -> dict[str, Column]:
+def _from_table(
+    gam: RObject, names: list[str], call: FitCall, options: ReadOptions
+) -> tuple[dict[str, Column], TableRows]:
     """The rows that R would have used: the subset, less those with missing values."""
     table = read_table(options.data, options.factors)
     expressions = {name: _expression(name, table) for name in names}
@@ -163,11 +189,11 @@ def _from_table(gam: RObject, names: list[str], call: FitCall, options: ReadOpti
             f"{table.name} has {used.sum():,} complete rows, but the model was fitted to {expected or 0:,}."
         )
     rows = np.flatnonzero(used)
-    frame = table.design_columns(options, rows) | take_rows(columns, rows)
+    frame = take_rows(columns, rows)
     for name, column in frame.items():
         if gam["var.summary"][name].kind == "double":
             frame[name] = as_numbers(column, name)
-    return frame
+    return frame, TableRows(table, rows)
 
 
 def _expression(name: str, table: Table) -> Node:
@@ -185,23 +211,13 @@ def _evaluated(node: Node, table: Table) -> Column:
         raise DataError(f"The model needs {deparse(node)}. {mistake}") from None
 
 
-def _matching_rows(gam: RObject, frame: Frame, table: Table) -> Array:
-    """The table's rows that are the frame's: all, those that R's row names number, or the complete ones."""
-    shared = {name: column for name, column in frame.items() if table.has(name)}
-    if not shared and len(table) != row_count(frame):
-        raise DataError(
-            f"{table.name} has none of the model's columns, and not its {row_count(frame):,} rows."
-        )
-    given = {name: table.column(name) for name in shared}
-    complete = np.flatnonzero(
-        ~np.logical_or.reduce([np.zeros(len(table), bool), *map(is_missing, given.values())])
-    )
-    for rows in (np.arange(len(table)), _row_numbers(gam) - 1, complete):
-        if len(rows) == row_count(frame) and ((rows >= 0) & (rows < len(table))).all():
-            chosen = take_rows(given, rows.astype(np.intp))
-            if all(_agree(shared[name], chosen[name]) for name in shared):
-                return rows.astype(np.intp)
-    raise DataError(f"The rows of {table.name} are not those that the model was fitted to, in their order.")
+def _row_names(gam: RObject, count: int) -> Array | None:
+    """R stores 1 to n as a pair of numbers."""
+    stored = gam["model"].attribute("row.names")
+    names = np.array(stored.texts()) if stored.texts() else stored.numbers()
+    if len(names) != count or count == 2:
+        return None
+    return names if stored.texts() else names.astype(np.intp)
 
 
 def _row_numbers(gam: RObject) -> Array:
@@ -211,12 +227,3 @@ def _row_numbers(gam: RObject) -> Array:
         if names.texts()
         else names.numbers()
     )
-
-
-def _agree(own: Column, given: Column) -> bool:
-    """A column that was rescaled or relabelled before the fit still has one value for each of the table's."""
-    if isinstance(own, Factor) or isinstance(given, Factor):
-        own, given = as_factor(own), as_factor(given)
-        pairs = np.unique(np.column_stack([own.codes, given.codes]), axis=0)
-        return len(pairs) == max(len(np.unique(own.codes)), len(np.unique(given.codes)))
-    return own.ndim > 1 or bool((np.diff(own[np.lexsort((own, given))]) >= -1e-9 * np.ptp(own)).all())

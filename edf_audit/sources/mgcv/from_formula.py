@@ -28,7 +28,9 @@ from edf_audit.model.frame import Array, Column, Factor, Frame, numeric
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
 from edf_audit.model.spec import ErrorSpec, ModelSpec, ParametricSpec
+from edf_audit.sources.mgcv.code import RWriter
 from edf_audit.sources.table.read import Table, read_table
+from edf_audit.sources.table_rows import TableRows
 
 
 def load_formula(formula: str, options: ReadOptions, name: str | None = None) -> LoadedModel:
@@ -60,15 +62,16 @@ def load_formula(formula: str, options: ReadOptions, name: str | None = None) ->
         errors=ErrorSpec.in_row_order(options.rho, AR_START if AR_START in frame else None),
     )
     _check_data(spec, frame, rows, options)
-    return LoadedModel(
+    model = LoadedModel(
         name=name or " ".join(formula.split()),
         source="formula",
         spec=spec,
         frame=table.design_columns(options, rows) | frame,
         rows_dropped=len(table) - len(rows),
         notes=(*numbered_group_notes(spec, frame), *near_level_notes(frame)),
-        origin={"call": _fit_call(tree, spec, frame, options)},
+        writer=RWriter(_fit_call(tree, spec, frame, options), from_table=True),
     )
+    return TableRows(table, rows).beside(model, _names_used(tree, options))
 
 
 def _check_settings(options: ReadOptions) -> None:
@@ -93,12 +96,16 @@ def _check_terms(terms: Terms, tree: Node) -> None:
         )
 
 
+def _names_used(tree: Node, options: ReadOptions) -> set[str]:
+    names = {node.name for node in walk(tree) if isinstance(node, Name)}
+    return names | {name for name in (options.weights, options.ar_start) if isinstance(name, str)}
+
+
 def _unused_columns(tree: Node, table: Table, options: ReadOptions) -> list[str]:
     """What ``.`` stands for."""
-    names = {node.name for node in walk(tree) if isinstance(node, Name)}
+    names = _names_used(tree, options)
     if "." not in names:
         return []
-    names |= {name for name in (options.weights, options.ar_start) if isinstance(name, str)}
     used = {found for name in names for found in matching_names(name, table.names)}
     return [name for name in table.names if name not in used]
 

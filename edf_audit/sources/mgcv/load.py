@@ -15,7 +15,8 @@ from edf_audit.sources.containers.limits import MAX_MODELS, check_limit
 from edf_audit.sources.containers.r.objects import NULL, RObject
 from edf_audit.sources.containers.r.serial import read_r
 from edf_audit.sources.mgcv.call import fit_call
-from edf_audit.sources.mgcv.frame import design_columns, model_frame
+from edf_audit.sources.mgcv.code import RWriter
+from edf_audit.sources.mgcv.frame import model_frame, with_table
 from edf_audit.sources.mgcv.smooths import call_positions, variables_by_margin
 from edf_audit.sources.mgcv.spec import check_refittable, model_spec, saved_fit
 from edf_audit.sources.mgcv.summary import model_summary
@@ -62,17 +63,16 @@ def _load(
     summary = model_summary(gam)
     call = fit_call(gam, mixed)
     dropped = gam["na.action"] or gam["model"].attribute("na.action")
-    model = LoadedModel(name, "mgcv", summary, rows_dropped=len(dropped.numbers()), origin={"call": call})
+    model = LoadedModel(name, "mgcv", summary, rows_dropped=len(dropped.numbers()), writer=RWriter(call))
     try:
         check_refittable(gam, mixed, call)
         frame = model_frame(gam, call, options)
         spec = model_spec(gam, call, frame, options)
         saved = saved_fit(gam, frame)
-        frame = design_columns(gam, frame, options) | frame
+        return with_table(replace(model, spec=spec, frame=frame, saved=saved), gam, call, options), None
     except (UnsupportedError, DataError) as error:
         blocked = replace(model, obstacle=str(error), next_step=_doubled_fit(gam, model, call))
         return blocked, error if isinstance(error, DataError) else None
-    return replace(model, spec=spec, frame=frame, saved=saved), None
 
 
 def _doubled_fit(gam: RObject, model: LoadedModel, call: FitCall) -> str:

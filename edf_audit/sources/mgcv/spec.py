@@ -100,6 +100,7 @@ def saved_fit(gam: RObject, frame: Frame) -> SavedFit:
         else None,
         theta=fitted_theta(gam["family"]),
         approximate="bam" in gam.classes or not gam["call"],
+        searched=True,
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.results import Cause
@@ -24,18 +24,24 @@ _LARGEST_LAM = 1e12  # beyond it, rounding swamps even the ridge that pyGAM fall
 _NEGLIGIBLE_EDF = 0.002
 
 
-def model_code(model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None = None) -> str:
-    settings: Settings = model.origin["settings"]
-    terms: list[PygamTerm] = list(model.origin["terms"])
-    places = [index for index, term in enumerate(terms) if term.smooth]
-    for call, (index, smooth) in enumerate(zip(places, spec.smooths, strict=True)):
-        margins = [replace(m, n_splines=k) for m, k in zip(terms[index].margins, smooth.k, strict=True)]
-        if sp is not None:
-            chosen = iter(sp[call])
-            margins = [_with_lam(margin, chosen, model.origin["information"][index]) for margin in margins]
-        terms[index] = replace(terms[index], margins=tuple(margins))
-    written = [term for term in terms if term.kind != "intercept" or not settings.fit_intercept]
-    return _model(settings, " + ".join(_term(term, model.origin["ranges"]) for term in written))
+@dataclass(frozen=True)
+class PygamWriter:
+    settings: Settings
+    terms: tuple[PygamTerm, ...]
+    ranges: Mapping[int, tuple[float, float]]  # of each feature in the data
+    information: Sequence[float]  # the sum of the working weights that each term sees
+
+    def code(self, model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None) -> str:
+        terms = list(self.terms)
+        places = [index for index, term in enumerate(terms) if term.smooth]
+        for call, (index, smooth) in enumerate(zip(places, spec.smooths, strict=True)):
+            margins = [replace(m, n_splines=k) for m, k in zip(terms[index].margins, smooth.k, strict=True)]
+            if sp is not None:
+                chosen = iter(sp[call])
+                margins = [_with_lam(margin, chosen, self.information[index]) for margin in margins]
+            terms[index] = replace(terms[index], margins=tuple(margins))
+        written = [term for term in terms if term.kind != "intercept" or not self.settings.fit_intercept]
+        return _model(self.settings, " + ".join(_term(term, self.ranges) for term in written))
 
 
 def _with_lam(margin: Marginal, chosen: Iterator[float], information: float) -> Marginal:
@@ -112,7 +118,7 @@ def remedy(model: LoadedModel, cause: Cause) -> str:
     variable = "the covariate" if cause.variable is None else repr(cause.variable)
     match cause.name:
         case "overdispersion":
-            family = "quasibinomial" if model.origin["settings"].distribution == "binomial" else "nb"
+            family = "quasibinomial" if model.spec and model.spec.family.name == "binomial" else "nb"
             return (
                 "pyGAM has no quasi or negative binomial family. Audit the table with a formula and "
                 f"--family {family}, and fit that model in mgcv."

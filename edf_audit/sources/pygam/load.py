@@ -24,11 +24,10 @@ def load_pygam(found: Found, name: str, path: Path | None, options: ReadOptions)
     if not smooth_labels(gam):
         raise FileError("the model has no s() or te() term, so there is no basis dimension to audit")
     scaling = read_scaling(found.steps, gam.features)
-    model = LoadedModel(
-        name, "pygam", notes=_notes(gam), origin={"settings": gam.settings, "terms": gam.terms}
-    )
+    model = LoadedModel(name, "pygam", notes=_notes(gam))
     if options.data is None:
         given = [option for option in _NEED_DATA if getattr(options, option) is not None]
+        given += ["space"] * bool(options.space)
         if given and not options.shared:
             raise DataError(f"A pyGAM model keeps no data, so --{given[0]} needs --data as well.")
     elif gam.family is not None:

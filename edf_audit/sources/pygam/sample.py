@@ -17,6 +17,7 @@ from edf_audit.model.errors import DataError
 from edf_audit.model.frame import Array, Column, Factor
 from edf_audit.model.options import ReadOptions
 from edf_audit.sources.pygam.stored import StoredGam
+from edf_audit.sources.table_rows import design_names
 
 if TYPE_CHECKING:
     from edf_audit.sources.table.read import Table
@@ -89,7 +90,7 @@ class Source:
     def design_columns(self, options: ReadOptions, rows: Array) -> dict[str, Column]:
         if self.table is not None:
             return self.table.design_columns(options, rows)
-        return {name: self.numbers(name)[rows] for name in (options.time, options.group) if name}
+        return {name: self.numbers(name)[rows] for name in design_names(options)}
 
 
 def arrange(gam: StoredGam, source: Source, options: ReadOptions, names: tuple[str, ...]) -> Sample:

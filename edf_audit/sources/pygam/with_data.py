@@ -10,6 +10,7 @@ from edf_audit.engine.likelihoods.families import family_for
 from edf_audit.model.errors import DataError
 from edf_audit.model.loaded import LoadedModel, SavedFit
 from edf_audit.model.options import ReadOptions
+from edf_audit.sources.pygam.code import PygamWriter
 from edf_audit.sources.pygam.matrices import RIDGE, exact_edf, ridge
 from edf_audit.sources.pygam.pipeline import Scaling
 from edf_audit.sources.pygam.refit import Translation
@@ -17,6 +18,7 @@ from edf_audit.sources.pygam.reproduction import Reproduction, mismatch
 from edf_audit.sources.pygam.sample import Source, arrange, feature_choices
 from edf_audit.sources.pygam.stored import StoredGam
 from edf_audit.sources.pygam.summary import summarise
+from edf_audit.sources.table_rows import TableRows
 
 _EDF_TOLERANCE = 0.05  # pyGAM's total is that of its last iteration but one
 
@@ -90,12 +92,18 @@ def _refittable(model: LoadedModel, fit: Reproduction, options: ReadOptions) -> 
         approximate=not fit.exact or ridge(gam) > RIDGE,
     )
     features, weights = fit.scaling.apply(fit.sample.features), fit.working_weights
-    origin = {
-        **model.origin,
-        "ranges": {j: (float(features[:, j].min()), float(features[:, j].max())) for j in gam.used_features},
-        "information": [float(weights @ features[:, list(t.by)].prod(axis=1) ** 2) for t in gam.terms],
-    }
-    return replace(model, spec=translation.spec, frame=translation.frame, saved=saved, origin=origin)
+    writer = PygamWriter(
+        gam.settings,
+        tuple(gam.terms),
+        ranges={j: (float(features[:, j].min()), float(features[:, j].max())) for j in gam.used_features},
+        information=[float(weights @ features[:, list(t.by)].prod(axis=1) ** 2) for t in gam.terms],
+    )
+    model = replace(model, spec=translation.spec, frame=translation.frame, saved=saved, writer=writer)
+    table, rows = fit.sample.source.table, fit.sample.rows
+    if table is None:
+        return replace(model, row_names=rows + 1)
+    roles = [name for name in (options.response, options.weights, options.exposure) if isinstance(name, str)]
+    return TableRows(table, rows).beside(model, [*roles, *(fit.sample.names[j] for j in gam.used_features)])
 
 
 def _notes(fit: Reproduction) -> list[str]:

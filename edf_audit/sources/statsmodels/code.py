@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from edf_audit.bases.statsmodels import equal_knots, knots_at, quantile_knots, same_knots
@@ -13,14 +14,19 @@ from edf_audit.model.spec import ModelSpec, SmoothSpec
 from edf_audit.sources.statsmodels.stored import SmootherSettings
 
 
-def model_code(model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None = None) -> str:
-    """``x`` is the user's own matrix or DataFrame of the smoothed variables, as in ``model.smoother.x``."""
-    smoothers: Sequence[SmootherSettings] = model.origin["smoothers"]
-    each = [_keywords(model, *pair) for pair in zip(smoothers, spec.smooths, strict=True)]
-    alike = len({(smoother.kind, smoother.centred) for smoother in smoothers}) == 1
-    smoother = _additive(smoothers, each) if alike else _generic(smoothers, each)
-    alpha = model.origin["alpha"] if sp is None else [float(f"{value:.4g}") for (value,) in sp]
-    return f"smoother = {smoother}\nalpha = {list(alpha)}"
+@dataclass(frozen=True)
+class StatsmodelsWriter:
+    smoothers: tuple[SmootherSettings, ...]
+    alpha: tuple[float, ...]
+
+    def code(self, model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None) -> str:
+        """``x`` is the user's own matrix or DataFrame of the smoothed variables: ``model.smoother.x``."""
+        smoothers = self.smoothers
+        each = [_keywords(model, *pair) for pair in zip(smoothers, spec.smooths, strict=True)]
+        alike = len({(smoother.kind, smoother.centred) for smoother in smoothers}) == 1
+        smoother = _additive(smoothers, each) if alike else _generic(smoothers, each)
+        alpha = self.alpha if sp is None else [float(f"{value:.4g}") for (value,) in sp]
+        return f"smoother = {smoother}\nalpha = {list(alpha)}"
 
 
 def _keywords(model: LoadedModel, smoother: SmootherSettings, smooth: SmoothSpec) -> dict[str, Any]:

@@ -8,13 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from edf_audit.engine.likelihoods.families import family_for
-from edf_audit.model.errors import DataError, UnsupportedError
+from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Array
 from edf_audit.model.loaded import LoadedModel, ModelSummary, SavedFit, TermSummary
 from edf_audit.model.options import ReadOptions
 from edf_audit.sources.containers.pickle.objects import number
 from edf_audit.sources.naming import numbered
-from edf_audit.sources.statsmodels.refit import translate
+from edf_audit.sources.statsmodels.code import StatsmodelsWriter
+from edf_audit.sources.statsmodels.refit import translate, with_table
 from edf_audit.sources.statsmodels.reproduction import Reproduction, independent_root, penalty_root, reproduce
 from edf_audit.sources.statsmodels.stored import StoredResults, read_results
 
@@ -22,10 +23,6 @@ _ROWS_SAMPLED = 20_000
 
 
 def load_statsmodels(stored: object, name: str, options: ReadOptions) -> LoadedModel:
-    if options.data is not None and not (options.time or options.group or options.shared):
-        raise DataError(
-            "A statsmodels model keeps its data, so --data is only for --time and --group columns."
-        )
     results = read_results(stored)
     labels = numbered(smoother.settings.name for smoother in results.smoothers)
     repeated = _repeats_constant(results)
@@ -35,17 +32,16 @@ def load_statsmodels(stored: object, name: str, options: ReadOptions) -> LoadedM
         if fit is None:
             exact = results.data_removed  # otherwise the stored covariance may not be that of this alpha
             raise UnsupportedError(_why_not_reproduced(results))
-        spec, frame = translate(results, fit.weights, labels, repeated, options)
+        spec, frame = translate(results, fit.weights, labels, repeated)
         saved = SavedFit(tuple((float(a),) for a in fit.alpha), fit.predictor, approximate=not fit.exact)
-        model = replace(model, spec=spec, frame=frame, saved=saved)
+        model = with_table(replace(model, spec=spec, frame=frame, saved=saved), results, options)
     except UnsupportedError as error:
         model = replace(model, obstacle=str(error))
     summary = _summarise(results, fit, labels, repeated, exact)
-    origin = {
-        "smoothers": tuple(smoother.settings for smoother in results.smoothers),
-        "alpha": tuple((fit or results).alpha.tolist()),
-    }
-    return replace(model, summary=summary, notes=_notes(results, fit, labels), origin=origin)
+    writer = StatsmodelsWriter(
+        tuple(smoother.settings for smoother in results.smoothers), tuple((fit or results).alpha.tolist())
+    )
+    return replace(model, summary=summary, notes=_notes(results, fit, labels), writer=writer)
 
 
 def _why_not_reproduced(results: StoredResults) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,12 +12,14 @@ from edf_audit.bases.basis import margin_for
 from edf_audit.bases.covariates import Covariates
 from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Array, Column
+from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
 from edf_audit.model.spec import MarginSpec, ModelSpec, ParametricSpec, SmoothSpec
 from edf_audit.sources.containers.pickle import tables
 from edf_audit.sources.containers.pickle.objects import MALFORMED
 from edf_audit.sources.naming import add_column
 from edf_audit.sources.statsmodels.stored import Smoother, StoredResults
+from edf_audit.sources.table_rows import design_names, matching_rows
 
 _ROWS_CHECKED = 500
 
@@ -26,10 +29,9 @@ def translate(
     weights: Array,
     labels: Sequence[str],
     centred: Sequence[bool],
-    options: ReadOptions,
 ) -> tuple[ModelSpec, dict[str, Column]]:
     """``centred`` marks the smoothers whose constant is already in the model."""
-    frame = _design_columns(results, options)
+    frame: dict[str, Column] = {}
     constant = next(
         (j for j, column in enumerate(results.linear.T) if column[0] and not np.ptp(column)), None
     )
@@ -90,18 +92,21 @@ def _check_rebuilt(smoother: Smoother) -> None:
         raise UnsupportedError(f"the smoother of {settings.name} has a basis or a penalty of its own")
 
 
-def _design_columns(results: StoredResults, options: ReadOptions) -> dict[str, Column]:
-    """The --time and --group columns, from --data, else the formula's table, else the model's own columns."""
-    names = [name for name in (options.time, options.group) if name]
-    if not names:
-        return {}
+def with_table(model: LoadedModel, results: StoredResults, options: ReadOptions) -> LoadedModel:
+    """With the columns of --data; or else any --time, --group and --space ones that the model keeps."""
+    names, frame = design_names(options), dict(model.frame or {})
+    if not names and options.data is None:
+        return model
     from edf_audit.sources.table.read import read_table
 
-    rows = len(results.response)
     table = read_table(_kept_columns(results, names) if options.data is None else options.data)
-    if len(table) != rows:
-        raise DataError(f"The model was fitted to {rows:,} rows, but the data have {len(table):,}.")
-    return table.design_columns(options, np.arange(rows))
+    try:
+        kept = matching_rows(table, frame)
+    except DataError:
+        if names or not options.shared:
+            raise
+        return model
+    return kept.beside(replace(model, frame=table.design_columns(options, kept.rows) | frame), ())
 
 
 def _kept_columns(results: StoredResults, names: Sequence[str]) -> dict[str, object]:
