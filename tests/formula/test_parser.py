@@ -6,7 +6,7 @@ from edf_audit.formula.parser import MAX_DEPTH, MAX_LENGTH, parse
 from edf_audit.formula.tokens import tokenize
 from edf_audit.formula.tree import deparse
 from edf_audit.model.errors import EdfAuditError, FormulaError
-from edf_audit.sources.mgcv.code import model_code
+from edf_audit.sources.code import model_code
 from tests.formula.samples import ANSWERS, load
 
 

@@ -130,7 +130,7 @@ def test_the_table_is_matched_to_the_rows_that_r_used(file):
         ("stripped.rds", {"data": TABLE.drop(columns="w")}, "no column 'w'"),
         ("stripped.rds", {"data": TABLE.assign(g="new")}, "new levels"),
         ("gaps.rds", {"time": "t"}, "--data"),
-        ("gaps.rds", {"time": "t", "data": TABLE[::-1]}, "not those that the model was fitted to"),
+        ("gaps.rds", {"time": "t", "data": TABLE[::-1]}, "not the 125 rows that the model was fitted to"),
     ],
 )
 def test_the_wrong_table_is_refused(file, options, words):
