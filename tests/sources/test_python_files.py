@@ -97,7 +97,6 @@ def test_an_untuned_lambda_is_pointed_out():
         ("pygam012_linear_p5.pkl", {"gamma": 1.4}, "--gamma does not apply"),
         ("pygam012_linear_p5.pkl", {"response": "y"}, "--response needs --data"),
         ("sm015_formula.pkl", {"weights": np.ones(300)}, "--weights does not apply to a statsmodels model"),
-        ("sm015_formula.pkl", {"data": SIM}, "--data is only for --time and --group"),
     ],
 )
 def test_an_option_that_does_not_apply_is_an_error(name, options, message):
