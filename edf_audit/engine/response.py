@@ -2,33 +2,72 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
+from edf_audit.engine.columns import Block
 from edf_audit.engine.likelihoods.families import Family, Gamma, InverseGaussian
+from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.model.frame import Array
 
 
-@dataclass(frozen=True, eq=False)
 class Working:
-    """Derivatives of half of each row's deviance in its linear predictor."""
+    """Derivatives of half the deviance in the linear predictor. Those that few callers need come lazily."""
 
-    score: Array  # minus the first
-    weights: Array  # the second: observed information
-    drift: Array  # the third: how the weights move
-    expected: Array  # Fisher information; the same object as ``weights`` under a canonical link
-    expected_drift: Array
+    def __init__(
+        self,
+        score: Array,
+        weights: Array,
+        drift: Callable[[], Array],
+        fisher: Callable[[], Working] | None = None,
+    ) -> None:
+        self.score = score  # minus the first
+        self.weights = weights  # the second: observed information
+        self._drift, self._fisher = drift, fisher
+
+    @cached_property
+    def drift(self) -> Array:
+        """The third: how the weights move."""
+        return self._drift()
+
+    @property
+    def information(self) -> Weights:
+        return Weights(self.weights)
 
     @property
     def fisher(self) -> Working:
-        """With expected information in place of the observed."""
-        return replace(self, weights=self.expected, drift=self.expected_drift)
+        """With expected information in place of the observed; the same object under a canonical link."""
+        return self._expected or self
+
+    @property
+    def reported(self) -> Working:
+        """With the information by which mgcv defines edf and the covariance."""
+        return self.fisher
+
+    @property
+    def expected(self) -> Array:
+        return self.fisher.weights
+
+    @property
+    def expected_drift(self) -> Array:
+        return self.fisher.drift
 
     @property
     def residuals(self) -> Array:
         """On the scale of the linear predictor; zero for rows without weight."""
         return np.divide(self.score, self.expected, out=np.zeros_like(self.score), where=self.expected > 0)
+
+    def trace_slope(self, matrix: ModelMatrix, middle: Array) -> tuple[Array, Array | None]:
+        """The gradient of tr(M X'WX) in the coefficients and, for a diagonal W, the diagonal of X M X'."""
+        leverage = matrix.quadratic(middle)
+        return matrix.transposed_times(leverage * self.drift), leverage
+
+    @cached_property
+    def _expected(self) -> Working | None:
+        return self._fisher() if self._fisher else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +84,7 @@ class Response:
     def n(self) -> int:
         return int(np.count_nonzero(self.weights))
 
-    def with_shape(self, shape: float) -> Response:
+    def with_shape(self, shape: Array) -> Response:
         return replace(self, family=self.family.with_shape(shape))
 
     def deviance(self, eta: Array) -> float:
@@ -63,24 +102,34 @@ class Response:
         """What R adds to the deviance by raising each row's to zero."""
         return -float(self.weights @ np.minimum(self.family.deviance(self.y, self.family.link.mean(eta)), 0))
 
+    def matrix(self, blocks: Sequence[Block]) -> ModelMatrix:
+        """What takes the coefficients of these blocks to the linear predictor."""
+        return ModelMatrix(blocks)
+
+    def first_predictor(self) -> Array:
+        return self.family.link.predictor(self.family.first_mean(self.y, self.weights))
+
+    def level_predictor(self) -> Array:
+        """A constant one, at which the deviance is finite."""
+        return self.family.link.predictor(np.full(len(self.y), np.average(self.y, weights=self.weights)))
+
     def working(self, eta: Array) -> Working:
         family, prior = self.family, self.weights
         mu = family.link.mean(eta)
         m1, m2, m3 = family.link.slopes(eta, mu)
         if family.canonical:
             factor = prior * (m1[0] / family.variance(mu[:1])[0][0])  # dμ/dη over V(μ) is a constant
-            weights, drift = factor * m1, factor * m2
-            return Working(factor * (self.y - mu), weights, drift, weights, drift)
+            return Working(factor * (self.y - mu), factor * m1, lambda: factor * m2)
         d1, d2, d3 = family.deviance_slopes(self.y, mu)
-        information, change = family.information(mu)
-        square = m1 * m1
-        return Working(
-            score=-prior * d1 * m1,
-            weights=prior * (d2 * square + d1 * m2),
-            drift=prior * ((d3 * square + 3 * d2 * m2) * m1 + d1 * m3),
-            expected=prior * information * square,
-            expected_drift=prior * (change * square + 2 * information * m2) * m1,
-        )
+        score, square = -prior * d1 * m1, m1 * m1
+
+        def fisher() -> Working:
+            information, change = family.information(mu)
+            weights = prior * information * square
+            return Working(score, weights, lambda: prior * (change * square + 2 * information * m2) * m1)
+
+        weights = prior * (d2 * square + d1 * m2)
+        return Working(score, weights, lambda: prior * ((d3 * square + 3 * d2 * m2) * m1 + d1 * m3), fisher)
 
     def pearson(self, eta: Array) -> Array:
         mu = self.family.link.mean(eta)

@@ -1,7 +1,7 @@
 """Response distributions.
 
 Each writes -2 log f(y) as ``deviance / φ - 2 * saturated(φ)``, so that fitting needs only the deviance and
-its derivatives. A family with a shape parameter θ estimates it on an unbounded scale, called ``shape``.
+its derivatives. A family estimates its own parameters θ on an unbounded scale, as the vector ``shape``.
 """
 
 from __future__ import annotations
@@ -63,11 +63,11 @@ class Family:
         return type(self) is Family and self.canonical
 
     @property
-    def shape(self) -> float:
-        return float(np.log(self.theta))
+    def shape(self) -> Array:
+        return np.log([self.theta])
 
-    def with_shape(self, shape: float) -> Family:
-        return replace(self, theta=float(np.exp(shape)))
+    def with_shape(self, shape: Array) -> Family:
+        return replace(self, theta=float(np.exp(shape).item()))
 
     def allows(self, y: Array) -> Array:
         return np.isfinite(y)
@@ -226,12 +226,12 @@ class Tweedie(Poisson):
     shape_limits = (-12.0, 12.0)
 
     @property
-    def shape(self) -> float:
+    def shape(self) -> Array:
         share = np.clip((self.theta - 1.01) / 0.98, 1e-6, 1 - 1e-6)
-        return float(np.log(share / (1 - share)))
+        return np.log([share / (1 - share)])
 
-    def with_shape(self, shape: float) -> Family:
-        return replace(self, theta=1.01 + 0.98 / (1 + float(np.exp(-shape))))
+    def with_shape(self, shape: Array) -> Family:
+        return replace(self, theta=1.01 + 0.98 / (1 + float(np.exp(-shape).item())))
 
     def variance(self, mu: Array) -> Triple:
         v = mu**self.theta
