@@ -56,8 +56,7 @@ def verdict_tasks(replicates: int, seed: int) -> list[Task]:
 
 
 def _score(scenario: str, batch: range, seed: int) -> Records:
-    own_seed = int(design.generator(seed, "verdicts", batch.start).integers(2**32))
-    return Records(verdicts.run(scenario, len(batch), own_seed), pd.DataFrame())
+    return Records(verdicts.run(scenario, batch, scoring=True, seed=seed), pd.DataFrame())
 
 
 @main.command("tabulate-verdicts")
