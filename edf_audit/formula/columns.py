@@ -16,6 +16,10 @@ from edf_audit.model.frame import Array, Column, Factor, take_rows
 
 LOGICAL = ("FALSE", "TRUE")
 
+_SIGNS = " _-–—,;:!?.'‘’\"“”()[]{}@*/\\&#%`^°+±÷×<=>|~−≤≥$£€"
+_ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304"
+_PLAIN_LETTERS = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o\u0338", "ł": "l\u0338", "đ": "d\u0338"})
+
 
 class Text(Factor):
     """Text that nobody declared categorical, so that it may be numbers with a mistake among them."""
@@ -130,11 +134,15 @@ def _used(codes: Array) -> list[int]:
     return np.flatnonzero(np.bincount(codes + 1)[1:]).tolist()
 
 
-def _collation(text: str) -> tuple[str, str]:
-    """R's order in an English locale: by letter whatever its case or accent, then lower case first."""
-    letters = (
-        text
-        if text.isascii()
-        else "".join(c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c))
-    )
-    return letters.casefold().replace("_", "!"), text.swapcase()
+def _collation(text: str) -> tuple[list[int], list[int], str]:
+    """R's order in an English locale, which is the Unicode Collation Algorithm's.
+
+    Signs come before digits, and digits before letters. Accents only break ties, and then case does.
+    """
+    characters = unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN_LETTERS)
+    bases = [c for c in characters if not unicodedata.combining(c)]
+    ranks = [
+        _SIGNS.index(c) if c in _SIGNS else len(_SIGNS) + ord(c) if c.isalnum() else _SIGNS.index("$")
+        for c in bases
+    ]
+    return ranks, [_ACCENTS.find(c) for c in characters], text.swapcase()

@@ -155,9 +155,14 @@ def _log(call: Call, table: Columns) -> Column:
 
 
 def _round(call: Call, table: Columns) -> Column:
+    """As in R 4: the nearer of the two candidates in floating point, or the even one if they are as near."""
     given = bind(call, ["x", "digits"], 1)
-    digits = np.clip(number(given.get("digits", Constant(0.0))), -15, 15)
-    return np.round(_numbers(given["x"], table), int(digits))
+    x = _numbers(given["x"], table)
+    shift = 10.0 ** np.floor(np.clip(number(given.get("digits", Constant(0.0))), -15, 15) + 0.5)
+    floor = np.floor(x * shift)
+    below, above = floor / shift, np.ceil(x * shift) / shift
+    excess = (above - x) - (x - below)
+    return np.where((excess > 0) | ((excess == 0) & (floor % 2 == 0)), below, above)
 
 
 def _summary(call: Call, table: Columns) -> Column:

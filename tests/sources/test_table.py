@@ -128,7 +128,7 @@ def test_what_is_unclear_is_named(saved, text, words):
     ("text", "encoding", "words"),
     [
         ("", "utf-8", "empty"),
-        (CLEAN, "utf-16", "UTF-8"),
+        ("\0\1\2\3" * 50, "utf-8", "not text"),
         (CLEAN + "1,2,a,4\n", "utf-8", "line 6"),
         ("PK\3\4 and no more", "utf-8", "as a table"),
     ],

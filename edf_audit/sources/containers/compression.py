@@ -12,7 +12,6 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from importlib import import_module
-from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
@@ -59,12 +58,15 @@ def _zlib(source: _Metered) -> Iterator[bytes]:
         yield stream.decompress(piece)
 
 
-def _zstd(source: _Metered) -> Iterator[bytes]:
-    """zstandard takes a cut frame for a whole one. The reader of the contents notices, if there are any."""
-    chunks = _library("zstandard")(source)
-    if (first := next(chunks, None)) is None:
-        raise EOFError
-    yield from chain([first], chunks)
+def _arrow(codec: str) -> Codec:
+    def chunks(source: _Metered) -> Iterator[bytes]:
+        with import_module("pyarrow").CompressedInputStream(source, codec) as stream:
+            try:
+                yield from iter(lambda: stream.read(_CHUNK), b"")
+            except OSError as error:
+                raise (EOFError() if "Truncated" in str(error) else error) from None
+
+    return chunks
 
 
 _CODECS: dict[str, tuple[bytes, Codec]] = {  # with the pattern that each begins with
@@ -73,16 +75,13 @@ _CODECS: dict[str, tuple[bytes, Codec]] = {  # with the pattern that each begins
     "xz": (rb"\xfd7zXZ\x00", _library("lzma")),
     "lzma": (rb"\]\x00\x00", _library("lzma")),
     "zlib": (rb"x[\x01\x9c\xda]|x\^(?![\t-\r -~]{12})", _zlib),  # a table can begin with x^ too
-    "zstd": (rb"\x28\xb5\x2f\xfd", _zstd),
-    "lz4": (rb"\x04\x22\x4d\x18", _library("lz4.frame")),
+    "zstd": (rb"\x28\xb5\x2f\xfd", _arrow("zstd")),
+    "lz4": (rb"\x04\x22\x4d\x18", _arrow("lz4")),
 }
 
 
 def read_contents(path: Path, wanted: Callable[[bytes], bool]) -> tuple[bytes, int]:
-    """The file's contents, decompressed, and its size on disk.
-
-    Contents whose beginning is not ``wanted`` are not expanded further than it takes to say what they are.
-    """
+    """The file's contents, decompressed, and its size on disk."""
     try:
         if path.is_dir():
             raise FileError("it is a folder, not a model file")
@@ -92,14 +91,18 @@ def read_contents(path: Path, wanted: Callable[[bytes], bool]) -> tuple[bytes, i
         data = path.read_bytes()
     except OSError as error:
         raise FileError(f"it cannot be read: {error.strerror}") from error
-    size, layers = len(data), 0
-    limit = decompressed_limit(size)
+    return decompress(data, wanted), len(data)
+
+
+def decompress(data: bytes, wanted: Callable[[bytes], bool] = bool) -> bytes:
+    """Contents whose beginning is not ``wanted`` are expanded only far enough to say what they are."""
+    limit, layers = decompressed_limit(len(data)), 0
     while name := _codec_of(data):
         layers += 1
         check_limit(layers, _MAX_LAYERS, "layers of compression")
         head = _beginning(data, name, limit)
         data = _expand(data, name, limit) if _codec_of(head) or wanted(head) else head
-    return data, size
+    return data
 
 
 def _codec_of(data: bytes) -> str | None:

@@ -1,6 +1,8 @@
-"""Says what a file holds when it is not a model file."""
+"""Tells what a file holds from its first bytes."""
 
 from __future__ import annotations
+
+import re
 
 CANNOT_SAVE = (
     "statsmodels leaves such a file when it fails to save a GLMGam that has a formula or cyclic splines; "
@@ -8,9 +10,16 @@ CANNOT_SAVE = (
 )
 USE_FORMULA = 'To audit a table, give its model too: --formula "y ~ s(x)"'
 
-_TABLES = {b"PAR1": "a Parquet table", b"ARROW1": "an Arrow table", b"\xd0\xcf\x11\xe0": "an Excel workbook"}
+_TABLE_FORMATS = {  # with the pattern that each begins with
+    "Excel": rb"\xd0\xcf\x11\xe0",
+    "Parquet": rb"PAR1\x15",
+    "Feather": rb"ARROW1\0|FEA1\0",
+    "Stata": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0",
+    "SPSS": rb"\$FL[23]",
+}
 _OTHERS = {
     b"PK\x03\x04": "a zip archive; unpack it, and audit the files inside",
+    b"\xff\xfe": f"text in UTF-16. {USE_FORMULA}",
     b"\x89HDF": "an HDF5 file",
     b"\x93NUMPY": "a numpy array",
     b"%PDF": "a PDF document",
@@ -27,7 +36,12 @@ def may_be_pickle(data: bytes) -> bool:
 def describe(data: bytes) -> str:
     if not data:
         return f"it is empty. {CANNOT_SAVE}"
-    if table := _table_kind(data):
+    if (kind := table_format(data)) or _is_text_table(data):
+        table = (
+            f"{'an' if kind in ('Excel', 'SPSS') else 'a'} {kind} table"
+            if kind
+            else "a table (CSV or similar text)"
+        )
         return f"it is {table}, not a saved model. {USE_FORMULA}"
     if data[257:262] == b"ustar":
         return "it is a tar archive; unpack it, and audit the files inside"
@@ -36,12 +50,11 @@ def describe(data: bytes) -> str:
     return f"it is {'text' if _is_text(data) else 'binary data'}, not a saved model. {_MODEL_FILES}"
 
 
-def _table_kind(data: bytes) -> str | None:
-    if data.startswith(b"PK") and b"xl/workbook" in data[-65536:]:
-        return "an Excel workbook"
-    if _is_text_table(data):
-        return "a table (CSV or similar text)"
-    return next((kind for magic, kind in _TABLES.items() if data.startswith(magic)), None)
+def table_format(data: bytes) -> str | None:
+    """The name of a table's format, unless that is text or R's."""
+    if data.startswith(b"PK\x03\x04") and b"xl/workbook" in data[-65536:]:
+        return "Excel"
+    return next((name for name, magic in _TABLE_FORMATS.items() if re.match(magic, data)), None)
 
 
 def _is_text(data: bytes) -> bool:

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from edf_audit.formula.columns import LOGICAL, level_text, logical, text_column
+from edf_audit.formula.columns import LOGICAL, level_text, logical, looks_numeric, text_column
 from edf_audit.model.errors import DataError
 from edf_audit.model.frame import Array, Column, Factor
 
-MISSING = ["", "NA"]  # R's. pandas' own list would lose a level called "None".
 # Missing among numbers or dates, but words among words.
 MISSING_NUMBERS = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none", "."})
 
+_INVISIBLE = str.maketrans("\u00a0\u2007\u2009\u202f", "    ", "\u200b\u2060\ufeff")  # spaces; no width
 _GROUP_GAPS = " '’\u00a0\u202f"
 _NUMBERS = {
     mark: re.compile(
@@ -62,8 +62,8 @@ def convert(cells: pd.Series, name: str, decimal: str | None, categorical: bool)
     if types.is_datetime64_any_dtype(cells) and not categorical:
         return _days(cells)
     codes, distinct = pd.factorize(cells.astype("string"))
-    labels = pd.Series(distinct, dtype="string").str.strip()
-    codes[np.append(labels.isin(MISSING).to_numpy(bool), True)[codes]] = -1
+    labels = pd.Series(distinct, dtype="string").str.translate(_INVISIBLE).str.strip()
+    codes[np.append((labels == "NA").to_numpy(bool), True)[codes]] = -1
     return _from_text(codes, labels, name, decimal, categorical)
 
 
@@ -87,7 +87,9 @@ def _from_text(codes: Array, labels: pd.Series, name: str, decimal: str | None, 
             values = np.full(len(labels) + 1, np.nan)
             values[np.flatnonzero(~absent)] = read
             return np.asarray(values[codes])
-    return text_column(codes, labels.str.normalize("NFC").tolist())
+    words = labels.str.normalize("NFC").tolist()
+    filled = text_column(np.where(np.append([not word for word in words], True)[codes], -1, codes), words)
+    return filled if looks_numeric(filled) else text_column(codes, words)
 
 
 def _numbers(labels: pd.Series, name: str, decimal: str | None) -> Array | None:
@@ -122,6 +124,8 @@ def _read_numbers(labels: pd.Series, mark: str) -> Array:
 def _dates(labels: pd.Series, name: str) -> Array | None:
     """Days, if most labels are dates. The whole column decides whether the day or the month comes first."""
     sample = labels.iloc[:: max(1, len(labels) // _SAMPLE)]
+    if not sample.str.contains(r"\d\d").any():
+        return None
 
     def fits(form: str) -> bool:
         return bool(np.isfinite(_read_dates(sample, form)).mean() > 0.5)

@@ -11,7 +11,7 @@ import numpy as np
 
 from edf_audit.formula.columns import as_factor, as_numbers, complete_frame, is_missing
 from edf_audit.formula.names import matching_names, suggestion
-from edf_audit.model.errors import DataError
+from edf_audit.model.errors import DataError, FileError
 from edf_audit.model.frame import Array, Column, Factor, take_rows
 from edf_audit.model.options import ReadOptions
 
@@ -69,6 +69,13 @@ class Table:
         """A column that has to be numeric. Text in it is an error that names the row."""
         return as_numbers(self.column(name), name)
 
+    def row_names(self, rows: Array) -> Array:
+        """The table's own names of these rows or, where it has none that tell them apart, their numbers."""
+        index = self.cells.index
+        if index.nlevels > 1 or index.hasnans or not index.is_unique:
+            return rows + 1
+        return np.asarray(index[rows] if index.dtype.kind in "iu" else index[rows].astype(str).tolist())
+
     def frame(self, names: Sequence[str]) -> tuple[dict[str, Column], Array]:
         """The complete rows of these columns under the caller's spelling, and the indices of those rows."""
         return complete_frame({name: self.column(name) for name in names})
@@ -82,23 +89,31 @@ class Table:
         return {name: _at_rows(name, column, rows) for name, column in columns.items()}
 
 
-def read_table(source: Any, factors: Sequence[str] = ()) -> Table:
-    """``source`` is a path (delimited text, Excel or Parquet), a DataFrame, a mapping of columns or a Table.
+def read_table(source: Any, factors: Sequence[str] = (), name: str = "The table") -> Table:
+    """``source`` is a file's path or content, a DataFrame, a mapping of columns or a Table.
 
     The columns named in ``factors`` are categorical even if they hold numbers.
     """
     if isinstance(source, Table):
         return Table(source.cells, source.name, factors, source._decimal)
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike | bytes):
         from edf_audit.sources.table.files import read_cells
 
-        cells, decimal = read_cells(Path(source))
-        table = Table(cells, Path(source).name, factors, decimal)
+        name, content = (name, source) if isinstance(source, bytes) else (Path(source).name, _content(source))
+        cells, decimal = read_cells(content, name)
+        table = Table(cells, name, factors, decimal)
     else:
-        table = Table(_as_data_frame(source), "The table", factors)
+        table = Table(_as_data_frame(source), name, factors)
     if not len(table):
         raise DataError(f"{table.name} has no rows.")
     return table
+
+
+def _content(path: str | os.PathLike[str]) -> bytes:
+    try:
+        return Path(os.path.expanduser(path)).read_bytes()
+    except OSError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _as_data_frame(source: Any) -> pd.DataFrame:
