@@ -11,6 +11,15 @@ from typing import Literal, TypeAlias
 
 MixedFunction: TypeAlias = Literal["gamm", "gamm4"]
 
+SPATIAL = ("Exp", "Gaus", "Spher", "Ratio", "Lin")
+VARIANCE_PARAMETERS = {
+    "Fixed": (),
+    "Ident": ("ratio",),
+    "Power": ("power",),
+    "Exp": ("expon",),
+    "ConstPower": ("const", "power"),
+}
+
 
 @dataclass(frozen=True)
 class CorrelationSpec:
@@ -28,18 +37,24 @@ class CorrelationSpec:
 
 
 @dataclass(frozen=True)
+class VarianceParameter:
+    name: str  # one of VARIANCE_PARAMETERS
+    stratum: str  # its levels, joined by "*"; empty for every stratum
+    value: float
+    fixed: bool = False
+
+
+@dataclass(frozen=True)
 class VarianceSpec:
     """One of nlme's variance functions. With v the covariate, a row's standard deviation is proportional to
 
-    Fixed √|v|; Ident its stratum's value; Power |v|^δ; Exp exp(δv); ConstPower c + |v|^δ.
+    Fixed √|v|; Ident ratio; Power |v|^power; Exp exp(expon · v); ConstPower const + |v|^power.
     """
 
     kind: Literal["Fixed", "Ident", "Power", "Exp", "ConstPower"]
     covariate: str | None = None  # None is the fitted value
     groups: tuple[str, ...] = ()  # each combination of these is a stratum, with parameters of its own
-    strata: tuple[str, ...] = ()  # their names, with levels joined by "*", in the order of ``values``
-    values: tuple[float, ...] = ()  # one a stratum; for ConstPower every c, then every δ
-    fixed: tuple[bool, ...] = ()  # one a value; empty if all are estimated
+    values: tuple[VarianceParameter, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,7 +73,7 @@ class ErrorSpec:
     """As in gamm, a correlation holds only within the groups of the random effects, as well as its own."""
 
     correlation: CorrelationSpec | None = None
-    variance: tuple[VarianceSpec, ...] = ()  # multiplied together, as by varComb
+    variance: VarianceSpec | None = None
     random: tuple[RandomSpec, ...] = ()
     fitted_by: MixedFunction | None = None  # needed only for gamm4, and for a gamm with none of the above
 
@@ -92,8 +107,8 @@ class ErrorSpec:
         names: list[str | None] = []
         if self.correlation:
             names += [*self.correlation.covariates, *self.correlation.groups, self.correlation.start]
-        for variance in self.variance:
-            names += [variance.covariate, *variance.groups]
+        if self.variance:
+            names += [self.variance.covariate, *self.variance.groups]
         for random in self.random:
             names += [*random.groups, *(name for term in random.terms for name in term)]
         return tuple(name for name in dict.fromkeys(names) if name is not None)
