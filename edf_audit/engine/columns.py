@@ -1,14 +1,17 @@
 """Columns of a model matrix, kept in factored form so that cross-products can be cheap.
 
-A block of columns is ``rows @ transform``. Splines, indicators and covariates with few distinct values
-have banded ``rows``, whose cross-products cost O(n) whatever the number of columns.
+A block of columns is ``rows @ transform``, where ``rows`` is an array or one of three compact forms. Splines,
+indicators and covariates with few distinct values have a ``Band``, one level of a factor has a ``Subset``,
+and a tensor product has a ``Product``.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from math import prod
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -16,6 +19,27 @@ from edf_audit.model.frame import Array
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
+
+_CHUNK = 1 << 17  # matrix entries handled at once, so that temporaries stay in the processor's cache
+
+
+def row_chunks(rows: int, columns: int) -> list[slice]:
+    step = max(_CHUNK // max(columns, 1), 512)
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def spans_of(lengths: Sequence[int]) -> list[slice]:
+    edges = np.cumsum([0, *lengths]).tolist()
+    return [slice(a, b) for a, b in zip(edges, edges[1:], strict=False)]
+
+
+def row_products(factors: Sequence[Array]) -> Array:
+    """Row by row, the Kronecker product of the factors' rows: the last factor varies fastest."""
+    product = factors[0]
+    for factor in factors[1:]:
+        width = product.shape[1] * factor.shape[1]
+        product = np.einsum("ij,ik->ijk", product, factor).reshape(len(product), width)
+    return product
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +52,9 @@ class Band:
 
     def __len__(self) -> int:
         return len(self.start)
+
+    def __getitem__(self, rows: slice | Array) -> Band:
+        return Band(self.start[rows], self.values[rows], self.size)
 
     @property
     def width(self) -> int:
@@ -45,12 +72,114 @@ class Band:
     def transposed(self) -> csc_array:
         return self.sparse.T
 
+    def dense(self) -> Array:
+        return self.sparse.toarray()
+
+    def times(self, coefficients: Array) -> Array:
+        return self.sparse @ coefficients
+
+    def transposed_times(self, vector: Array) -> Array:
+        return self.transposed @ vector
+
+    def scaled(self, factor: Array) -> Band:
+        return Band(self.start, self.values * factor[:, None], self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """A matrix of ``length`` rows that is zero but for ``rows``, which stand at the sorted indices ``at``.
+
+    They are one level of ``factor``, so two subsets of one factor have the same rows or none in common.
+    """
+
+    at: Array
+    rows: Rows
+    length: int
+    factor: Hashable
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, rows: slice | Array) -> Subset:
+        wanted = np.arange(*rows.indices(self.length)) if isinstance(rows, slice) else rows
+        position = np.searchsorted(self.at, wanted)
+        found = np.flatnonzero(np.append(self.at, -1)[position] == wanted)
+        return Subset(found, self.rows[position[found]], len(wanted), self.factor)
+
+    @property
+    def size(self) -> int:
+        return Block(self.rows).columns
+
+    def dense(self) -> Array:
+        return self._spread(Block(self.rows).dense())
+
+    def times(self, coefficients: Array) -> Array:
+        return self._spread(Block(self.rows).times(coefficients))
+
+    def transposed_times(self, vector: Array) -> Array:
+        return Block(self.rows).transposed_times(vector[self.at])
+
+    def scaled(self, factor: Array) -> Subset:
+        return replace(self, rows=Block(self.rows).scaled(factor[self.at]).rows)
+
+    def _spread(self, values: Array) -> Array:
+        whole = np.zeros((self.length, *values.shape[1:]))
+        whole[self.at] = values
+        return whole
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """The ``row_products`` of some blocks, which are never multiplied out over all rows at once."""
+
+    factors: tuple[Block, ...]
+
+    def __len__(self) -> int:
+        return len(self.factors[0])
+
+    def __getitem__(self, rows: slice | Array) -> Product:
+        return Product(tuple(factor.take(rows) for factor in self.factors))
+
+    @property
+    def size(self) -> int:
+        return prod(factor.columns for factor in self.factors)
+
+    def dense(self) -> Array:
+        return row_products([factor.dense() for factor in self.factors])
+
+    def times(self, coefficients: Array) -> Array:
+        """With B the first factor and C the rest, row i of the result is B_i β C_i', for β as a matrix."""
+        folded = coefficients.reshape(self.factors[0].columns, -1)
+        result = np.empty((len(self), *coefficients.shape[1:]))
+        for rows, first, rest in self._halves(folded.shape[1]):
+            partial = first.times(folded).reshape(*rest.shape, *coefficients.shape[1:])
+            result[rows] = np.einsum("ij...,ij->i...", partial, rest)
+        return result
+
+    def transposed_times(self, vector: Array) -> Array:
+        columns = vector.reshape(len(self), -1)
+        total = np.zeros((self.factors[0].columns, self.size // self.factors[0].columns * columns.shape[1]))
+        for rows, first, rest in self._halves(total.shape[1]):
+            total += first.transposed_times(row_products([rest, columns[rows]]))
+        return total.reshape(self.size, *vector.shape[1:])
+
+    def scaled(self, factor: Array) -> Product:
+        return Product((*self.factors[:-1], self.factors[-1].scaled(factor)))
+
+    def _halves(self, width: int) -> Iterator[tuple[slice, Block, Array]]:
+        for rows in row_chunks(len(self), width):
+            first, *rest = self[rows].factors
+            yield rows, first, row_products([factor.dense() for factor in rest] or [np.ones((len(first), 1))])
+
+
+Rows: TypeAlias = Array | Band | Subset | Product
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
     """The columns ``rows @ transform``. Blocks that share a ``rows`` object share its cross-products."""
 
-    rows: Band | Array
+    rows: Rows
     transform: Array | None = None  # None is the identity
 
     def __len__(self) -> int:
@@ -60,12 +189,14 @@ class Block:
     def columns(self) -> int:
         if self.transform is not None:
             return int(self.transform.shape[1])
-        return self.rows.size if isinstance(self.rows, Band) else int(self.rows.shape[1])
+        return int(self.rows.shape[1]) if isinstance(self.rows, np.ndarray) else self.rows.size
 
     def dense(self) -> Array:
         if self.transform is None:
-            return self.rows.sparse.toarray() if isinstance(self.rows, Band) else self.rows
-        return self._operator @ self.transform
+            return self.rows if isinstance(self.rows, np.ndarray) else self.rows.dense()
+        if isinstance(self.rows, Product):
+            return self.rows.dense() @ self.transform
+        return Block(self.rows).times(self.transform)
 
     @cached_property
     def multiplied_out(self) -> Block:
@@ -73,30 +204,50 @@ class Block:
         return Block(self.dense())
 
     def times(self, coefficients: Array) -> Array:
-        return self._operator @ (coefficients if self.transform is None else self.transform @ coefficients)
+        raw = coefficients if self.transform is None else self.transform @ coefficients
+        return self.rows @ raw if isinstance(self.rows, np.ndarray) else self.rows.times(raw)
 
     def transposed_times(self, vector: Array) -> Array:
-        raw = (self.rows.transposed if isinstance(self.rows, Band) else self.rows.T) @ vector
+        rows = self.rows
+        raw = rows.T @ vector if isinstance(rows, np.ndarray) else rows.transposed_times(vector)
         return raw if self.transform is None else self.transform.T @ raw
 
+    def take(self, rows: slice | Array) -> Block:
+        """Some rows, by a slice or by indices."""
+        return Block(self.rows[rows], self.transform)
+
     def scaled(self, factor: Array) -> Block:
-        """Each row multiplied by its ``factor``, as a ``by`` variable does."""
-        if isinstance(self.rows, Band):
-            band = Band(self.rows.start, self.rows.values * factor[:, None], self.rows.size)
-            return Block(band, self.transform)
-        return Block(self.rows * factor[:, None], self.transform)
+        """Each row multiplied by its ``factor``, as a numeric ``by`` variable does."""
+        rows = self.rows
+        return Block(rows * factor[:, None] if isinstance(rows, np.ndarray) else rows.scaled(factor), self.transform)
+
+    def on_rows(self, at: Array, factor: Hashable) -> Block:
+        """Zero but for the rows ``at``, which are one level of ``factor``."""
+        return Block(Subset(at, self.rows[at], len(self), factor), self.transform)
+
+
+@dataclass(frozen=True, eq=False)
+class Coupling:
+    """Penalties that no coordinates make diagonal together: S_j = root' diag(weights[:, j]) root.
+
+    ``root`` has exact zeros in the columns of unpenalised coefficients, and full rank on the others.
+    """
+
+    root: Array
+    weights: Array
 
     @property
-    def _operator(self) -> Array | csr_array:
-        return self.rows.sparse if isinstance(self.rows, Band) else self.rows
+    def diagonals(self) -> Array:
+        return (self.root**2).T @ self.weights
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A block with its penalties, in coordinates that make every penalty diagonal.
+    """A block with its penalties, in coordinates that make every penalty diagonal if any can.
 
     Penalty j adds ``λ_j * sum(penalties[:, j] * β**2)`` to the deviance, with λ in the units of the library
-    that the model came from. An unpenalised coefficient has exact zeros in its row.
+    that the model came from. An unpenalised coefficient has exact zeros in its row. With a ``coupling``,
+    ``penalties`` holds only the diagonals of that one's matrices.
 
     ``native`` maps β to that library's coefficients after its identifiability constraint. The penalised
     columns of ``native`` span the orthogonal complement of the penalties' null space, and the others are an
@@ -106,6 +257,8 @@ class Term:
     block: Block
     penalties: Array  # columns x penalties
     native: Array | None = None  # None is the identity
+    coupling: Coupling | None = None
+    link: Hashable | None = None  # terms with the same link share their λ, one for one
 
     @property
     def null_dim(self) -> int:
