@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -125,15 +126,16 @@ class Criterion:
         if isinstance(solution, IteratedSolution) and solution.response.family.estimates_theta:
             assert leverage is not None
             shape = _Shape.of(solution, leverage, scale)
-            edf_slope = -shape.weight_rate * t2.sum(axis=1)
-            mixed = 2 * shape.slope @ pulls / unit + edf_slope
-            own = shape.misfit[1] / unit + shape.saturated[1] / self.gamma + shape.trace[1]
-            own += shape.weight_rate**2 * t2.sum()
+            rate = shape.weight_rate
+            edf_slope = -np.outer(t2.sum(axis=1), rate)
+            mixed = 2 * pulls.T @ shape.slope / unit + edf_slope
+            own = shape.misfit[1] / unit + np.diag(shape.saturated[1] / self.gamma + shape.trace[1])
+            own += np.outer(rate, rate) * t2.sum()
             first = shape.misfit[0] / unit + shape.saturated[0] / self.gamma + shape.trace[0]
             gradient = np.append(gradient, first + drift @ shape.slope)
-            hessian = np.block([[hessian, mixed[:, None]], [mixed, own]])
+            hessian = np.block([[hessian, mixed], [mixed.T, own]])
             with_scale = np.append(with_scale, shape.saturated[2] / self.gamma - shape.misfit[0] / unit)
-            inexact = np.append(inexact, len(t2))
+            inexact = np.append(inexact, np.arange(len(t2), len(gradient)))
             edf_slopes, slopes = np.column_stack([t2, edf_slope]), np.column_stack([slopes, shape.slope])
         if self.scale is None:
             hessian = hessian - np.outer(with_scale, with_scale) / (misfit / unit + saturated2 / self.gamma)
@@ -172,33 +174,37 @@ def _trace_derivatives(inverse: Array, parts: Array) -> tuple[Array, Array]:
 class _Shape:
     """First and second derivatives in the family's shape, from differences of row-wise quantities."""
 
-    slope: Array  # of β
-    misfit: tuple[float, float]
-    saturated: tuple[float, float, float]  # the last is the mixed derivative with log φ
-    trace: tuple[float, float]  # of log |X'WX + S| at fixed β
-    weight_rate: float  # the weights' mean relative change, which acts like a shift of every ρ
+    slope: Array  # of β, a column for each parameter
+    misfit: tuple[Array, Array]  # gradient and Hessian; the others leave out derivatives in two parameters
+    saturated: tuple[Array, Array, Array]  # the last is the mixed derivative with log φ
+    trace: tuple[Array, Array]  # of log |X'WX + S| at fixed β
+    weight_rate: Array  # the weights' mean relative change, which acts like a shift of every ρ
 
     @staticmethod
     def of(solution: IteratedSolution, leverage: Array, scale: float) -> _Shape:
         response, eta, h = solution.response, solution.eta, _SHAPE_STEP
-        up, down = (response.with_shape(response.family.shape + step) for step in (h, -h))
-        above, below = up.working(eta), down.working(eta)
+        shape = response.family.shape
+        steps = h * np.eye(len(shape))
 
-        def differences(high: float, middle: float, low: float) -> tuple[float, float]:
-            return (high - low) / (2 * h), (high - 2 * middle + low) / h**2
+        def at(step: Array) -> tuple[Array, Array]:
+            moved = response.with_shape(shape + step)
+            working = moved.working(eta)
+            totals = [moved.deviance(eta), leverage @ working.weights, *moved.saturated(scale)[:2]]
+            return np.array(totals), solution.matrix.transposed_times(working.score)
 
-        score = solution.matrix.transposed_times(above.score - below.score) / (2 * h)
-        slope = solution.factor.inverse @ score
-        d1, d2 = differences(up.deviance(eta), solution.deviance, down.deviance(eta))
-        high, low = up.saturated(scale), down.saturated(scale)
-        saturated = differences(high[0], response.saturated(scale)[0], low[0])
         trace = float(leverage @ solution.working.weights)
-        w1, w2 = differences(float(leverage @ above.weights), trace, float(leverage @ below.weights))
+        middle = np.array([solution.deviance, trace, *response.saturated(scale)[:2]])[:, None]
+        (high, above), (low, below) = (
+            map(np.column_stack, zip(*map(at, side), strict=True)) for side in (steps, -steps)
+        )
+        (d1, w1, s1, with_scale), (d2, w2, s2, _) = (high - low) / (2 * h), (high - 2 * middle + low) / h**2
+        curvature = np.diag(d2)
+        for i, j in combinations(range(len(shape)), 2):
+            both = response.with_shape(shape + steps[i] + steps[j]).deviance(eta)
+            curvature[i, j] = curvature[j, i] = (both - high[0, i] - high[0, j] + solution.deviance) / h**2
+        score = (above - below) / (2 * h)
+        slope = solution.factor.inverse @ score
         rate = w1 / max(trace, 1e-8)
         return _Shape(
-            slope,
-            (d1, d2 - 2 * float(score @ slope)),
-            (*saturated, (high[1] - low[1]) / (2 * h)),
-            (w1, w2 - rate * w1),
-            rate,
+            slope, (d1, curvature - 2 * score.T @ slope), (s1, s2, with_scale), (w1, w2 - rate * w1), rate
         )

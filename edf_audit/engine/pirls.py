@@ -74,16 +74,16 @@ class LeastSquares:
 
 def expand(matrix: ModelMatrix, weights: Weights, gram: Array, data: Array, penalty: Array) -> LeastSquares:
     """The weighted least squares problem for ``data``, about its solution at ``penalty``."""
-    centre = Cholesky(gram, penalty).solve(matrix.transposed_times(weights.values * data))
+    centre = Cholesky(gram, penalty).solve(matrix.transposed_times(weights.times(data)))
     residuals = data - matrix.times(centre)
-    weighted = weights.values * residuals
+    weighted = weights.times(residuals)
     return LeastSquares(gram, centre, matrix.transposed_times(weighted), float(weighted @ residuals))
 
 
 def working_model(response: Response, eta: Array) -> tuple[Weights, Array]:
     """The weights and pseudo-data of the least squares problem that approximates the deviance at ``eta``."""
-    working = response.working(eta)
-    return Weights(working.expected), eta - response.offset + working.residuals
+    working = response.working(eta).fisher
+    return working.information, eta - response.offset + working.residuals
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,15 +122,14 @@ class IteratedSolution(Solution):
 
     @cached_property
     def expected(self) -> IteratedSolution:
-        working = self.working
-        if working.expected is working.weights:
+        working = self.working.reported
+        if working is self.working:
             return self
-        gram = self.anchor.gram(self.matrix, Weights(working.expected))
-        return replace(self, gram=gram, factor=Cholesky(gram, self.penalty), working=working.fisher)
+        gram = self.anchor.gram(self.matrix, working.information)
+        return replace(self, gram=gram, factor=Cholesky(gram, self.penalty), working=working)
 
     def trace_slope(self, middle: Array) -> tuple[Array, Array | None]:
-        leverage = self.matrix.quadratic(middle)
-        return self.matrix.transposed_times(leverage * self.working.drift), leverage
+        return self.working.trace_slope(self.matrix, middle)
 
 
 def iterate(
@@ -181,11 +180,11 @@ def _curvature(
     matrix: ModelMatrix, working: Working, penalty: Array, anchor: Anchor
 ) -> tuple[Working, Array, Cholesky]:
     """Observed information, or expected information where the observed is not positive definite."""
-    gram = anchor.gram(matrix, Weights(working.weights))
+    gram = anchor.gram(matrix, working.information)
     try:
         return working, gram, Cholesky(gram, penalty)
     except FitError:
-        if working.expected is working.weights:
+        if working.fisher is working:
             raise
         return _curvature(matrix, working.fisher, penalty, anchor)
 

@@ -85,7 +85,7 @@ class Search:
 
         def objective(point: Array) -> Evaluation:
             nonlocal best
-            trial = response.with_shape(point[count]) if family.estimates_theta else response
+            trial = response.with_shape(point[count:]) if family.estimates_theta else response
             penalty = self.penalties.total(point[:count])
             if best is None:
                 first = squares.solve(penalty).coefficients
@@ -104,7 +104,7 @@ class Search:
         low, high = self.penalties.limits(squares.gram)
         if not family.estimates_theta:
             return minimise(objective, rho, low, high, exact=criterion.method == "GCV")
-        least, most = family.shape_limits
+        least, most = (np.full(len(family.shape), limit) for limit in family.shape_limits)
         return minimise(objective, np.append(rho, family.shape), np.append(low, least), np.append(high, most))
 
     def working_models(
@@ -133,9 +133,6 @@ class Search:
         """If the given start is infeasible, as it can be under an identity link, a constant mean serves."""
         if not np.isfinite(response.deviance(self.matrix.times(start) + response.offset)):
             ones = Weights(np.ones(self.matrix.rows))
-            level = response.family.link.predictor(
-                np.array([np.average(response.y, weights=response.weights)])
-            )
-            flat = expand(self.matrix, ones, self.matrix.gram(ones), level - response.offset, penalty)
-            start = flat.centre
+            level = response.level_predictor() - response.offset
+            start = expand(self.matrix, ones, self.matrix.gram(ones), level, penalty).centre
         return iterate(self.matrix, response, penalty, self.anchor, start, gram)

@@ -44,7 +44,7 @@ class Start:
 
     rho: Array | None = None
     eta: Array | None = None
-    shape: float | None = None
+    shape: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ def solve(problem: Problem, start: Start) -> Estimate:
     response = problem.response
     if start.shape is not None and response.family.estimates_theta:
         response = response.with_shape(start.shape)
-    matrix = ModelMatrix([term.block for term in problem.terms])
+    matrix = response.matrix([term.block for term in problem.terms])
     if problem.method == "GCV":  # it often has several minima, and other weights would start nearer another
         start = replace(start, eta=None) if start.rho is None else start
     weights, pseudo_data = _first_working_model(problem, response, start.eta)
@@ -143,9 +143,6 @@ def gather_penalties(terms: Sequence[Term], held: Array, gram: Array) -> tuple[P
 
 
 def _first_working_model(problem: Problem, response: Response, eta: Array | None) -> tuple[Weights, Array]:
-    family = response.family
-    if family.linear:
+    if response.family.linear:
         return problem.weights, response.y - response.offset
-    if eta is None:
-        eta = family.link.predictor(family.first_mean(response.y, response.weights))
-    return working_model(response, eta)
+    return working_model(response, response.first_predictor() if eta is None else eta)

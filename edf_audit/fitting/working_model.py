@@ -19,7 +19,7 @@ from edf_audit.engine.edf import coefficient_edf
 from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.penalties import Penalties
-from edf_audit.engine.pirls import LeastSquares, Solution, working_model
+from edf_audit.engine.pirls import IteratedSolution, LeastSquares, Solution, working_model
 from edf_audit.engine.search import least_squares
 from edf_audit.engine.solver import gather_penalties, spans_of
 from edf_audit.engine.spectrum import Spectrum
@@ -116,8 +116,9 @@ class WorkingModel:
         scale = fit.scale if response.family.name == "tw" else response.scale
         level = solution.coefficients[: terms[0].block.columns] * ~terms[0].penalties.any(axis=1)
         bench = cls(model, data - terms[0].block.times(level), weights, scale)
-        spans = dict(zip(terms, estimate.problem.spans, strict=True))
-        bench._crosses = {(a, b): solution.gram[spans[a], spans[b]] for a in terms for b in terms}
+        if not isinstance(solution, IteratedSolution) or solution.working.fisher is solution.working:
+            spans = dict(zip(terms, estimate.problem.spans, strict=True))
+            bench._crosses = {(a, b): solution.gram[spans[a], spans[b]] for a in terms for b in terms}
         return bench
 
     def terms(self, sizes: Sequence[Size]) -> tuple[Term, ...]:
@@ -230,7 +231,7 @@ class WorkingModel:
 
     def _matrix(self, term: Term) -> ModelMatrix:
         if term not in self._matrices:
-            self._matrices[term] = ModelMatrix([term.block])
+            self._matrices[term] = self.model.target.matrix([term.block])
         return self._matrices[term]
 
     def _score(self, terms: Sequence[Term]) -> Array:
