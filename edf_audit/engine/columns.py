@@ -25,7 +25,7 @@ _CHUNK = 1 << 17  # matrix entries handled at once, so that temporaries stay in 
 
 def row_chunks(rows: int, columns: int) -> list[slice]:
     step = max(_CHUNK // max(columns, 1), 512)
-    return [slice(start, start + step) for start in range(0, rows, step)]
+    return [slice(start, start + step) for start in range(0, max(rows, 1), step)]
 
 
 def spans_of(lengths: Sequence[int]) -> list[slice]:
@@ -149,25 +149,23 @@ class Product:
 
     def times(self, coefficients: Array) -> Array:
         """With B the first factor and C the rest, row i of the result is B_i β C_i', for β as a matrix."""
+        if coefficients.ndim > 1:
+            return np.concatenate(
+                [self[at].dense() @ coefficients for at in row_chunks(len(self), self.size)]
+            )
         folded = coefficients.reshape(self.factors[0].columns, -1)
-        result = np.empty((len(self), *coefficients.shape[1:]))
-        for rows, first, rest in self._halves(folded.shape[1]):
-            partial = first.times(folded).reshape(*rest.shape, *coefficients.shape[1:])
-            result[rows] = np.einsum("ij...,ij->i...", partial, rest)
-        return result
+        return np.concatenate([np.einsum("ij,ij->i", b.times(folded), c) for _, b, c in self._halves()])
 
     def transposed_times(self, vector: Array) -> Array:
-        columns = vector.reshape(len(self), -1)
-        total = np.zeros((self.factors[0].columns, self.size // self.factors[0].columns * columns.shape[1]))
-        for rows, first, rest in self._halves(total.shape[1]):
-            total += first.transposed_times(row_products([rest, columns[rows]]))
-        return total.reshape(self.size, *vector.shape[1:])
+        if vector.ndim > 1:
+            return np.asarray(sum(self[at].dense().T @ vector[at] for at in row_chunks(len(self), self.size)))
+        return np.ravel(sum(b.transposed_times(c * vector[at, None]) for at, b, c in self._halves()))
 
     def scaled(self, factor: Array) -> Product:
         return Product((*self.factors[:-1], self.factors[-1].scaled(factor)))
 
-    def _halves(self, width: int) -> Iterator[tuple[slice, Block, Array]]:
-        for rows in row_chunks(len(self), width):
+    def _halves(self) -> Iterator[tuple[slice, Block, Array]]:
+        for rows in row_chunks(len(self), self.size // self.factors[0].columns):
             first, *rest = self[rows].factors
             yield rows, first, row_products([factor.dense() for factor in rest] or [np.ones((len(first), 1))])
 
@@ -214,12 +212,16 @@ class Block:
 
     def take(self, rows: slice | Array) -> Block:
         """Some rows, by a slice or by indices."""
+        if isinstance(rows, slice) and rows.indices(len(self)) == (0, len(self), 1):
+            return self
         return Block(self.rows[rows], self.transform)
 
     def scaled(self, factor: Array) -> Block:
         """Each row multiplied by its ``factor``, as a numeric ``by`` variable does."""
         rows = self.rows
-        return Block(rows * factor[:, None] if isinstance(rows, np.ndarray) else rows.scaled(factor), self.transform)
+        return Block(
+            rows * factor[:, None] if isinstance(rows, np.ndarray) else rows.scaled(factor), self.transform
+        )
 
     def on_rows(self, at: Array, factor: Hashable) -> Block:
         """Zero but for the rows ``at``, which are one level of ``factor``."""

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edf_audit.engine.columns import Term
+from edf_audit.engine.columns import Term, spans_of
 from edf_audit.engine.pirls import Solution
-from edf_audit.engine.solver import Estimate, spans_of
+from edf_audit.engine.solver import Estimate
 from edf_audit.model.frame import Array
 
 PRIOR_PRECISION = 0.1  # on log λ; without it a λ on its plateau would have unbounded variance

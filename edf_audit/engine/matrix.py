@@ -1,39 +1,60 @@
 """The model matrix and its weighted cross-products.
 
-Each block is either multiplied out, for BLAS, or stays banded, whichever is estimated to be cheaper.
+Each block is either multiplied out, for BLAS, or stays compact, whichever is estimated to be cheaper.
 Every operation gives the same result both ways.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.linalg import blas
 
-from edf_audit.engine.columns import Band, Block
+from edf_audit.engine.columns import Band, Block, Product, Subset, row_chunks, spans_of
 from edf_audit.model.frame import Array
 
-_CHUNK = 1 << 16  # matrix entries handled at once, so that temporaries stay small
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 _CACHED = 1 << 18  # above this many entries, reading a dense block costs more than multiplying it
+_HELD = 1 << 21  # entries of the largest tensor product that is kept multiplied out
 
 
-def _stays_banded(block: Block) -> bool:
-    """Compares the cost of a cross-product both ways, in dense multiply-adds."""
-    band, k = block.rows, block.columns
-    if not isinstance(band, Band):
-        return False
-    projection = 0 if block.transform is None else band.size * k * (band.size + k)
-    banded = len(band) * (60 + 30 * band.width**2) + 30 * band.width * band.size**2 + projection + 2e6
-    traffic = 40 if len(band) * k < _CACHED else 160
-    return len(band) * k * (k + traffic) > banded
+def _stays_compact(block: Block) -> bool:
+    """For a band, compares the cost of a cross-product both ways, in dense multiply-adds."""
+    rows, n, k = block.rows, len(block), block.columns
+    if isinstance(rows, Band):
+        projection = 0 if block.transform is None else rows.size * k * k
+        traffic = 40 if n * k < _CACHED else 160
+        return n * k * (k + traffic) > n * (60 + 30 * rows.width**2) + projection + 2e6
+    return not isinstance(rows, np.ndarray) and n * k > (_HELD if isinstance(rows, Product) else _CACHED // 2)
 
 
 def _small(block: Block) -> bool:
-    return len(block) * block.columns < _CACHED // 2 and not _stays_banded(block)
+    return len(block) * block.columns < _CACHED // 2 and not _stays_compact(block)
+
+
+def _prepared(block: Block) -> Block:
+    if not _stays_compact(block):
+        return block.multiplied_out
+    if isinstance(block.rows, Subset):
+        inner = _prepared(Block(block.rows.rows, block.transform))
+        return Block(replace(block.rows, rows=inner.rows), inner.transform)
+    return block
+
+
+def _scatters_cheaply(left: Block, right: Block) -> bool:
+    """Whether two bands' table of products is smaller than the narrower block, multiplied out."""
+    first, second = left.rows, right.rows
+    if not isinstance(first, Band) or not isinstance(second, Band):
+        return False
+    return first.size * second.size * second.width <= len(first) * min(left.columns, right.columns)
 
 
 class _Scatter:
@@ -84,6 +105,7 @@ class Weights:
     def __init__(self, values: Array) -> None:
         self.values = values
         self._products: dict[tuple[Band, Band], Array] = {}
+        self._squares: dict[Band, csr_array] = {}
         self._latest: dict[Band, Array] = {}  # one band's weighted values, which serve a column of products
 
     @cached_property
@@ -92,69 +114,111 @@ class Weights:
 
     @cached_property
     def _root(self) -> Array | None:
-        return np.sqrt(self.values) if self.values.min() >= 0 else None
+        return np.sqrt(self.values) if (self.values >= 0).all() else None
 
     def times(self, vector: Array) -> Array:
-        return self.values * vector
+        """W times a vector or a matrix."""
+        return self.values * vector if vector.ndim == 1 else self._weighted(vector)
 
     def cross(self, left: Block, right: Block) -> Array:
         """``left' W right``."""
-        product = self._raw(left.rows, right.rows)
-        if left.transform is not None:
-            product = left.transform.T @ product
-        return product if right.transform is None else product @ right.transform
+        if isinstance(left.rows, Subset):
+            inner, at = Block(left.rows.rows, left.transform), left.rows.at
+            return Weights(self.values[at]).cross(inner, inner if right is left else right.take(at))
+        if isinstance(right.rows, Subset):
+            return self.cross(right, left).T
+        if isinstance(left.rows, Band) and left.rows is right.rows:
+            square = self._band_square(left.rows)
+            return _transformed(
+                left, square.toarray() if right.transform is None else square @ right.transform
+            )
+        if _scatters_cheaply(left, right):
+            assert isinstance(left.rows, Band) and isinstance(right.rows, Band)
+            product = self._band_product(left.rows, right.rows)
+        elif _band_first(left, right):
+            return self._banded(left, right)
+        elif _band_first(right, left):
+            return self._banded(right, left).T
+        else:
+            product = self._dense(Block(left.rows), Block(right.rows))
+        return _transformed(right, _transformed(left, product).T).T
 
-    def _raw(self, left: Band | Array, right: Band | Array) -> Array:
-        if isinstance(right, Band):
-            if not isinstance(left, Band):
-                return self._raw(right, left).T
-            if (right, left) in self._products:
-                return self._products[right, left].T
-            if (left, right) not in self._products:
-                if right not in self._latest:
-                    self._latest = {right: self._weighted(right.values)}
-                self._products[left, right] = _scatter(left, right).cross(self._latest[right])
-            return self._products[left, right]
-        if isinstance(left, Band):
-            return left.transposed @ self._weighted(right)
-        return self._dense(left, right)
+    def _band_square(self, band: Band) -> csr_array:
+        """A band's product with itself is banded too."""
+        from scipy.sparse import diags_array
+
+        if band not in self._squares:
+            width, weighted = band.width, self._weighted(band.values)
+            upper = np.zeros((width, band.size))
+            cells = band.size - width + 1
+            for i, j in zip(*np.triu_indices(width), strict=True):
+                upper[j - i, i : i + cells] += np.bincount(
+                    band.start, weighted[:, i] * band.values[:, j], cells
+                )
+            lags = range(1 - width, width)
+            diagonals = [upper[abs(lag), : band.size - abs(lag)] for lag in lags]
+            self._squares[band] = diags_array(diagonals, offsets=lags, format="csr")
+        return self._squares[band]
+
+    def _band_product(self, left: Band, right: Band) -> Array:
+        if (right, left) in self._products:
+            return self._products[right, left].T
+        if (left, right) not in self._products:
+            if right not in self._latest:
+                self._latest = {right: self._weighted(right.values)}
+            self._products[left, right] = _scatter(left, right).cross(self._latest[right])
+        return self._products[left, right]
+
+    def _banded(self, left: Block, right: Block) -> Array:
+        band = Block(left.rows if self._unit else left.scaled(self.values).rows)
+        if isinstance(right.rows, np.ndarray):
+            return _transformed(right, _transformed(left, band.transposed_times(right.rows)).T).T
+        chunks = row_chunks(len(left), right.columns // 16)  # long ones, as each adds to the whole product
+        product = sum(band.take(at).transposed_times(right.take(at).dense()) for at in chunks)
+        return _transformed(left, np.asarray(product))
 
     def _weighted(self, matrix: Array, rows: slice = slice(None)) -> Array:
-        return matrix[rows] if self._unit else matrix[rows] * self.values[rows, None]
+        return matrix if self._unit else matrix * self.values[rows, None]
 
-    def _dense(self, left: Array, right: Array) -> Array:
-        if left.shape[1] < right.shape[1]:
+    def _dense(self, left: Block, right: Block) -> Array:
+        if left.columns < right.columns:
             return self._dense(right, left).T
-        product = np.zeros((left.shape[1], right.shape[1]))
-        for rows in _chunks(left):
-            if left is right and not self._unit and self._root is not None:
-                scaled = left[rows] * self._root[rows, None]
-                product += scaled.T @ scaled
+        product = np.zeros((left.columns, right.columns))
+        for at in row_chunks(len(left), left.columns):
+            first = left.take(at).dense()
+            second = first if left.rows is right.rows else right.take(at).dense()
+            if first is second and not self._unit and self._root is not None:
+                first = first * self._root[at, None]
+                product += first.T @ first
             else:
-                product += left[rows].T @ self._weighted(right, rows)
+                product += first.T @ self._weighted(second, at)
         return product
 
 
-def _chunks(matrix: Array) -> list[slice]:
-    step = max(_CHUNK // max(matrix.shape[1], 1), 512)
-    return [slice(start, start + step) for start in range(0, len(matrix), step)]
+def _transformed(block: Block, product: Array) -> Array:
+    return product if block.transform is None else block.transform.T @ product
+
+
+def _band_first(left: Block, right: Block) -> bool:
+    """Whether to keep ``left`` as a band and multiply out ``right``."""
+    return isinstance(left.rows, Band) and not (isinstance(right.rows, Band) and right.columns > left.columns)
 
 
 class ModelMatrix:
     """Small blocks are merged, so that one call serves them all. A large one is not worth copying."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
-        edges = np.cumsum([0] + [block.columns for block in blocks]).tolist()
-        self.rows, self.columns = len(blocks[0]), edges[-1]
+        spans = spans_of([block.columns for block in blocks])
+        self.rows, self.columns = len(blocks[0]), spans[-1].stop
         self._parts: list[tuple[Block, slice]] = []
-        parts = [(block, slice(*span)) for block, span in zip(blocks, pairwise(edges), strict=True)]
+        parts = zip(blocks, spans, strict=True)
         for small, run in groupby((part for part in parts if part[0].columns), lambda part: _small(part[0])):
             neighbours = list(run)
             if small and len(neighbours) > 1:
                 merged = Block(np.hstack([block.multiplied_out.dense() for block, _ in neighbours]))
                 self._parts.append((merged, slice(neighbours[0][1].start, neighbours[-1][1].stop)))
             else:
-                self._parts += [(b if _stays_banded(b) else b.multiplied_out, span) for b, span in neighbours]
+                self._parts += [(_prepared(block), span) for block, span in neighbours]
 
     def dense(self) -> Array:
         matrix = np.empty((self.rows, self.columns))
@@ -199,32 +263,40 @@ class ModelMatrix:
         total = np.zeros(self.rows)
         for position, (right, columns) in enumerate(self._parts):
             for left, rows in self._parts[: position + 1]:
-                piece = _quadratic(left, middle[rows, columns], right)
+                piece = diagonal_of(left, middle[rows, columns], right)
                 total += piece if left is right else 2 * piece
         return total
 
 
-def _quadratic(left: Block, middle: Array, right: Block) -> Array:
-    """The diagonal of ``left M right'``."""
-    if isinstance(right.rows, Band) and not isinstance(left.rows, Band):
-        return _quadratic(right, middle.T, left)
+def diagonal_of(left: Block, middle: Array, right: Block) -> Array:
+    """The diagonal of ``left M right'``, where M is symmetric if the blocks are the same."""
+    if isinstance(left.rows, Subset):
+        inner, at = Block(left.rows.rows, left.transform), left.rows.at
+        result = np.zeros(len(left))
+        result[at] = diagonal_of(inner, middle, inner if right is left else right.take(at))
+        return result
+    if isinstance(right.rows, Subset) or _band_first(right, left) > _band_first(left, right):
+        return diagonal_of(right, middle.T, left)
     if left.transform is not None:
         middle = left.transform @ middle
-    if right.transform is not None:
-        middle = middle @ right.transform.T
-    if isinstance(right.rows, Band):
-        assert isinstance(left.rows, Band)
+    if _scatters_cheaply(left, right):
+        assert isinstance(left.rows, Band) and isinstance(right.rows, Band)
+        middle = middle if right.transform is None else middle @ right.transform.T
         return _scatter(left.rows, right.rows).quadratic(middle, right.rows.values)
+    first, second = Block(left.rows), right
+    if not isinstance(right.rows, Band):
+        second, middle = Block(right.rows), middle if right.transform is None else middle @ right.transform.T
     if isinstance(left.rows, Band):
-        return np.einsum("ij,ij->i", left.rows.sparse @ middle, right.rows)
-    if left.columns < right.columns:
-        return _quadratic(right, middle.T, left)
-    first, second = left.rows, right.rows
-    if first is not second:
-        return np.concatenate(
-            [np.einsum("ij,ij->i", first[at] @ middle, second[at]) for at in _chunks(first)]
-        )
-    half = np.asfortranarray(2 * middle - np.diag(middle.diagonal()))  # one triangle: half the work
+        chunks = row_chunks(len(first), second.columns // 16)
+    elif first.columns < second.columns:
+        return diagonal_of(second, middle.T, first)
+    else:
+        chunks = row_chunks(len(first), first.columns)
+        if left is right:
+            half = np.asfortranarray(2 * middle - np.diag(middle.diagonal()))  # one triangle: half the work
+            pieces = (first.take(at).dense() for at in chunks)
+            return np.concatenate([np.einsum("ji,ij->i", blas.dtrmm(1.0, half, x.T), x) for x in pieces])
+    middle = np.ascontiguousarray(middle)
     return np.concatenate(
-        [np.einsum("ji,ij->i", blas.dtrmm(1.0, half, first[at].T), first[at]) for at in _chunks(first)]
+        [np.einsum("ij,ij->i", first.take(at).times(middle), second.take(at).dense()) for at in chunks]
     )

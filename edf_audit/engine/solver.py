@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from edf_audit.engine.aliasing import aliased_columns, shortest
-from edf_audit.engine.columns import Term
+from edf_audit.engine.columns import Term, spans_of
 from edf_audit.engine.criteria import Criterion
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.newton import Optimum, deeper_neighbour
@@ -79,11 +79,6 @@ class Estimate:
         lambdas = self.problem.held.copy()
         lambdas[np.isnan(lambdas)] = np.exp(self.rho)
         return lambdas
-
-
-def spans_of(lengths: Sequence[int]) -> list[slice]:
-    edges = np.cumsum([0, *lengths]).tolist()
-    return [slice(a, b) for a, b in zip(edges, edges[1:], strict=False)]
 
 
 def solve(problem: Problem, start: Start) -> Estimate:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edf_audit.engine.columns import Band, Block
+from edf_audit.engine.columns import Band, Block, Product
 from edf_audit.engine.matrix import ModelMatrix, Weights
 
 
@@ -11,6 +11,8 @@ def blocks(n, rng):
     def band(width, size):
         return Band(rng.integers(0, size - width + 1, n), rng.normal(size=(n, width)), size)
 
+    level = rng.integers(0, 3, n)
+    margins = (Block(rng.normal(size=(n, 14))), Block(band(4, 16), rng.normal(size=(16, 14))))
     return [
         Block(np.ones((n, 1))),
         Block(rng.normal(size=(n, 2))),
@@ -19,6 +21,10 @@ def blocks(n, rng):
         Block(rng.normal(size=(n, 14)), rng.normal(size=(14, 12))),
         Block(band(1, 40)),
         Block(rng.normal(size=(n, 15))),
+        Block(band(4, 900), rng.normal(size=(900, 60)) / 10),
+        Block(Product(margins), rng.normal(size=(196, 195)) / 100),
+        *(margin.on_rows(np.flatnonzero(level == j), "g") for j in (0, 1) for margin in margins),
+        margins[1].on_rows(np.arange(0, n, 2), "h").scaled(rng.normal(size=n)),
     ]
 
 
@@ -37,3 +43,14 @@ def test_products_are_those_of_the_plain_matrix(n, kind):
     np.testing.assert_allclose(matrix.quadratic(middle), ((plain @ middle) * plain).sum(axis=1), **close)
     np.testing.assert_allclose(matrix.times(beta), plain @ beta, **close)
     np.testing.assert_allclose(matrix.transposed_times(w), w @ plain, **close)
+
+
+def test_compact_rows_are_what_they_stand_for():
+    rng = np.random.default_rng(0)
+    a, b, scale = rng.normal(size=(9, 2)), rng.normal(size=(9, 3)), rng.normal(size=9)
+    whole = np.array([np.kron(*pair) for pair in zip(a, b, strict=True)]) * scale[:, None]
+    whole[[0, 4, 8]] = 0
+    block = Block(Product((Block(a), Block(b)))).on_rows(np.array([1, 2, 3, 5, 6, 7]), "g").scaled(scale)
+    np.testing.assert_allclose(block.dense(), whole)
+    np.testing.assert_allclose(block.take(np.array([8, 2, 2])).dense(), whole[[8, 2, 2]])
+    np.testing.assert_allclose(block.take(slice(3, 20)).times(np.arange(6.0)), whole[3:] @ np.arange(6.0))
