@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from edf_audit import sources
@@ -36,7 +36,7 @@ def audit_all(
     if jobs == 1:
         outcomes = [_attempt(item, options, progress) for item in loaded]
     else:
-        outcomes = list(_attempt_in_workers(loaded, options, jobs, progress))
+        outcomes = _attempt_in_workers(loaded, options, jobs, progress)
     return (
         tuple(outcome for outcome in outcomes if isinstance(outcome, ModelAudit)),
         tuple(outcome for outcome in outcomes if isinstance(outcome, Failure)),
@@ -72,6 +72,8 @@ def explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "out of memory; try a smaller --max-k, or fewer --jobs"
+    if isinstance(error, OSError):  # such as a full disk
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
     return (
         f"unexpected {type(error).__name__}: {error}. This is a fault in edf-audit; "
         "set EDF_AUDIT_TRACEBACK=1 to see where"
@@ -137,11 +139,16 @@ def _attempt(
 
 def _attempt_in_workers(
     loaded: Iterable[LoadedModel | Failure], options: AuditOptions, jobs: int, progress: Progress | None
-) -> Iterator[ModelAudit | Failure]:
-    from joblib import Parallel, cpu_count, delayed
+) -> list[ModelAudit | Failure]:
+    from edf_audit.api.workers import in_workers
 
-    workers = Parallel(n_jobs=min(jobs, cpu_count()), return_as="generator", max_nbytes=None)
-    for outcome in workers(delayed(_attempt)(item, options) for item in loaded):
-        if progress:
-            progress(f"finished {outcome.name}")
-        yield outcome
+    def lost(item: LoadedModel | Failure) -> Failure:
+        return Failure(item.name, "its process was killed, perhaps for lack of memory; try fewer --jobs")
+
+    outcomes = {}
+    with closing(in_workers(partial(_attempt, options=options), loaded, jobs, lost)) as finished:
+        for position, outcome in finished:
+            if progress:
+                progress(f"finished {outcome.name}")
+            outcomes[position] = outcome
+    return [outcomes[position] for position in sorted(outcomes)]

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from edf_audit.model.errors import EdfAuditError
-from edf_audit.model.options import AuditOptions, ReadOptions
+from edf_audit.model.options import AuditOptions, ReadOptions, Spelling
 
 _Options = TypeVar("_Options", ReadOptions, AuditOptions)
 
@@ -96,9 +96,13 @@ _RULES = {  # the data, the response and the weights are left to their readers
 }
 
 
-def check_settings(keywords: Mapping[str, Any], spell: Callable[[str], str] = str) -> Settings:
-    """``None`` leaves a setting at its default. ``spell`` names a keyword as the user typed it."""
-    checked = {name: value for name, value in keywords.items() if value is not None}
+def check_settings(keywords: Mapping[str, Any], spelling: Spelling = "keywords") -> Settings:
+    """``None`` leaves a setting at its default."""
+    checked = {name: value for name, value in keywords.items() if value is not None} | {"spelling": spelling}
+
+    def spell(name: str) -> str:
+        return name if spelling == "keywords" else "--" + name.replace("_", "-")
+
     for name, value in checked.items():
         if rule := _RULES.get(name):
             if not rule.accepts(value):

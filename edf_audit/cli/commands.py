@@ -61,7 +61,7 @@ def audit(
     from edf_audit.api.keywords import check_settings
 
     sources, keywords["data"] = _sources(files, formulas, keywords["data"])
-    settings = check_settings(keywords, options.spell)
+    settings = check_settings(keywords, "options")
     _check_report(report, [*files, keywords["data"]])
     with progress_line() as progress:
         result = run_audit(sources, settings, progress)
@@ -89,7 +89,7 @@ def compare(
     from edf_audit.api.keywords import check_settings
 
     sources, keywords["data"] = _sources(files, formulas, keywords["data"])
-    settings = check_settings(keywords, options.spell)
+    settings = check_settings(keywords, "options")
     _check_report(report, [*files, keywords["data"]])
     with progress_line() as progress:
         result = run_comparison(sources, settings, progress)
@@ -110,7 +110,7 @@ def reported(file: Path, as_json: bool, report: Path | None, **keywords: Any) ->
     from edf_audit.api.calls import run_reported
     from edf_audit.api.keywords import check_settings
 
-    settings = check_settings(keywords, options.spell)
+    settings = check_settings(keywords, "options")
     pasted = str(file) == "-"
     _check_report(report, [Path("/dev/stdin") if pasted else file])
     result = run_reported(read_pasted() if pasted else file, settings)
@@ -124,15 +124,16 @@ def demo(as_json: bool, report: Path | None) -> int:
     """Fit a model to real data, save it and audit the file."""
     from tempfile import TemporaryDirectory
 
-    from edf_audit.api import calls
-    from edf_audit.cli.demo import RESPONSE, STORY, save_example
+    from edf_audit.api.calls import run_audit
+    from edf_audit.api.keywords import check_settings
+    from edf_audit.cli.demo import save_example
 
     _check_report(report, [])
     with TemporaryDirectory() as folder, progress_line() as progress:
-        model, table = save_example(Path(folder))
-        result = calls.audit(model, data=table, response=RESPONSE, progress=progress)
-    command = Code(f"edf-audit {model.name} --data {table.name} --response {RESPONSE}", "console")
-    _deliver(result, as_json, report, preface=[Paragraph(STORY), command])
+        example = save_example(Path(folder))
+        settings = check_settings(example.keywords, "options")
+        result = run_audit([example.source], settings, progress)
+    _deliver(result, as_json, report, preface=[Paragraph(example.story), Code(example.command, "console")])
     return NOTHING_TO_CHANGE
 
 

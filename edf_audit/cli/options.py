@@ -13,10 +13,6 @@ from edf_audit.model.options import AuditOptions
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def spell(keyword: str) -> str:
-    return "--" + keyword.replace("_", "-")
-
-
 def _together(*decorators: Decorator) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):

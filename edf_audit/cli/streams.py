@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
+from edf_audit.model.errors import FileError
 from edf_audit.model.options import Progress
 from edf_audit.reports.blocks import Block
 from edf_audit.reports.terminal import displayable, render_terminal
@@ -25,6 +25,8 @@ def show_json(document: Mapping[str, Any]) -> None:
 
 
 def complain(message: str) -> None:
+    with suppress(FileError):
+        _write(sys.stdout, "")  # what click could not write is still waiting
     lines = (displayable(line, _encoding(sys.stderr)) for line in message.split("\n"))
     _write(sys.stderr, "edf-audit: " + "\n".join(lines) + "\n")
 
@@ -39,19 +41,30 @@ def read_pasted() -> bytes:
 
 @contextmanager
 def progress_line() -> Iterator[Progress | None]:
-    """One line of standard error that is rewritten at each step and left blank. Only on a terminal."""
+    """A line of standard error with the step and a running clock, on a terminal only."""
     if not sys.stderr.isatty():
         yield None
         return
-    width = shutil.get_terminal_size().columns - 1
+    from rich import console, progress, table
 
-    def rewrite(step: str) -> None:
-        _write(sys.stderr, f"\r{displayable(step, _encoding(sys.stderr)):{width}.{width}}\r")
-
-    try:
-        yield rewrite
-    finally:
-        rewrite("")
+    step = table.Column(no_wrap=True, ratio=1, overflow="crop")
+    columns = (
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}", markup=False, table_column=step),
+    )
+    with progress.Progress(
+        progress.SpinnerColumn("line"),
+        *columns,
+        console=console.Console(stderr=True),
+        transient=True,
+        expand=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    ) as line:
+        task = line.add_task("", total=None)
+        yield lambda text: line.update(
+            task, description=displayable(text, _encoding(sys.stderr)), refresh=True
+        )
 
 
 def _encoding(stream: TextIO) -> str:
@@ -62,6 +75,7 @@ def _write(stream: TextIO, text: str) -> None:
     try:
         stream.write(text)
         stream.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python would flush again at exit and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python would try again at exit
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):  # `head` may have had enough
+            raise FileError(f"cannot write the output: {error.strerror}") from None
