@@ -14,6 +14,14 @@ Method: TypeAlias = Literal["REML", "ML", "GCV", "fREML"]  # GCV means UBRE when
 
 
 @dataclass(frozen=True)
+class PredictorSpec:
+    """What a later formula of a list holds besides its terms, which name it by their ``predictor``."""
+
+    intercept: bool = True
+    offsets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class ModelSpec:
     response: str  # a column of the frame: numbers, a two-column matrix of counts, or a factor
     smooths: tuple[SmoothSpec, ...]
@@ -27,6 +35,27 @@ class ModelSpec:
     gamma: float = 1.0
     scale: float = 0.0  # as in mgcv: positive is known, negative is estimated, zero is the family's default
     errors: ErrorSpec = ErrorSpec()
+    later: tuple[PredictorSpec, ...] = ()  # the second formula and on; one that is left out has an intercept
+
+    @property
+    def formulas(self) -> tuple[ModelSpec, ...]:
+        """Each linear predictor's terms, intercept and offsets, as a model of its own."""
+        count = self.family.predictors
+        if count == 1:
+            return (self,)
+        parts = (PredictorSpec(self.intercept, self.offsets), *self.later, *[PredictorSpec()] * count)
+        return tuple(
+            replace(
+                self,
+                smooths=tuple(replace(s, predictor=0) for s in self.smooths if s.predictor == index),
+                parametric=tuple(replace(t, predictor=0) for t in self.parametric if t.predictor == index),
+                intercept=part.intercept,
+                offsets=part.offsets,
+                family=FamilySpec(),
+                later=(),
+            )
+            for index, part in enumerate(parts[:count])
+        )
 
     @property
     def sizes(self) -> tuple[Size, ...]:
