@@ -22,7 +22,11 @@ def main() -> int:
     if not ENVIRONMENT.exists():
         venv.create(ENVIRONMENT, with_pip=True)
     print("Installing into .venv", file=sys.stderr)
-    failed = subprocess.call([PYTHON, "-m", "pip", "install", "--quiet", "--editable", requirement], cwd=ROOT)
+    install = [PYTHON, "-m", "pip", "install", "--quiet"]
+    failed = subprocess.call([*install, "--editable", requirement], cwd=ROOT)
+    if sys.argv[1] == "test" and sys.version_info >= (3, 15):  # the tests fit pyGAM, which works past its cap
+        forced = ["--ignore-requires-python", "--no-deps", "pygam>=0.12", "progressbar2", "python-utils"]
+        failed = failed or subprocess.call([*install, *forced])
     return failed or subprocess.call([PYTHON, "-m", *command, *sys.argv[2:]], cwd=ROOT)
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import signal
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
@@ -40,7 +41,8 @@ def in_workers(
                 return worker.submit(task, item), worker
         worker = ProcessPoolExecutor(1, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
         cleanup.callback(worker.shutdown, kill_workers=True)
-        return worker.submit(task, item), worker
+        with _ctrl_c_held_back():
+            return worker.submit(task, item), worker
 
     with ExitStack() as cleanup:
         for position, item in enumerate(items):
@@ -50,3 +52,14 @@ def in_workers(
             running[future] = position, item, worker
         while running:
             yield from collect()
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """A process that starts now inherits this, and so prints no traceback before its initializer has run."""
+    with ExitStack() as restore:
+        if hasattr(signal, "pthread_sigmask"):
+            resource_tracker.ensure_running()  # starting it later would lift the block
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
