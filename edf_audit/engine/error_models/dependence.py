@@ -4,51 +4,92 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import OrderedDict
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from edf_audit.engine.columns import Block
+from edf_audit.engine.error_models.innovations import Innovations
 from edf_audit.engine.matrix import Weights
 from edf_audit.model.frame import Array
 
 _ENTRIES = 4_000_000  # of a block that are multiplied out at once
-_KEPT = 6  # such pieces that are remembered
+_KEPT = 6  # products with whole blocks that are remembered
 
 
-class Dependence(Weights, ABC):
-    """The precision W^½ Q W^½, where Q is the inverse correlation of the standardised errors."""
+class Errors(Weights):
+    """Independent errors of covariance V = W⁻¹, over the scale. Subclasses add dependence."""
+
+    log_determinant = 0.0  # log |V| + log |W|
+
+    def times(self, columns: Array) -> Array:
+        return (self.values * columns.T).T
+
+    def predicted(self, residuals: Array) -> Array:
+        """The part of the residuals that is put down to random effects."""
+        return np.zeros_like(residuals)
+
+    def normalised(self, residuals: Array) -> Array:
+        """nlme's normalised residuals times √φ, which are independent if the model is right."""
+        return np.sqrt(self.values) * residuals
+
+
+class Dependence(Errors, ABC):
+    """The precision W^½ Q W^½, where Q is the inverse covariance of the errors times W^½."""
 
     def __init__(self, values: Array) -> None:
         super().__init__(values)
         self._scaling = np.sqrt(values)[:, None]
-        self._recent: OrderedDict[tuple[Block, int], Array] = OrderedDict()
+        self._recent: OrderedDict[Block, Array] = OrderedDict()
 
     @abstractmethod
     def _precision(self, columns: Array) -> Array:
         """Q times a matrix."""
 
-    def times(self, vector: Array) -> Array:
-        return self._apply(vector[:, None])[:, 0]
+    def times(self, columns: Array) -> Array:
+        product = self._scaling * self._precision(self._scaling * columns.reshape(len(columns), -1))
+        return product.reshape(columns.shape)
 
     def cross(self, left: Block, right: Block) -> Array:
-        step = max(_ENTRIES // len(right), 1)
-        pieces = [left.transposed_times(self._piece(right, at, step)) for at in range(0, right.columns, step)]
-        return np.hstack(pieces)
-
-    def _apply(self, columns: Array) -> Array:
-        return self._scaling * self._precision(self._scaling * columns)
-
-    def _piece(self, block: Block, at: int, step: int) -> Array:
-        if (block, at) not in self._recent:
-            if block.columns <= step:
-                columns = block.dense()
-            else:
-                columns = block.times(np.eye(block.columns, min(step, block.columns - at), -at))
-            self._recent[block, at] = self._apply(columns)
+        if left.columns < right.columns and not _fits(right):
+            return self.cross(right, left).T
+        if not _fits(right):
+            return np.hstack([left.transposed_times(self.times(piece)) for piece in dense_pieces(right)])
+        if right not in self._recent:
+            self._recent[right] = self.times(right.dense())
             if len(self._recent) > _KEPT:
                 self._recent.popitem(last=False)
-        return self._recent[block, at]
+        return left.transposed_times(self._recent[right])
+
+
+class Correlated(Dependence):
+    """W holds the inverse variances, and Q = L'L is the inverse of the correlation matrix."""
+
+    def __init__(self, values: Array, innovations: Innovations) -> None:
+        super().__init__(values)
+        self._whitening, self.log_determinant = innovations.matrix, innovations.log_determinant
+        self._transposed = self._whitening.T
+
+    def _precision(self, columns: Array) -> Array:
+        return self._transposed @ (self._whitening @ columns)
+
+    def normalised(self, residuals: Array) -> Array:
+        return self._whitening @ super().normalised(residuals)
+
+
+def dense_pieces(block: Block) -> Iterator[Array]:
+    """The block's columns, as many at a time as memory allows."""
+    if _fits(block):
+        yield block.dense()
+        return
+    step = max(_ENTRIES // len(block), 1)
+    for at in range(0, block.columns, step):
+        yield block.times(np.eye(block.columns, min(step, block.columns - at), -at))
+
+
+def _fits(block: Block) -> bool:
+    return len(block) * block.columns <= _ENTRIES
 
 
 class Clusters(Dependence):

@@ -1,0 +1,157 @@
+"""Sparse matrices L that turn correlated errors into independent ones of unit variance: C⁻¹ = L'L.
+
+Row i of L gives the error of row i less its regression on earlier rows, over the standard deviation of what
+is left. So log |C| is the sum of those log variances.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.linalg import lapack
+
+from edf_audit.model.errors import FitError, UnsupportedError
+from edf_audit.model.frame import Array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_WHOLE_FIELD = 600  # rows of a group in space that are factorised together
+_PATCH, _SURROUNDINGS = 100, 300
+_MAX_ENTRIES = 20_000_000  # of L
+_NEGLIGIBLE = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Innovations:
+    matrix: csr_array
+    log_determinant: float
+
+
+class Predecessors:
+    """Each row's predecessor in time within its group, which is all that a Markov process depends on."""
+
+    def __init__(self, groups: Array, time: Array) -> None:
+        order = np.lexsort((time, groups))
+        follows = np.diff(groups[order]) == 0
+        self.later, self._previous = order[1:][follows], np.arange(len(order))
+        self._previous[self.later] = order[:-1][follows]
+        self.gaps = (time - time[self._previous])[self.later]
+
+    def innovations(self, correlation: Callable[[Array], Array]) -> Innovations:
+        from scipy.sparse import csr_array
+
+        rows = len(self._previous)
+        slope = np.zeros(rows)
+        slope[self.later] = correlation(self.gaps)
+        variance = 1 - slope**2
+        if not (variance > 0).all():
+            raise FitError("the errors' correlation matrix is singular")
+        entries = np.column_stack([-slope, np.ones(rows)]) / np.sqrt(variance)[:, None]
+        columns = np.column_stack([self._previous, np.arange(rows)])
+        matrix = csr_array((entries.ravel(), columns.ravel(), 2 * np.arange(rows + 1)), shape=(rows, rows))
+        return Innovations(matrix, float(np.log(variance).sum()))
+
+
+class Windows:
+    """For any correlation that is a function of distance.
+
+    A small group is one window, and is exact. A large one is cut into blocks, each of which is regressed on
+    the rows that come just before it in time, ``reach`` of them, or on the nearest earlier ones in space
+    (Stein, Chi and Welty 2004). Windows with the same layout share one factorisation.
+    """
+
+    def __init__(self, groups: Array, coordinates: Array, reach: int) -> None:
+        by_shape: dict[tuple[int, int], list[Array]] = defaultdict(list)
+        order = np.lexsort((*coordinates.T[::-1], groups))
+        for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+            in_time = coordinates.shape[1] == 1
+            for window, own in _in_time(rows, reach) if in_time else _in_space(rows, coordinates):
+                by_shape[len(window), own].append(window)
+        if sum(size * own * len(each) for (size, own), each in by_shape.items()) > _MAX_ENTRIES:
+            raise UnsupportedError(f"{len(groups):,} rows are too many for this correlation structure")
+        self._rows = len(groups)
+        self._batches = [_Batch(np.array(each), own, coordinates) for (_, own), each in by_shape.items()]
+        self.nearest = np.concatenate([batch.nearest for batch in self._batches])
+        self._place = np.argsort(np.concatenate([batch.owned.ravel() for batch in self._batches]))
+        self.distances = np.unique(np.concatenate([batch.distances for batch in self._batches]))
+        self._lookups = [np.searchsorted(self.distances, batch.distances) for batch in self._batches]
+
+    def innovations(self, correlation: Callable[[Array], Array]) -> Innovations:
+        from scipy.sparse import csr_array
+
+        values = correlation(self.distances)
+        pieces = [batch.rows(values[at]) for batch, at in zip(self._batches, self._lookups, strict=True)]
+        entries, columns, counts, pivots = map(np.concatenate, zip(*pieces, strict=True))
+        matrix = csr_array((entries, columns, np.append(0, np.cumsum(counts))), shape=(self._rows,) * 2)
+        return Innovations(matrix[self._place], -2 * float(np.log(pivots).sum()))
+
+
+class _Batch:
+    """Windows of one size, each of which ends with its ``own`` rows."""
+
+    def __init__(self, windows: Array, own: int, coordinates: Array) -> None:
+        self._windows, self.owned = windows.astype(np.int32), windows[:, -own:]
+        relative = (coordinates[windows] - coordinates[windows[:, :1]]).reshape(len(windows), -1)
+        layouts, self._layout = np.unique(relative, axis=0, return_inverse=True)
+        places = layouts.reshape(len(layouts), windows.shape[1], -1)
+        apart = np.sqrt(sum((x[:, :, None] - x[:, None, :]) ** 2 for x in np.moveaxis(places, 2, 0)))
+        self._diagonal = np.eye(windows.shape[1], dtype=bool)
+        self.nearest = apart.min(axis=2, where=~self._diagonal, initial=np.inf)[:, -own:].ravel()
+        self.distances, index = np.unique(apart, return_inverse=True)
+        self._index = index.reshape(apart.shape).astype(np.int32)
+
+    def rows(self, correlations: Array) -> tuple[Array, Array, Array, Array]:
+        """The own rows of each inverse Cholesky factor: entries, columns, how many in a row, the diagonal."""
+        matrices, own = correlations[self._index], self.owned.shape[1]
+        matrices[:, self._diagonal] = 1
+        inverses = np.array([_inverse_factor(matrix)[-own:] for matrix in matrices])[self._layout.ravel()]
+        kept = np.abs(inverses) > _NEGLIGIBLE
+        columns = np.broadcast_to(self._windows[:, None, :], kept.shape)[kept]
+        pivots = inverses[:, :, -own:].diagonal(axis1=1, axis2=2)
+        return inverses[kept], columns, kept.sum(axis=2).ravel(), pivots.ravel()
+
+
+def _inverse_factor(matrix: Array) -> Array:
+    root, failed = lapack.dpotrf(matrix.T, overwrite_a=1)
+    if failed:
+        raise FitError("the errors' correlation matrix is singular")
+    return lapack.dtrtri(root, overwrite_c=1)[0].T
+
+
+def _in_time(rows: Array, reach: int) -> Iterator[tuple[Array, int]]:
+    yield rows[: 2 * reach], min(2 * reach, len(rows))
+    for start in range(2 * reach, len(rows), reach):
+        yield rows[start - reach : start + reach], min(reach, len(rows) - start)
+
+
+def _in_space(rows: Array, coordinates: Array) -> Iterator[tuple[Array, int]]:
+    """First comes a sample from all over the field, on which every patch is regressed too."""
+    if len(rows) <= _WHOLE_FIELD:
+        yield rows, len(rows)
+        return
+    sampled = np.linspace(0, len(rows) - 1, _PATCH).astype(int)
+    scattered = np.concatenate(list(_patches(rows, coordinates)))
+    sample, earlier = scattered[sampled], rows[:0]
+    yield sample, _PATCH
+    for patch in _patches(np.delete(scattered, sampled), coordinates):
+        low, high = coordinates[patch].min(axis=0), coordinates[patch].max(axis=0)
+        outside = coordinates[earlier] - np.clip(coordinates[earlier], low, high)
+        nearest = np.argsort((outside**2).sum(axis=1), kind="stable")[: _SURROUNDINGS - _PATCH]
+        yield np.concatenate([sample, earlier[nearest], patch]), len(patch)
+        earlier = np.concatenate([earlier, patch])
+
+
+def _patches(rows: Array, coordinates: Array) -> Iterator[Array]:
+    """Compact sets of rows, by halving along the widest axis."""
+    if len(rows) <= _PATCH:
+        yield rows
+        return
+    places = coordinates[rows]
+    order = np.argsort(places[:, np.ptp(places, axis=0).argmax()], kind="stable")
+    for half in np.array_split(rows[order], 2):
+        yield from _patches(half, coordinates)

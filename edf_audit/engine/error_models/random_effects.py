@@ -1,0 +1,178 @@
+"""Random effects, integrated out: they become part of the errors' covariance.
+
+The effects are b = Λu, with u of unit variance and Λ block diagonal (Bates, Mächler, Bolker and Walker
+2015). If the rows have precision P given the effects, then with M = I + Λ'Z'PZΛ, which is sparse, their
+marginal precision is P - PZΛ M⁻¹ Λ'Z'P, and the log-determinant of their covariance grows by log |M|.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.linalg import helmert
+from scipy.sparse import csr_array, eye_array
+from scipy.sparse.linalg import splu
+
+from edf_audit.engine.columns import Block
+from edf_audit.engine.error_models.dependence import Dependence, Errors, dense_pieces
+from edf_audit.model.errors import DataError, FitError
+from edf_audit.model.frame import Array
+from edf_audit.model.spec import RandomSpec
+
+_SMALLEST_START = 1e-3  # a variance of exactly zero is a stationary point, which a search cannot leave
+
+
+class Level:
+    """One set of effects for each group. Their covariance over the scale is Ψ = ΛΛ'.
+
+    Λ is a fixed basis, in which the columns have unit size, times a triangular or diagonal matrix. Its
+    entries are sinh of the parameters, so that a zero variance is an ordinary point and a large one is near.
+    """
+
+    def __init__(self, spec: RandomSpec, groups: Array, columns: Array) -> None:
+        self.spec, self.groups, self.columns = spec, groups, columns
+        self.width, self.count = columns.shape[1], int(groups.max()) + 1
+        moments, diagonal = columns.T @ columns / len(columns), np.eye(self.width, dtype=int)
+        size = np.sqrt(moments.diagonal())
+        if not self.width or not size.all() or (spec.kind == "Symm" and _collinear(moments, size)):
+            raise DataError(f"the random effects of '{spec.groups[-1]}' are zero or collinear")
+        # Each entry of the pattern is the number of its parameter, from 1.
+        if spec.kind == "Symm":
+            self._basis = np.linalg.inv(np.linalg.cholesky(moments)).T
+            self._pattern = np.tril(np.cumsum(np.tri(self.width, dtype=int)).reshape(diagonal.shape))
+        elif spec.kind == "Diag":
+            self._basis, self._pattern = np.diag(1 / size), np.diag(np.arange(1, self.width + 1))
+        else:  # the mean of the effects has one variance and, under CompSymm, their contrasts another
+            self._basis, self._pattern = helmert(self.width, full=True).T / size.mean(), diagonal
+            if spec.kind == "CompSymm":
+                self._pattern = np.diag(np.minimum(np.arange(1, self.width + 1), 2))
+        self.neutral = self._from_factor(0.5 * diagonal)
+
+    def factor(self, parameters: Array) -> Array:
+        return self._basis @ np.append(0, np.sinh(parameters))[self._pattern]
+
+    def parameters(self, spec: RandomSpec) -> Array:
+        if len(spec.values) != self.width**2:
+            return self.neutral
+        back = np.linalg.inv(self._basis)
+        covariance = back @ np.reshape(spec.values, back.shape) @ back.T
+        sizes, vectors = np.linalg.eigh(covariance)
+        sizes = np.maximum(sizes, max(_SMALLEST_START**2, 1e-12 * sizes[-1]))
+        return self._from_factor(np.linalg.cholesky(vectors * sizes @ vectors.T))
+
+    def described(self, parameters: Array) -> RandomSpec:
+        factor = self.factor(parameters)
+        return replace(self.spec, values=tuple((factor @ factor.T).ravel().tolist()))
+
+    def _from_factor(self, factor: Array) -> Array:
+        parameters = np.zeros(self._pattern.max() + 1)
+        parameters[self._pattern] = np.arcsinh(factor)
+        return parameters[1:]
+
+
+def _collinear(moments: Array, size: Array) -> bool:
+    return bool(np.linalg.eigvalsh(moments / np.outer(size, size))[0] < 1e-14)
+
+
+class EffectsMatrix:
+    """Z, whose columns run over the levels, then their groups, then each group's effects."""
+
+    def __init__(self, levels: Sequence[Level]) -> None:
+        self.levels = levels
+        edges = np.cumsum([0, *(level.count * level.width for level in levels)])
+        self.size = int(edges[-1])
+        places = [
+            np.arange(low, high).reshape(level.count, level.width)
+            for level, low, high in zip(levels, edges, edges[1:], strict=False)
+        ]
+        self.compact = np.hstack([level.columns for level in levels])
+        self._columns = np.hstack([at[level.groups] for level, at in zip(levels, places, strict=True)])
+        self.matrix = self.spread(self.compact)
+        self._blocks = np.concatenate([np.repeat(at, at.shape[1], axis=0).ravel() for at in places])
+        self._pointers = np.append(0, np.cumsum(np.concatenate([[at.shape[1]] * at.size for at in places])))
+
+    def products(self, within: Errors) -> EffectProducts:
+        return EffectProducts(self, within)
+
+    def spread(self, compact: Array) -> csr_array:
+        """The matrix that has these entries where Z has its own."""
+        pointers = np.arange(len(compact) + 1) * compact.shape[1]
+        return csr_array((compact.ravel(), self._columns.ravel(), pointers), shape=(len(compact), self.size))
+
+    def block_diagonal(self, factors: Sequence[Array]) -> csr_array:
+        pairs = zip(self.levels, factors, strict=True)
+        entries = np.concatenate([np.tile(factor.ravel(), level.count) for level, factor in pairs])
+        return csr_array((entries, self._blocks, self._pointers), shape=(self.size, self.size))
+
+
+class EffectProducts:
+    """All that does not depend on Λ. The rows' own correlation must not reach across groups."""
+
+    def __init__(self, effects: EffectsMatrix, within: Errors) -> None:
+        self.effects, self.within = effects, within
+        self.weighted = effects.spread(within.times(effects.compact))  # PZ
+        self.gram = (self.weighted.T @ effects.matrix).tocsr()
+        self._shared: WeakKeyDictionary[Block, Array] = WeakKeyDictionary()
+        self._crosses: WeakKeyDictionary[Block, WeakKeyDictionary[Block, Array]] = WeakKeyDictionary()
+
+    def at(self, parameters: Sequence[Array]) -> RandomEffects:
+        pairs = zip(self.effects.levels, parameters, strict=True)
+        return RandomEffects(self, [level.factor(own) for level, own in pairs])
+
+    def shared(self, block: Block) -> Array:
+        """Z'PX."""
+        if block not in self._shared:
+            self._shared[block] = np.hstack([self.weighted.T @ piece for piece in dense_pieces(block)])
+        return self._shared[block]
+
+    def cross(self, left: Block, right: Block) -> Array:
+        known = self._crosses.setdefault(left, WeakKeyDictionary())
+        if right not in known:
+            known[right] = self.within.cross(left, right)
+        return known[right]
+
+
+class RandomEffects(Dependence):
+    def __init__(self, products: EffectProducts, factors: Sequence[Array]) -> None:
+        effects, self.within, self._products = products.effects, products.within, products
+        pairs = zip(effects.levels, factors, strict=True)
+        spread = sum(((level.columns @ factor) ** 2).sum(axis=1) for level, factor in pairs)
+        growth = 1 + self.within.values * spread
+        super().__init__(self.within.values / growth)
+        self._factor = effects.block_diagonal(factors)
+        self._transposed = self._factor.T
+        system = self._transposed @ (products.gram @ self._factor) + eye_array(effects.size, format="csc")
+        try:
+            self._system = splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+        except RuntimeError:
+            raise FitError("the random effects' covariance is not finite") from None
+        self.log_volume = float(np.log(self._system.U.diagonal()).sum())  # log |M|
+        self.log_determinant = self.within.log_determinant + self.log_volume - float(np.log(growth).sum())
+
+    def times(self, columns: Array) -> Array:
+        return self.within.times(columns - self.predicted(columns))
+
+    def cross(self, left: Block, right: Block) -> Array:
+        products = self._products
+        return products.cross(left, right) - products.shared(left).T @ self._effects(products.shared(right))
+
+    def predicted(self, residuals: Array) -> Array:
+        """Zb, for the best linear unbiased predictions b."""
+        return self._products.effects.matrix @ self._effects(self._gathering @ residuals)
+
+    def normalised(self, residuals: Array) -> Array:
+        return self.within.normalised(residuals - self.predicted(residuals))
+
+    def _precision(self, columns: Array) -> Array:
+        return self.times(columns / self._scaling) / self._scaling
+
+    def _effects(self, scores: Array) -> Array:
+        return self._factor @ self._system.solve(self._transposed @ scores)
+
+    @cached_property
+    def _gathering(self) -> csr_array:
+        return self._products.weighted.T

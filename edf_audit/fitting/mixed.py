@@ -1,0 +1,140 @@
+"""Fits whose errors have a structure: those of gamm, of gamm4, and of bam with rho."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from edf_audit.bases.design import Design
+from edf_audit.engine.error_models.estimation import ErrorStart, MixedEstimate, solve_mixed
+from edf_audit.engine.error_models.structure import ErrorStructure
+from edf_audit.engine.matrix import Weights
+from edf_audit.engine.response import Response
+from edf_audit.engine.solver import Problem, Start
+from edf_audit.fitting.error_structure import effect_columns, error_structure, variance_function
+from edf_audit.fitting.fit import Fit
+from edf_audit.fitting.response import read_response
+from edf_audit.model.errors import DataError, UnsupportedError
+from edf_audit.model.frame import Array, Frame
+from edf_audit.model.spec import Method, ModelSpec
+
+
+@dataclass(frozen=True, eq=False)
+class MixedFit(Fit):
+    """``estimate.eta`` has the predicted random effects. All that is reported leaves them out, as gamm does."""
+
+    structure: ErrorStructure
+    mixed: MixedEstimate
+
+    @property
+    def working(self) -> tuple[Weights, Array]:
+        response = self.mixed.working.response
+        return self.mixed.errors, response.y - response.offset
+
+    @property
+    def normalised_residuals(self) -> Array:
+        return self.mixed.errors.normalised(self.mixed.working.response.y - self.linear_predictor)
+
+    @cached_property
+    def linear_predictor(self) -> Array:
+        return self.mixed.working.eta
+
+    @property
+    def score(self) -> float:
+        """For a Gaussian gamm, minus what ``logLik`` gives for its lme object under ML."""
+        if self.estimate.problem.method == "GCV":
+            return super().score
+        return (self.estimate.criterion + self.mixed.errors.log_determinant) / 2
+
+    @cached_property
+    def scale(self) -> float:
+        if self.spec.errors.function or self.estimate.problem.method in ("fREML", "GCV"):
+            return self.estimate.optimum.evaluation.scale
+        return self.estimate.response.scale or self.solution.deviance / max(self.residual_df, 1e-8)
+
+    @cached_property
+    def log_likelihood(self) -> float | None:
+        """Given the smooths, with the random effects integrated out, so that AIC compares with gam's.
+
+        PQL has no likelihood. bam ignores the correlation of working residuals, and in a lone Gaussian
+        series it scales the first row like the rest.
+        """
+        errors, response = self.spec.errors, self.mixed.working.response
+        if not self.family.linear:
+            return None if errors.function else super().log_likelihood
+        if self.family.quasi:
+            return None
+        scale = response.scale or max(self.solution.deviance / response.n, 1e-300)
+        misfit = self.solution.deviance / scale + response.saturated(scale)[0]
+        first_row = float(np.log1p(-(errors.rho**2))) if errors.ar_start is None else 0.0
+        return -(misfit + self.mixed.errors.log_determinant + first_row) / 2
+
+    @cached_property
+    def aic_df(self) -> float:
+        return super().aic_df + len(self.mixed.parameters)
+
+    def held_out(self, frame: Frame) -> tuple[Array, Array]:
+        """Each row is scored alone, as one of a new group. A Gaussian row gets its marginal variance."""
+        if not self.family.linear:
+            return super().held_out(frame)
+        response, eta, errors = read_response(self.spec, frame), self.predict(frame)[0], self.spec.errors
+        variances = 1 / response.weights
+        if errors.variance:
+            function = variance_function(errors.variance, frame, self.spec.response)
+            variances = variances * function(function.parameters(errors.variance), eta)
+        for block in errors.random:
+            columns = effect_columns(block, frame)
+            covariance = np.reshape(block.values, (columns.shape[1], -1))
+            variances = variances + np.einsum("ij,ij->i", columns @ covariance, columns)
+        return replace(response, weights=1 / variances).log_density(eta, self.scale), (response.y - eta) ** 2
+
+
+class MixedFitter:
+    """A specification's error model on its data, shared between the fits at every k."""
+
+    def __init__(self, spec: ModelSpec, frame: Frame, observed: Response) -> None:
+        self._spec, family, function = spec, observed.family, spec.errors.function
+        if function and family.estimates_theta:
+            raise UnsupportedError(f"{function}() cannot estimate the parameter of the {family.name} family")
+        if function and (spec.select or spec.gamma != 1):
+            raise UnsupportedError(f"{function}() has neither select nor gamma")
+        if function and not observed.weights.all():
+            raise DataError(f"{function}() cannot fit rows of weight zero; leave them out")
+        if spec.errors.variance and (not family.linear or spec.offsets or spec.weights):
+            raise UnsupportedError(
+                "a variance function needs the gaussian family with the identity link, and no offset or weights"
+            )
+        self._observed = observed
+        self._structure = error_structure(spec, frame)
+
+    def fit(
+        self, spec: ModelSpec, design: Design, problem: Problem, start: Start, near: Fit | None
+    ) -> MixedFit:
+        """A given start for λ at the specification's own k is a saved fit's, and stays at its own peak."""
+        structure, response = self._structure, self._observed
+        alike = isinstance(near, MixedFit) and near.structure is structure
+        known = structure.parameters(near.spec.errors if near and alike else spec.errors)
+        starts = [ErrorStart(start.rho, known)]
+        saved = start.rho is not None and near is None and spec.sizes == self._spec.sizes
+        if not saved and (known != structure.neutral).any():
+            starts.append(ErrorStart(None, structure.neutral))
+        if start.shape is not None:
+            response = response.with_shape(start.shape)
+        if spec.errors.function and spec.scale < 0:  # older versions of gamm estimate every family's scale
+            response = replace(response, scale=None)
+        method = self._method(problem.method)
+        mixed = solve_mixed(replace(problem, response=response, method=method), structure, starts, start.eta)
+        optimum = replace(mixed.working.optimum, converged=mixed.converged)
+        estimate = replace(mixed.working, optimum=optimum, response=mixed.response, eta=mixed.eta)
+        spec = replace(spec, errors=structure.described(mixed.parameters), method=self._method(spec.method))
+        return MixedFit(spec, design, estimate, self._observed, structure, mixed)
+
+    def _method(self, asked: Method) -> Method:
+        """gamm and gamm4 have REML only for a linear mixed model, and bam has rho otherwise only by fREML."""
+        function, linear = self._spec.errors.function, self._observed.family.linear
+        if function is None:
+            return asked if linear else "fREML"
+        exact = linear and not (function == "gamm" and self._spec.offsets)
+        return "REML" if exact and asked in ("REML", "fREML") else "ML"
