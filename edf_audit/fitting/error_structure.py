@@ -29,7 +29,7 @@ def error_structure(spec: ModelSpec, frame: Frame) -> ErrorStructure:
                 for block in errors.random
             ]
         )
-    variance = errors.variance and variance_function(errors.variance, frame, spec.response)
+    variance = variance_function(errors.variance, frame, spec.response) if errors.variance else None
     return ErrorStructure(errors, variance, correlation, effects)
 
 

@@ -23,7 +23,7 @@ from edf_audit.model.spec import Method, ModelSpec
 
 @dataclass(frozen=True, eq=False)
 class MixedFit(Fit):
-    """``estimate.eta`` has the predicted random effects. All that is reported leaves them out, as gamm does."""
+    """``estimate.eta`` has the predicted random effects. What is reported leaves them out, as in gamm."""
 
     structure: ErrorStructure
     mixed: MixedEstimate
@@ -104,7 +104,7 @@ class MixedFitter:
             raise DataError(f"{function}() cannot fit rows of weight zero; leave them out")
         if spec.errors.variance and (not family.linear or spec.offsets or spec.weights):
             raise UnsupportedError(
-                "a variance function needs the gaussian family with the identity link, and no offset or weights"
+                "a variance function needs the gaussian family and identity link, with no offset or weights"
             )
         self._observed = observed
         self._structure = error_structure(spec, frame)
@@ -129,7 +129,7 @@ class MixedFitter:
         optimum = replace(mixed.working.optimum, converged=mixed.converged)
         estimate = replace(mixed.working, optimum=optimum, response=mixed.response, eta=mixed.eta)
         spec = replace(spec, errors=structure.described(mixed.parameters), method=self._method(spec.method))
-        return MixedFit(spec, design, estimate, self._observed, structure, mixed)
+        return MixedFit(spec, design, estimate, self._observed, None, structure, mixed)
 
     def _method(self, asked: Method) -> Method:
         """gamm and gamm4 have REML only for a linear mixed model, and bam has rho otherwise only by fREML."""

@@ -198,7 +198,7 @@ def _partials(coefficients: Array) -> Array:
 
 
 def _autocorrelations(partials: Array, lags: Array) -> Array:
-    """Of an autoregression: the first p by Durbin-Levinson, and the rest by powers of its companion matrix."""
+    """Of an autoregression: the first p by Durbin-Levinson, the rest by powers of its companion matrix."""
     p = len(partials)
     if not p:
         return (lags == 0).astype(float)

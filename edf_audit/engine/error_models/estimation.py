@@ -87,6 +87,7 @@ def solve_mixed(
             response = _best_shape(response, eta, estimate.optimum.evaluation.scale)
     else:
         converged = False
+    assert eta is not None
     converged = converged and estimate.optimum.converged
     return MixedEstimate(estimate, errors, current.parameters, response, eta, converged)
 
@@ -103,9 +104,8 @@ class _LinearModel:
 
     @staticmethod
     def at(problem: Problem, structure: ErrorStructure, fitted: Array | None) -> _LinearModel:
-        response, family, eta = problem.response, problem.response.family, fitted
-        if eta is None:
-            eta = family.link.predictor(family.first_mean(response.y, response.weights))
+        response = problem.response
+        eta = response.first_predictor() if fitted is None else fitted
         weights, data = working_model(response, eta)
         return _LinearModel(problem, eta, weights.values, data, structure.given(weights.values, fitted))
 

@@ -138,7 +138,7 @@ class EffectProducts:
 
 class RandomEffects(Dependence):
     def __init__(self, products: EffectProducts, factors: Sequence[Array]) -> None:
-        effects, self.within, self._products = products.effects, products.within, products
+        effects, self.within, self._known = products.effects, products.within, products
         pairs = zip(effects.levels, factors, strict=True)
         spread = sum(((level.columns @ factor) ** 2).sum(axis=1) for level, factor in pairs)
         growth = 1 + self.within.values * spread
@@ -157,12 +157,12 @@ class RandomEffects(Dependence):
         return self.within.times(columns - self.predicted(columns))
 
     def cross(self, left: Block, right: Block) -> Array:
-        products = self._products
+        products = self._known
         return products.cross(left, right) - products.shared(left).T @ self._effects(products.shared(right))
 
     def predicted(self, residuals: Array) -> Array:
         """Zb, for the best linear unbiased predictions b."""
-        return self._products.effects.matrix @ self._effects(self._gathering @ residuals)
+        return self._known.effects.matrix @ self._effects(self._gathering @ residuals)
 
     def normalised(self, residuals: Array) -> Array:
         return self.within.normalised(residuals - self.predicted(residuals))
@@ -175,4 +175,4 @@ class RandomEffects(Dependence):
 
     @cached_property
     def _gathering(self) -> csr_array:
-        return self._products.weighted.T
+        return self._known.weighted.T
