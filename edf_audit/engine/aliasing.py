@@ -9,13 +9,14 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import block_diag
 
+from edf_audit.engine.bordered import Gram
 from edf_audit.engine.columns import Term
 from edf_audit.engine.linalg import Cholesky, independent_columns
 from edf_audit.engine.pirls import Solution
 from edf_audit.model.frame import Array
 
 
-def aliased_columns(gram: Array, null: Array, parametric: int) -> Array:
+def aliased_columns(gram: Gram, null: Array, parametric: int) -> Array:
     """A mask of the columns to give up, from those at ``null``. The first ``parametric`` are not smooths'.
 
     As in mgcv the intercept stays, and a smooth keeps a direction that it shares with an earlier term.
@@ -38,7 +39,7 @@ class ShortestSolution(Solution):
 
     @cached_property
     def inverse(self) -> Array:
-        return self.projection @ self.factor.inverse @ self.projection.T
+        return self.projection @ np.asarray(self.factor.inverse) @ self.projection.T
 
 
 def shortest(solution: Solution, terms: Sequence[Term], aliased: Array, kept: Array) -> ShortestSolution:
@@ -47,7 +48,8 @@ def shortest(solution: Solution, terms: Sequence[Term], aliased: Array, kept: Ar
     The columns of N are the directions in which the fit does not change. Length is that of the native
     coefficients, β'Mβ, so the shortest are (I - N (N'MN)⁻¹ N'M) β.
     """
-    gram = solution.gram
+    solution = solution.dense
+    gram = np.asarray(solution.gram)
     directions = np.eye(len(gram))[:, aliased]
     directions[kept] = -Cholesky(gram[np.ix_(kept, kept)]).solve(gram[kept][:, aliased])
     metric = block_diag(
@@ -58,5 +60,5 @@ def shortest(solution: Solution, terms: Sequence[Term], aliased: Array, kept: Ar
     )
     weighted = directions.T @ metric
     projection = np.eye(len(gram)) - directions @ np.linalg.solve(weighted @ directions, weighted)
-    coefficients, penalty = projection @ solution.coefficients, solution.penalty * ~aliased
+    coefficients, penalty = projection @ solution.coefficients, solution.penalty.released(aliased)
     return ShortestSolution(coefficients, penalty, gram, solution.factor, solution.deviance, projection)

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 _CHUNK = 1 << 17  # matrix entries handled at once, so that temporaries stay in the processor's cache
 
 
-def row_chunks(rows: int, columns: int) -> list[slice]:
-    step = max(_CHUNK // max(columns, 1), 512)
+def row_chunks(rows: int, columns: int, least: int = 512) -> list[slice]:
+    step = max(_CHUNK // max(columns, 1), least)
     return [slice(start, start + step) for start in range(0, max(rows, 1), step)]
 
 

@@ -1,6 +1,6 @@
 """Smoothness criteria and their derivatives, after Wood (2011).
 
-Penalties are diagonal, so with V = (X'WX + S)⁻¹ in hand every trace is O(p²). Gradients are exact. Hessians
+With V = (X'WX + S)⁻¹ in hand, every trace costs no more than V's storage does. Gradients are exact. Hessians
 hold the working weights fixed, which is exact for Gaussian data and close enough to steer by otherwise.
 The parameters are the log smoothing parameters ρ, then the family's shape if it is estimated.
 """
@@ -13,8 +13,9 @@ from itertools import combinations
 
 import numpy as np
 
-from edf_audit.engine.linalg import Cholesky
-from edf_audit.engine.penalties import Penalties
+from edf_audit.engine.bordered import Inverse
+from edf_audit.engine.factorisation import factorise
+from edf_audit.engine.penalties import Parts, Penalties
 from edf_audit.engine.pirls import IteratedSolution, Solution
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import Method
@@ -49,7 +50,7 @@ class Criterion:
 
     def __call__(self, solution: Solution, penalties: Penalties, rho: Array) -> Evaluation:
         parts = penalties.parts(rho)
-        pulls = parts * solution.coefficients[:, None]  # λ_j S_j β
+        pulls = parts.pulls(solution.coefficients)
         slopes = -(solution.factor.inverse @ pulls)
         if self.method == "GCV":
             return self._prediction_error(solution, parts, slopes)
@@ -61,21 +62,21 @@ class Criterion:
         fit = (misfit / scale + self.n * np.log(scale)) / self.gamma
         return fit - integrated * np.log(2 * np.pi * scale / self.gamma)
 
-    def _prediction_error(self, solution: Solution, parts: Array, slopes: Array) -> Evaluation:
+    def _prediction_error(self, solution: Solution, parts: Parts, slopes: Array) -> Evaluation:
         """n log(GCV), or n UBRE / φ, from the deviance D and the trace τ."""
         penalty, inverse = solution.penalty, solution.expected.factor.inverse
-        rooted = inverse * np.sqrt(penalty)
-        sandwich = rooted @ rooted.T  # V S V
-        tau = len(penalty) - float(penalty @ inverse.diagonal())
-        direct = (sandwich.diagonal() - inverse.diagonal()) @ parts
+        sandwich = penalty.sandwich(inverse)
+        tau = len(inverse) - float(penalty.shrinkage(inverse).sum())
+        first, edf_slopes = _trace_derivatives(inverse, parts)
+        direct = parts.traces(sandwich) - first
         reweighting = solution.expected.trace_slope(sandwich)[0] @ slopes
         tau1 = direct + reweighting
-        tau2 = np.diag(direct) + 2 * parts.T @ (inverse * (inverse - sandwich)) @ parts
+        tau2 = np.diag(direct + 2 * first) - 2 * (edf_slopes + parts.pair_traces(inverse, sandwich))
 
-        pull = penalty * solution.coefficients
+        pull = penalty @ solution.coefficients
         deviance, d1 = solution.deviance, -2 * pull @ slopes
-        mixed = (parts * (solution.factor.inverse @ pull)[:, None]).T @ slopes
-        d2 = np.diag(d1) + 2 * (slopes.T @ solution.gram @ slopes + mixed + mixed.T)
+        mixed = parts.pulls(solution.factor.inverse @ pull).T @ slopes
+        d2 = np.diag(d1) + 2 * (slopes.T @ (solution.gram @ slopes) + mixed + mixed.T)
 
         n, gamma = self.n, self.gamma
         if self.scale is not None:
@@ -89,13 +90,12 @@ class Criterion:
             hessian = n * (
                 d2 / deviance - np.outer(d1, d1) + 2 * (gamma * tau2 / left + np.outer(tau1, tau1))
             )
-        edf_slopes = _trace_derivatives(inverse, parts)[1]
         scale = self.scale or deviance / max(n - tau, 1e-8)
         inexact = _inexact(reweighting, hessian)
         return Evaluation(value, gradient, hessian, edf_slopes, slopes, scale, solution, inexact)
 
     def _marginal_likelihood(
-        self, solution: Solution, penalties: Penalties, parts: Array, pulls: Array, slopes: Array
+        self, solution: Solution, penalties: Penalties, parts: Parts, pulls: Array, slopes: Array
     ) -> Evaluation:
         """(D + β'Sβ)/φ - 2 ls(φ) + log|X'WX + S| - log|S|₊, less M log 2πφ for REML, with φ profiled out.
 
@@ -104,12 +104,15 @@ class Criterion:
         inverse, log_det, null = solution.factor.inverse, solution.factor.log_determinant, penalties.null
         integrated = 0 if self.method == "ML" else len(null)
         if self.method == "ML" and len(null):
-            corner = Cholesky(inverse[np.ix_(null, null)])
-            shared = corner.half_solve(inverse[null])
-            inverse, log_det = inverse - shared.T @ shared, log_det + corner.log_determinant
+            pinned = solution.penalty.pinned(~penalties.penalised, solution.gram)
+            factor = factorise(solution.gram, pinned)
+            inverse, log_det = (
+                factor.inverse,
+                factor.log_determinant - float(np.log(pinned.separate[null]).sum()),
+            )
         t1, t2 = _trace_derivatives(inverse, parts)
         drift, leverage = solution.trace_slope(inverse)
-        s0, s1, s2 = penalties.log_determinant(parts, solution.penalty)
+        s0, s1, s2 = parts.log_determinant()
 
         misfit = solution.penalised_deviance
         scale, (saturated, _, saturated2) = self._best_scale(misfit, integrated)
@@ -164,10 +167,10 @@ def _inexact(reweighting: Array, hessian: Array) -> Array:
     return np.flatnonzero(np.abs(reweighting) > 0.03 * np.abs(hessian.diagonal()) + 1e-3)
 
 
-def _trace_derivatives(inverse: Array, parts: Array) -> tuple[Array, Array]:
+def _trace_derivatives(inverse: Inverse, parts: Parts) -> tuple[Array, Array]:
     """The gradient and Hessian of log |X'WX + S| in ρ, at fixed weights."""
-    first = inverse.diagonal() @ parts
-    return first, np.diag(first) - parts.T @ (inverse * inverse) @ parts
+    first = parts.traces(inverse)
+    return first, np.diag(first) - parts.pair_traces(inverse, inverse)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Effective degrees of freedom: traces of F = (X'WX + S)⁻¹ X'WX = I - VS."""
+"""The degrees of freedom that AIC charges for a fit whose smoothing parameters were estimated."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from edf_audit.engine.columns import Term, spans_of
+from edf_audit.engine.linalg import Cholesky
+from edf_audit.engine.penalties import Roots
 from edf_audit.engine.pirls import Solution
 from edf_audit.engine.solver import Estimate
 from edf_audit.model.frame import Array
@@ -15,14 +17,11 @@ PRIOR_PRECISION = 0.1  # on log λ; without it a λ on its plateau would have un
 
 
 def coefficient_edf(solution: Solution) -> Array:
-    """The diagonal of F."""
-    return solution.identified - solution.expected.inverse.diagonal() * solution.penalty
+    return solution.edf
 
 
 def reference_edf(solution: Solution) -> Array:
-    """The diagonal of 2F - F², which allows for smoothing bias."""
-    inverse = solution.expected.inverse
-    return solution.identified - (inverse * inverse) @ solution.penalty * solution.penalty
+    return solution.reference_edf
 
 
 def corrected_edf(estimate: Estimate, scale: float) -> float:
@@ -30,11 +29,12 @@ def corrected_edf(estimate: Estimate, scale: float) -> float:
 
     Their covariance is V + V' + V''. V' carries the uncertainty of ρ through the coefficients and V''
     through a triangular root of V. The result, tr((V + V' + V'') X'WX), is capped by tr(2F - F²).
-    bam leaves out V'', and so does gam when columns are aliased.
+    bam leaves out V'', and so does gam when columns are aliased. Here it is also left out of a model with
+    too many levels for a dense root.
     """
     evaluation = estimate.optimum.evaluation
     solution = estimate.solution
-    plain, cap = float(coefficient_edf(solution).sum()), float(reference_edf(solution).sum())
+    plain, cap = float(solution.edf.sum()), float(solution.reference_edf.sum())
     count = len(estimate.rho)
     if estimate.problem.method == "GCV" or not count:
         return plain
@@ -42,15 +42,27 @@ def corrected_edf(estimate: Estimate, scale: float) -> float:
     definite = values > 1e-9
     spread = evaluation.coefficient_slopes @ (vectors[:, definite] / np.sqrt(values[definite]))
     total = plain + float(np.sum(spread * (solution.gram @ spread))) / scale
-    if total < cap and estimate.problem.method != "fREML" and not estimate.aliased.any():
+    rooted = estimate.problem.method != "fREML" and not estimate.aliased.any() and solution.has_dense_form
+    if total < cap and rooted:
         covariance = (vectors / (np.maximum(values, 0) + PRIOR_PRECISION)) @ vectors.T
-        root, parts = solution.factor.inverse_root, estimate.penalties.parts(estimate.rho)
-        total += through_root(estimate.problem.terms, solution.gram, root, parts, covariance[:count, :count])
+        gram, factor = np.asarray(solution.gram), solution.dense.factor
+        assert isinstance(factor, Cholesky)
+        parts, roots = estimate.penalties.parts(estimate.rho).weights, estimate.penalties.roots
+        total += through_root(
+            estimate.problem.terms, gram, factor.inverse_root, parts, covariance[:count, :count], roots
+        )
     return min(total, cap)
 
 
-def through_root(terms: Sequence[Term], gram: Array, root: Array, parts: Array, covariance: Array) -> float:
-    """tr(V'' X'WX) / φ, from the diagonals λ_j S_j in ``parts`` and a ``root`` of V.
+def through_root(
+    terms: Sequence[Term],
+    gram: Array,
+    root: Array,
+    parts: Array,
+    covariance: Array,
+    roots: Roots | None = None,
+) -> float:
+    """tr(V'' X'WX) / φ, from a ``root`` of V and each λ_j S_j, as weights ``parts`` on ``roots``.
 
     Let V = BB' with B upper triangular in the library's coordinates. Then dB/dρ_j = -B U_j, where U_j is
     the upper triangle of B' λ_j S_j B with its diagonal halved. ``root`` must be zero below the terms'
@@ -64,10 +76,11 @@ def through_root(terms: Sequence[Term], gram: Array, root: Array, parts: Array, 
         if np.tril(own, -1).any():
             root[:, span] = root[:, span] @ np.linalg.qr(own[::-1].T)[0][:, ::-1]
     weighted = root.T @ gram @ root
-    triangles = []
+    roots = roots or Roots(len(root))
+    triangles, lifted = [], roots.times(root)
     for part in parts.T:
-        first = starts[(part > 0).argmax()]
-        rows = root[part > 0, first:] * np.sqrt(part[part > 0])[:, None]
+        first = starts[(roots.transposed_times(part, 2) > 0).argmax()]
+        rows = lifted[part > 0, first:] * np.sqrt(part[part > 0])[:, None]
         triangle = np.triu(rows.T @ rows)
         triangle.flat[:: len(triangle) + 1] /= 2
         triangles.append(triangle)

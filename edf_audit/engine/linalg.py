@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
 
+_SINGULAR = "the penalised cross-product matrix is singular"
 _COLLINEAR = 1e-11  # share of a column's sum of squares that it must keep after those before it
 
 
@@ -23,7 +24,7 @@ class Cholesky:
         self.root, failed = lapack.dpotrf(matrix.T, overwrite_a=1) if len(matrix) else (matrix, 0)
         self.log_determinant = np.nan if failed else 2 * float(np.log(self.root.diagonal()).sum())
         if not np.isfinite(self.log_determinant):
-            raise FitError("the penalised cross-product matrix is singular")
+            raise FitError(_SINGULAR)
 
     def solve(self, right: Array) -> Array:
         return lapack.dpotrs(self.root, right)[0] if len(right) else right
@@ -34,11 +35,24 @@ class Cholesky:
 
     @cached_property
     def inverse_root(self) -> Array:
-        return lapack.dtrtri(self.root)[0]
+        return lapack.dtrtri(self.root)[0] if len(self.root) else self.root
 
     @cached_property
     def inverse(self) -> Array:
         return self.inverse_root @ self.inverse_root.T
+
+
+def inverse_roots(matrices: Array) -> Array:
+    """L⁻¹ for each of a stack of matrices L L', by forward substitution in all of them at once."""
+    try:
+        roots = np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        raise FitError(_SINGULAR) from None
+    inverses = np.zeros_like(roots)
+    for i in range(roots.shape[1]):
+        inverses[:, i, i] = pivot = 1 / roots[:, i, i]
+        inverses[:, i, :i] = (roots[:, i, None, :i] @ inverses[:, :i, :i])[:, 0] * -pivot[:, None]
+    return inverses
 
 
 def semidefinite_root(gram: Array) -> Array:

@@ -16,14 +16,33 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.linalg import blas
 
+from edf_audit.engine.bordered import Gram, Inverse
 from edf_audit.engine.columns import Band, Block, Product, Subset, row_chunks, spans_of
+from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Array
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+MAX_COEFFICIENTS = 10_000  # outside blocks; each dense matrix of that order takes 800 MB
+_MAX_BORDERED = 50_000_000  # entries of the blocks and their border; a fit holds about eight such matrices
 _CACHED = 1 << 18  # above this many entries, reading a dense block costs more than multiplying it
 _HELD = 1 << 21  # entries of the largest tensor product that is kept multiplied out
+
+
+def check_size(dense: int, local: int = 0, width: int = 0) -> None:
+    """Refuse too many ``dense`` coefficients, or too many with ``local`` ones in blocks of ``width``."""
+    if dense > MAX_COEFFICIENTS:
+        raise UnsupportedError(
+            f"the model has {dense:,} coefficients, not counting those that belong to single levels of one "
+            f"factor; the limit is {MAX_COEFFICIENTS:,}. Lower k, or keep only one factor with many levels"
+        )
+    if local * (dense + width) > _MAX_BORDERED:
+        raise UnsupportedError(
+            f"the model has {local:,} coefficients in the levels of one factor, {width:,} for each, and "
+            f"{dense:,} others, which would take over {64 * local * (dense + width) / 1e9:.0f} GB. "
+            "Lower k, or keep only one factor with many levels"
+        )
 
 
 def _stays_compact(block: Block) -> bool:
@@ -33,7 +52,9 @@ def _stays_compact(block: Block) -> bool:
         projection = 0 if block.transform is None else rows.size * k * k
         traffic = 40 if n * k < _CACHED else 160
         return n * k * (k + traffic) > n * (60 + 30 * rows.width**2) + projection + 2e6
-    return not isinstance(rows, np.ndarray) and n * k > (_HELD if isinstance(rows, Product) else _CACHED // 2)
+    if isinstance(rows, Subset):
+        return n * k > _CACHED // 2 or 8 * len(rows.at) < n
+    return isinstance(rows, Product) and n * k > _HELD
 
 
 def _small(block: Block) -> bool:
@@ -117,8 +138,15 @@ class Weights:
         return np.sqrt(self.values) if (self.values >= 0).all() else None
 
     def times(self, vector: Array) -> Array:
-        """W times a vector or a matrix."""
-        return self.values * vector if vector.ndim == 1 else self._weighted(vector)
+        return self.values * vector
+
+    @property
+    def diagonal(self) -> bool:
+        """A subclass ties rows together, and says how in ``times`` and ``cross``."""
+        return type(self) is Weights
+
+    def times_each(self, columns: Array) -> Array:
+        return self._weighted(columns) if self.diagonal else np.column_stack([*map(self.times, columns.T)])
 
     def cross(self, left: Block, right: Block) -> Array:
         """``left' W right``."""
@@ -207,44 +235,53 @@ def _band_first(left: Block, right: Block) -> bool:
 class ModelMatrix:
     """Small blocks are merged, so that one call serves them all. A large one is not worth copying."""
 
-    def __init__(self, blocks: Sequence[Block]) -> None:
-        spans = spans_of([block.columns for block in blocks])
-        self.rows, self.columns = len(blocks[0]), spans[-1].stop
-        self._parts: list[tuple[Block, slice]] = []
-        parts = zip(blocks, spans, strict=True)
-        for small, run in groupby((part for part in parts if part[0].columns), lambda part: _small(part[0])):
+    def __init__(self, blocks: Sequence[Block], as_given: bool = False) -> None:
+        self._blocks, self._as_given = blocks, as_given
+        self.rows, self.columns = len(blocks[0]), sum(block.columns for block in blocks)
+
+    @cached_property
+    def parts(self) -> list[tuple[Block, slice]]:
+        """Blocks in the form that is cheapest to work with, and their columns."""
+        spans = spans_of([block.columns for block in self._blocks])
+        given = [(block, span) for block, span in zip(self._blocks, spans, strict=True) if block.columns]
+        if self._as_given:
+            return given
+        parts = []
+        for small, run in groupby(given, lambda part: _small(part[0])):
             neighbours = list(run)
             if small and len(neighbours) > 1:
                 merged = Block(np.hstack([block.multiplied_out.dense() for block, _ in neighbours]))
-                self._parts.append((merged, slice(neighbours[0][1].start, neighbours[-1][1].stop)))
+                parts.append((merged, slice(neighbours[0][1].start, neighbours[-1][1].stop)))
             else:
-                self._parts += [(_prepared(block), span) for block, span in neighbours]
+                parts += [(_prepared(block), span) for block, span in neighbours]
+        return parts
 
-    def dense(self) -> Array:
-        matrix = np.empty((self.rows, self.columns))
-        for block, span in self._parts:
-            matrix[:, span] = block.dense()
+    def dense(self, rows: Array | None = None) -> Array:
+        matrix = np.empty((self.rows if rows is None else len(rows), self.columns))
+        for block, span in self.parts:
+            matrix[:, span] = (block if rows is None else block.take(rows)).dense()
         return matrix
 
     def times(self, coefficients: Array) -> Array:
         total = np.zeros((self.rows, *coefficients.shape[1:]))
-        for block, span in self._parts:
+        for block, span in self.parts:
             total += block.times(coefficients[span])
         return total
 
     def transposed_times(self, vector: Array) -> Array:
         product = np.empty((self.columns, *vector.shape[1:]))
-        for block, span in self._parts:
+        for block, span in self.parts:
             product[span] = block.transposed_times(vector)
         return product
 
-    def gram(self, weights: Weights) -> Array:
+    def gram(self, weights: Weights) -> Gram:
         """``X' W X``."""
-        if len(self._parts) == 1:
-            return weights.cross(self._parts[0][0], self._parts[0][0])
+        check_size(self.columns)
+        if len(self.parts) == 1:
+            return weights.cross(self.parts[0][0], self.parts[0][0])
         product = np.empty((self.columns, self.columns))
-        for position, (right, columns) in enumerate(self._parts):
-            for left, rows in self._parts[: position + 1]:
+        for position, (right, columns) in enumerate(self.parts):
+            for left, rows in self.parts[: position + 1]:
                 piece = weights.cross(left, right)
                 product[rows, columns] = piece
                 product[columns, rows] = piece.T
@@ -253,16 +290,16 @@ class ModelMatrix:
     def cross(self, other: ModelMatrix, weights: Weights) -> Array:
         """``X' W Z``."""
         product = np.empty((self.columns, other.columns))
-        for left, rows in self._parts:
-            for right, columns in other._parts:
+        for left, rows in self.parts:
+            for right, columns in other.parts:
                 product[rows, columns] = weights.cross(left, right)
         return product
 
-    def quadratic(self, middle: Array) -> Array:
+    def quadratic(self, middle: Inverse) -> Array:
         """The diagonal of ``X M X'`` for a symmetric M."""
         total = np.zeros(self.rows)
-        for position, (right, columns) in enumerate(self._parts):
-            for left, rows in self._parts[: position + 1]:
+        for position, (right, columns) in enumerate(self.parts):
+            for left, rows in self.parts[: position + 1]:
                 piece = diagonal_of(left, middle[rows, columns], right)
                 total += piece if left is right else 2 * piece
         return total

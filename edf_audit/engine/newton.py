@@ -15,7 +15,7 @@ from edf_audit.model.frame import Array
 TOLERANCE = 5e-4  # in edf and in the criterion
 _MAX_ITERATIONS = 100
 _PATIENCE = 15  # iterations after which a slow search pays for exact Hessians
-_WARY_ITERATIONS = 40
+_STEEPEST_ITERATIONS = 40
 _CRAWL = 0.03
 _MAX_STEP = 5.0
 _MAX_HALVINGS = 12
@@ -50,13 +50,13 @@ def minimise(
     high: Array,
     tolerance: float = TOLERANCE,
     *,
-    wary: bool = False,
+    steepest_if_nonconvex: bool = False,
     exact: bool = False,
 ) -> Optimum:
     """Stops when the next step would move no edf, and not the criterion, by more than ``tolerance``.
 
-    A ``wary`` search goes straight downhill wherever the criterion is not convex. That is the route which
-    ?magic describes for Gaussian GCV, and where there are several minima the route decides which is found.
+    Going ``steepest_if_nonconvex`` is the route which ?magic describes for Gaussian GCV, and where there are
+    several minima the route decides which is found.
     For the same reason, GCV for other families needs ``exact`` Hessians from the first step.
     """
     point, current = _first(objective, start, low, high)
@@ -66,13 +66,17 @@ def minimise(
         step = _direction(current, point, low, high)
         if _settled(current, step, tolerance):
             return Optimum(point, current, True, objective)
-        if wary and iteration < _WARY_ITERATIONS and (descent := _steepest(current, point, low, high)).any():
+        if (
+            steepest_if_nonconvex
+            and iteration < _STEEPEST_ITERATIONS
+            and (descent := _steepest(current, point, low, high)).any()
+        ):
             step = descent
         bold = _hasten(current, step)
         found = _search(objective, current, point, bold, step, low, high)
         if found is None:
             break
-        if not wary and (bold == step).all():
+        if not steepest_if_nonconvex and (bold == step).all():
             found = _retreat(objective, current, point, found, low, high)
         point, current = found
     stalled = np.abs(current.gradient[_free(current, point, low, high)]).max(initial=0) < _LEVEL

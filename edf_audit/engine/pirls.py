@@ -7,14 +7,17 @@ from functools import cached_property
 
 import numpy as np
 
-from edf_audit.engine.linalg import Cholesky
+from edf_audit.engine.bordered import Gram, Inverse, plus_diagonal
+from edf_audit.engine.factorisation import Factor, factorise
 from edf_audit.engine.matrix import ModelMatrix, Weights
+from edf_audit.engine.penalties import Penalty
 from edf_audit.engine.response import Response, Working
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
 
 _MAX_STEPS = 200
 _MAX_HALVINGS = 40
+_DENSE_FORM = 1500  # coefficients up to which a bordered matrix is cheap to write out
 _FAINT = 1e-11  # of the information in the data
 
 
@@ -23,19 +26,31 @@ class Solution:
     """The minimiser of a deviance that is exactly quadratic."""
 
     coefficients: Array
-    penalty: Array  # the diagonal of S
-    gram: Array  # X'WX with observed information
-    factor: Cholesky  # of X'WX + S
+    penalty: Penalty
+    gram: Gram  # X'WX with observed information
+    factor: Factor  # of X'WX + S
     deviance: float
 
     @property
     def penalised_deviance(self) -> float:
-        return self.deviance + float(self.penalty @ self.coefficients**2)
+        return self.deviance + self.penalty.quadratic(self.coefficients)
 
     @property
-    def inverse(self) -> Array:
+    def inverse(self) -> Inverse:
         """V, which times φ is the coefficients' Bayesian covariance."""
         return self.factor.inverse
+
+    @property
+    def has_dense_form(self) -> bool:
+        """Whether the few statistics that need all of V are affordable."""
+        return isinstance(self.gram, np.ndarray) or len(self.gram) <= _DENSE_FORM
+
+    @cached_property
+    def dense(self) -> Solution:
+        if isinstance(self.gram, np.ndarray):
+            return self
+        gram = np.asarray(self.gram)
+        return Solution(self.coefficients, self.penalty, gram, factorise(gram, self.penalty), self.deviance)
 
     @property
     def identified(self) -> Array | float:
@@ -47,7 +62,17 @@ class Solution:
         """The same with Fisher information, which defines edf and the covariance."""
         return self
 
-    def trace_slope(self, middle: Array) -> tuple[Array, Array | None]:
+    @cached_property
+    def edf(self) -> Array:
+        """Each coefficient's effective degrees of freedom: the diagonal of F = V X'WX = I - VS."""
+        return self.identified - self.penalty.shrinkage(self.expected.inverse)
+
+    @cached_property
+    def reference_edf(self) -> Array:
+        """The diagonal of 2F - F² = I - (VS)², which allows for smoothing bias (Wood 2017, section 6.1.2)."""
+        return self.identified - self.penalty.squared_shrinkage(self.expected.inverse)
+
+    def trace_slope(self, middle: Inverse) -> tuple[Array, Array | None]:
         """The gradient of tr(M X'WX) in the coefficients, and the diagonal of X M X' if it was needed."""
         return np.zeros_like(self.coefficients), None
 
@@ -60,21 +85,21 @@ class LeastSquares:
     the difference of two large numbers.
     """
 
-    gram: Array
+    gram: Gram
     centre: Array
     score: Array  # X'W r, for the residuals r at the centre
     deviance: float  # r'W r
 
-    def solve(self, penalty: Array) -> Solution:
-        factor = Cholesky(self.gram, penalty)
-        step = factor.solve(self.score - penalty * self.centre)
+    def solve(self, penalty: Penalty) -> Solution:
+        factor = factorise(self.gram, penalty)
+        step = factor.solve(self.score - penalty @ self.centre)
         deviance = self.deviance - float(step @ (2 * self.score - self.gram @ step))
         return Solution(self.centre + step, penalty, self.gram, factor, max(deviance, 1e-14 * self.deviance))
 
 
-def expand(matrix: ModelMatrix, weights: Weights, gram: Array, data: Array, penalty: Array) -> LeastSquares:
+def expand(matrix: ModelMatrix, weights: Weights, gram: Gram, data: Array, penalty: Penalty) -> LeastSquares:
     """The weighted least squares problem for ``data``, about its solution at ``penalty``."""
-    centre = Cholesky(gram, penalty).solve(matrix.transposed_times(weights.times(data)))
+    centre = factorise(gram, penalty).solve(matrix.transposed_times(weights.times(data)))
     residuals = data - matrix.times(centre)
     weighted = weights.times(residuals)
     return LeastSquares(gram, centre, matrix.transposed_times(weighted), float(weighted @ residuals))
@@ -98,16 +123,14 @@ class Anchor:
     centre: Array
 
     @staticmethod
-    def at(centre: Array, gram: Array, penalised: Array) -> Anchor:
+    def at(centre: Array, gram: Gram, penalised: Array) -> Anchor:
         return Anchor(_FAINT * gram.diagonal() * ~penalised, centre)
 
     def deviance(self, beta: Array) -> float:
         return float(self.strength @ (beta - self.centre) ** 2)
 
-    def gram(self, matrix: ModelMatrix, weights: Weights) -> Array:
-        gram = matrix.gram(weights)
-        gram.flat[:: len(gram) + 1] += self.strength
-        return gram
+    def gram(self, matrix: ModelMatrix, weights: Weights) -> Gram:
+        return plus_diagonal(matrix.gram(weights), self.strength)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,14 +149,14 @@ class IteratedSolution(Solution):
         if working is self.working:
             return self
         gram = self.anchor.gram(self.matrix, working.information)
-        return replace(self, gram=gram, factor=Cholesky(gram, self.penalty), working=working)
+        return replace(self, gram=gram, factor=factorise(gram, self.penalty), working=working)
 
-    def trace_slope(self, middle: Array) -> tuple[Array, Array | None]:
+    def trace_slope(self, middle: Inverse) -> tuple[Array, Array | None]:
         return self.working.trace_slope(self.matrix, middle)
 
 
 def iterate(
-    matrix: ModelMatrix, response: Response, penalty: Array, anchor: Anchor, beta: Array, gram: Array
+    matrix: ModelMatrix, response: Response, penalty: Penalty, anchor: Anchor, beta: Array, gram: Gram
 ) -> IteratedSolution:
     """Newton's method from ``beta``, with step halving.
 
@@ -144,12 +167,12 @@ def iterate(
     deviance = response.deviance(eta) + anchor.deviance(beta)
     if not np.isfinite(deviance):
         raise _failure(response)
-    factor, last_gain = Cholesky(gram, penalty), np.inf
+    factor, last_gain = factorise(gram, penalty), np.inf
     for _ in range(_MAX_STEPS):
         working = response.working(eta)
-        objective = deviance + float(penalty @ beta**2)
+        objective = deviance + penalty.quadratic(beta)
         score = matrix.transposed_times(working.score) - anchor.strength * (beta - anchor.centre)
-        slope = score - penalty * beta
+        slope = score - penalty @ beta
         step = factor.solve(slope)
         gain = float(step @ slope)
         rounding = 1e-29 * float(gram.diagonal() @ beta**2)  # the deviance of η's own rounding errors
@@ -167,7 +190,7 @@ def iterate(
         move = matrix.times(step)
         for _ in range(_MAX_HALVINGS):
             deviance = response.deviance(eta + move) + anchor.deviance(beta + step)
-            if deviance + penalty @ (beta + step) ** 2 <= ceiling:
+            if deviance + penalty.quadratic(beta + step) <= ceiling:
                 break
             step, move = step / 2, move / 2
         else:
@@ -177,12 +200,12 @@ def iterate(
 
 
 def _curvature(
-    matrix: ModelMatrix, working: Working, penalty: Array, anchor: Anchor
-) -> tuple[Working, Array, Cholesky]:
+    matrix: ModelMatrix, working: Working, penalty: Penalty, anchor: Anchor
+) -> tuple[Working, Gram, Factor]:
     """Observed information, or expected information where the observed is not positive definite."""
     gram = anchor.gram(matrix, working.information)
     try:
-        return working, gram, Cholesky(gram, penalty)
+        return working, gram, factorise(gram, penalty)
     except FitError:
         if working.fisher is working:
             raise

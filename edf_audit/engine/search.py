@@ -7,10 +7,11 @@ from typing import cast
 
 import numpy as np
 
+from edf_audit.engine.bordered import Gram
 from edf_audit.engine.criteria import Criterion, Evaluation
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.newton import TOLERANCE, Optimum, minimise
-from edf_audit.engine.penalties import Penalties
+from edf_audit.engine.penalties import Penalties, Penalty
 from edf_audit.engine.pirls import Anchor, IteratedSolution, LeastSquares, expand, iterate, working_model
 from edf_audit.engine.response import Response
 from edf_audit.model.frame import Array
@@ -26,14 +27,20 @@ def least_squares(
     criterion: Criterion,
     rho: Array,
     tolerance: float = TOLERANCE,
-    wary: bool = False,
+    steepest_if_nonconvex: bool = False,
 ) -> Optimum:
     """The best λ for a quadratic deviance."""
 
     def objective(point: Array) -> Evaluation:
         return criterion(squares.solve(penalties.total(point)), penalties, point)
 
-    return minimise(objective, rho, *penalties.limits(squares.gram), tolerance, wary=wary)
+    return minimise(
+        objective,
+        rho,
+        *penalties.limits(squares.gram),
+        tolerance,
+        steepest_if_nonconvex=steepest_if_nonconvex,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +135,7 @@ class Search:
         )
 
     def _first_solution(
-        self, response: Response, penalty: Array, start: Array, gram: Array
+        self, response: Response, penalty: Penalty, start: Array, gram: Gram
     ) -> IteratedSolution:
         """If the given start is infeasible, as it can be under an identity link, a constant mean serves."""
         if not np.isfinite(response.deviance(self.matrix.times(start) + response.offset)):

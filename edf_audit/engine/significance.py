@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
-from edf_audit.engine.edf import reference_edf
+from edf_audit.engine.factorisation import factorise
 from edf_audit.engine.linalg import Cholesky, semidefinite_root
 from edf_audit.engine.pirls import Solution
 from edf_audit.engine.tails import log_tail
@@ -23,7 +25,7 @@ def wald_test(solution: Solution, span: slice, scale: float, residual_df: float 
     if not usable:
         return 0.0
     z = (root @ solution.coefficients[span] @ directions)[::-1][:usable] / np.sqrt(variances[::-1][:usable])
-    return fractional_rank_test(z, min(float(reference_edf(solution)[span].sum()), usable), residual_df)
+    return fractional_rank_test(z, min(float(solution.reference_edf[span].sum()), usable), residual_df)
 
 
 def fractional_rank_test(z: Array, rank: float, residual_df: float | None) -> float:
@@ -49,15 +51,42 @@ def variance_test(
     their frequentist covariance. The other random effects, which ``random`` marks, are treated as random:
     they add G₂ S₂⁻¹ G₂' to X'WX, both in that covariance and in the matrix of the form.
     """
-    inverse, gram = solution.inverse, solution.gram
+    if not solution.has_dense_form:
+        return _marginal_variance_test(solution, span, scale, residual_df)
+    solution = solution.dense
+    inverse, gram = np.asarray(solution.inverse), np.asarray(solution.gram)
     covariance = inverse
     if random.any():
-        borrowed = gram[:, random] / np.sqrt(solution.penalty[random])
+        borrowed = gram[:, random] / np.sqrt(solution.penalty.diagonal()[random])
         gram = gram + borrowed @ borrowed.T
-        covariance = Cholesky(gram * np.outer(~random, ~random), solution.penalty).inverse
+        covariance = np.asarray(factorise(gram * np.outer(~random, ~random), solution.penalty).inverse)
     own = Cholesky(covariance[span, span])
     z, rows = own.half_solve(solution.coefficients[span]), own.half_solve(inverse[span])
     weights = np.linalg.eigvalsh(rows @ gram @ rows.T)
     if not weights[-1] > 0:
         return 0.0
     return log_tail(float(z @ z) / scale, weights[weights > 1e-12 * weights[-1]], residual_df)
+
+
+def _marginal_variance_test(
+    solution: Solution, span: slice, scale: float, residual_df: float | None
+) -> float:
+    """The same with every other penalised term treated as random, which needs no dense matrix.
+
+    The statistic is then the rise in the penalised deviance without the term, and its weights are the
+    eigenvalues of the term's block of F = I - VS. Equal weights with the same sum and nearly the same sum of
+    squares stand in for them (Satterthwaite 1946).
+    """
+    inside = np.zeros(len(solution.coefficients), dtype=bool)
+    inside[span] = True
+    beta, penalty = solution.coefficients, solution.penalty
+    score = solution.gram @ beta + penalty @ beta
+    change = beta - factorise(solution.gram, penalty.pinned(inside, solution.gram)).solve(score)
+    statistic = float(change @ (solution.gram @ change)) + penalty.quadratic(change)
+    own = replace(penalty, weights=penalty.weights * (penalty.roots.times(1.0 * inside) != 0))
+    edf = float(solution.edf[span].sum())
+    squares = 2 * edf - inside.sum() + float(own.squared_shrinkage(solution.inverse).sum())
+    if not min(edf, squares) > 1e-10:
+        return 0.0
+    count = max(round(edf**2 / squares), 1)
+    return log_tail(statistic / scale, np.full(count, edf / count), residual_df)

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from edf_audit.engine.aliasing import aliased_columns, shortest
+from edf_audit.engine.bordered import Gram
 from edf_audit.engine.columns import Term, spans_of
 from edf_audit.engine.criteria import Criterion
 from edf_audit.engine.matrix import ModelMatrix, Weights
@@ -17,11 +18,9 @@ from edf_audit.engine.penalties import Penalties
 from edf_audit.engine.pirls import Anchor, IteratedSolution, Solution, expand, working_model
 from edf_audit.engine.response import Response
 from edf_audit.engine.search import Search, least_squares
-from edf_audit.engine.start import balanced_start
+from edf_audit.engine.start import first_parameters
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import Method
-
-_ALIASED = 1e20  # a relative penalty that holds a collinear column's coefficient at zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +60,8 @@ class Estimate:
     def solution(self) -> Solution:
         """The one to report."""
         solution = self.optimum.evaluation.solution.expected
-        if self.aliased.any() and self.problem.method == "GCV" and self.response.family.linear:
+        by_gcv = self.problem.method == "GCV" and self.response.family.linear
+        if by_gcv and self.aliased.any() and solution.has_dense_form:
             return shortest(solution, self.problem.terms, self.aliased, self.penalties.null)
         return solution
 
@@ -76,9 +76,7 @@ class Estimate:
 
     @property
     def lambdas(self) -> Array:
-        lambdas = self.problem.held.copy()
-        lambdas[np.isnan(lambdas)] = np.exp(self.rho)
-        return lambdas
+        return self.penalties.lambdas(self.rho)
 
 
 def solve(problem: Problem, start: Start) -> Estimate:
@@ -92,21 +90,20 @@ def solve(problem: Problem, start: Start) -> Estimate:
     gram = matrix.gram(weights)
     penalties, aliased = gather_penalties(problem.terms, problem.held, gram)
 
-    free = np.isnan(problem.held)
-    balanced = balanced_start(problem.terms, problem.spans, gram)[free] if free.any() else np.empty(0)
-    rho = balanced if start.rho is None else np.where(np.isfinite(start.rho[free]), start.rho[free], balanced)
+    given = np.full(len(problem.held), np.nan) if start.rho is None else start.rho
+    rho = first_parameters(problem.terms, gram, penalties, given)
     squares = expand(matrix, weights, gram, pseudo_data, penalties.total(rho))
     anchor = Anchor.at(squares.centre, gram, penalties.penalised)
     search = Search(matrix, penalties, anchor)
 
     criterion = Criterion(problem.method, response.n, response.scale, problem.gamma, response.saturated)
     if response.family.linear:
-        wary = problem.method == "GCV"
-        optimum = least_squares(squares, penalties, criterion, rho, wary=wary)
+        by_gcv = problem.method == "GCV"
+        optimum = least_squares(squares, penalties, criterion, rho, steepest_if_nonconvex=by_gcv)
         # GCV's valleys can lie close together. A given start, such as a saved fit's, stays in its own.
-        afresh = wary and (rho == balanced).any()
+        afresh = by_gcv and not np.isfinite(given[np.isnan(penalties.held)]).all()
         if afresh and (beyond := deeper_neighbour(optimum)) is not None:
-            optimum = least_squares(squares, penalties, criterion, beyond, wary=wary)
+            optimum = least_squares(squares, penalties, criterion, beyond, steepest_if_nonconvex=True)
     elif problem.method == "fREML" and not response.family.estimates_theta:
         optimum = search.working_models(squares, criterion, rho, response)
     else:
@@ -122,19 +119,11 @@ def solve(problem: Problem, start: Start) -> Estimate:
     return Estimate(problem, matrix, penalties, aliased, optimum, response, eta)
 
 
-def gather_penalties(terms: Sequence[Term], held: Array, gram: Array) -> tuple[Penalties, Array]:
+def gather_penalties(terms: Sequence[Term], held: Array, gram: Gram) -> tuple[Penalties, Array]:
     """The penalties of all terms, and the aliased columns, which only unpenalised ones can be."""
-    stacked = np.zeros((len(gram), len(held)))
-    rows = spans_of([term.block.columns for term in terms])
-    columns = spans_of([term.penalties.shape[1] for term in terms])
-    for term, row, column in zip(terms, rows, columns, strict=True):
-        stacked[row, column] = term.penalties
-    free = np.isnan(held)
-    penalties = Penalties(stacked[:, free], stacked[:, ~free] @ held[~free])
+    penalties = Penalties.of(terms, held)
     aliased = aliased_columns(gram, penalties.null, terms[0].block.columns)
-    if aliased.any():
-        penalties = replace(penalties, fixed=penalties.fixed + aliased * _ALIASED * (1 + gram.diagonal()))
-    return penalties, aliased
+    return penalties.pinned(aliased, gram) if aliased.any() else penalties, aliased
 
 
 def _first_working_model(problem: Problem, response: Response, eta: Array | None) -> tuple[Weights, Array]:

@@ -8,29 +8,42 @@ so that the search ends in the minimum that the model's author would have seen.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from edf_audit.engine.columns import Term
+from edf_audit.engine.bordered import Gram
+from edf_audit.engine.columns import Term, spans_of
+from edf_audit.engine.penalties import Penalties
 from edf_audit.model.frame import Array
 
 _FIRST_EDF_SHARE = 0.4
 _DECADES = 10.0 ** np.arange(-12, 13)
 
 
-def balanced_start(terms: Sequence[Term], spans: Sequence[slice], gram: Array) -> Array:
+def first_parameters(terms: Sequence[Term], gram: Gram, penalties: Penalties, given: Array) -> Array:
+    """ρ, from the log λ ``given`` for every penalty of every term, which is NaN where none is known."""
+    if not np.isfinite(given[np.isnan(penalties.held)]).all():
+        given = np.where(np.isfinite(given), given, _balanced(terms, gram))
+    return penalties.parameters(given)
+
+
+def _balanced(terms: Sequence[Term], gram: Gram) -> Array:
     """log λ for every penalty of every term."""
     lambdas: list[float] = []
     data, penalty = [np.empty(0)], [np.empty(0)]
-    for term, span in zip(terms, spans, strict=True):
+    diagonal = gram.diagonal()
+    for term, span in zip(terms, spans_of([term.block.columns for term in terms]), strict=True):
         if not term.penalties.size:
             lambdas += [1.0] * term.penalties.shape[1]
             continue
-        information, diagonals = gram[span, span].diagonal(), term.penalties
+        information, diagonals = diagonal[span], term.penalties
         if term.native is not None and term.native.shape[0] == term.native.shape[1]:
             back = np.linalg.inv(term.native)
             information = np.einsum("ij,ij->j", back, gram[span, span] @ back)
             diagonals = (back * back).T @ term.penalties
+            if term.coupling is not None:
+                diagonals = replace(term.coupling, root=term.coupling.root @ back).diagonals
         acts = diagonals > 1e-13 * diagonals.max(axis=0)
         ratio = (information @ acts) / np.maximum(diagonals.sum(axis=0), 1e-300)
         ratio = np.where(ratio > 0, ratio, 1.0)

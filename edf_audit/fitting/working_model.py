@@ -23,7 +23,7 @@ from edf_audit.engine.pirls import IteratedSolution, LeastSquares, Solution, wor
 from edf_audit.engine.search import least_squares
 from edf_audit.engine.solver import gather_penalties, spans_of
 from edf_audit.engine.spectrum import Spectrum
-from edf_audit.engine.start import balanced_start
+from edf_audit.engine.start import first_parameters
 from edf_audit.fitting.fit import Fit
 from edf_audit.fitting.model import Model
 from edf_audit.model.frame import Array
@@ -118,6 +118,7 @@ class WorkingModel:
         bench = cls(model, data - terms[0].block.times(level), weights, scale)
         if not isinstance(solution, IteratedSolution) or solution.working.fisher is solution.working:
             spans = dict(zip(terms, estimate.problem.spans, strict=True))
+            solution = solution.dense
             bench._crosses = {(a, b): solution.gram[spans[a], spans[b]] for a in terms for b in terms}
         return bench
 
@@ -136,16 +137,16 @@ class WorkingModel:
         penalties, _ = gather_penalties(terms, held, gram)
         counts = spans_of([term.penalties.shape[1] for term in terms])
         given = [*start, *[None] * len(terms)][: len(terms)]
-        rho = np.zeros(len(held))
-        if any(lambdas is None for lambdas in given):
-            rho = balanced_start(terms, spans_of([term.block.columns for term in terms]), gram)
+        rho = np.full(len(held), np.nan)
         for span, lambdas in zip(counts, given, strict=True):
             if lambdas is not None:
                 rho[span] = np.log(np.maximum(lambdas, 1e-300))
         squares = LeastSquares(gram, np.zeros(len(gram)), self._score(terms), self._total)
         criterion = Criterion("REML", self.n, self.scale, self.model.spec.gamma)
-        optimum = least_squares(squares, penalties, criterion, rho[np.isnan(held)], _TOLERANCE)
-        held[np.isnan(held)] = np.exp(optimum.parameters)
+        optimum = least_squares(
+            squares, penalties, criterion, first_parameters(terms, gram, penalties, rho), _TOLERANCE
+        )
+        held = penalties.lambdas(optimum.parameters)
         best = optimum.evaluation
         value = best.value - _null_volume(gram, penalties.null)
         lambdas_by_term = tuple(held[span] for span in counts)
@@ -169,9 +170,9 @@ class WorkingModel:
         shared = others.factor.half_solve(np.vstack([self.cross(other, term) for other in others.terms]))
         squares = self._integrate_out(others, term, shared)
         criterion = Criterion("REML", self.n - gamma * others.null_dim, self.scale, gamma)
-        penalties = Penalties(term.penalties, np.zeros(term.block.columns))
+        penalties = Penalties.of([term], np.full(term.penalties.shape[1], np.nan))
         rho = _centre_of_scan(self.cross(term, term), term.penalties)
-        spectrum = Spectrum(squares.gram, penalties.total(rho))
+        spectrum = Spectrum(np.asarray(squares.gram), penalties.total(rho).diagonal())
         components = spectrum.components(squares.score)
         explained = (components**2 / spectrum.diagonal(_SCAN)).sum(axis=1)
         misfits = np.maximum(squares.deviance - explained, 1e-14 * squares.deviance)
@@ -189,7 +190,7 @@ class WorkingModel:
                 solution.deviance,
                 solution.coefficients,
             )
-        value -= _null_volume(squares.gram, penalties.null)
+        value -= _null_volume(np.asarray(squares.gram), penalties.null)
         risk = deviance / noise + 2 * edf
         aic = risk if self.scale else self.n * np.log(max(deviance, 1e-300)) / gamma + 2 * edf
         return SmoothAtK(
@@ -243,10 +244,10 @@ class WorkingModel:
     def _others(self, trial: WorkingFit, index: int) -> _Others:
         if index not in trial.others:
             solution = trial.solution
-            keep = np.ones(len(solution.penalty), dtype=bool)
+            keep = np.ones(len(solution.gram), dtype=bool)
             keep[trial.spans[index + 1]] = False
             terms = (*trial.terms[: index + 1], *trial.terms[index + 2 :])
-            factor = Cholesky(solution.gram[keep][:, keep], solution.penalty[keep])
+            factor = Cholesky(solution.gram[np.ix_(keep, keep)], solution.penalty.diagonal()[keep])
             null_dim = int((keep & ~trial.penalties.penalised).sum())
             trial.others[index] = _Others(terms, factor, factor.half_solve(self._score(terms)), null_dim)
         return trial.others[index]

@@ -59,9 +59,9 @@ def test_the_fit_is_that_of_qr(kind, basis, rows):
     x, z = awkward_covariates(kind, rng, rows)
     y = np.sin(9 * x.argsort().argsort() / rows) + 0.2 * rng.normal(size=rows)
     fit = model_of(f'y ~ s(x, bs="{basis}", k=40) + s(z, bs="{basis}", k=40)', {"x": x, "z": z, "y": y}).fit()
-    q = np.linalg.qr(np.vstack([fit.estimate.matrix.dense(), np.diag(np.sqrt(fit.solution.penalty))]))[0][
-        :rows
-    ]
+    q = np.linalg.qr(
+        np.vstack([fit.estimate.matrix.dense(), np.diag(np.sqrt(fit.solution.penalty.diagonal()))])
+    )[0][:rows]
     assert fit.converged
     assert fit.edf_total == approx((q * q).sum(), abs=1e-4)
     np.testing.assert_allclose(fit.linear_predictor, q @ (y @ q), atol=1e-5)

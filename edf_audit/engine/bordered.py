@@ -1,0 +1,238 @@
+"""Matrices of a model in which most coefficients belong to one level of a factor.
+
+Coefficients of different levels share no rows, so X'WX is block diagonal but for a border of the coefficients
+that are common to all. Its inverse is block diagonal plus a matrix whose rank is the width of that border.
+Both take memory linear in the levels, and both answer to the operations of an array that the engine uses.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from edf_audit.engine.columns import row_chunks
+from edf_audit.model.frame import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    local: Array  # groups x width: the coefficients of each group, padded with -1
+    border: Array
+
+    @cached_property
+    def filled(self) -> Array:
+        return self.local >= 0
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.filled.sum()) + len(self.border)
+
+    @cached_property
+    def places(self) -> tuple[Array, Array]:
+        """Each coefficient's group, or -1 in the border, and its position there."""
+        groups, slots = np.meshgrid(*map(np.arange, self.local.shape), indexing="ij")
+        count = len(self.border)
+        return self.joined(groups, np.full(count, -1)), self.joined(slots, np.arange(count))
+
+    def grouped(self, values: Array) -> Array:
+        """The local coefficients' entries or rows, by group, with zeros for the padding."""
+        result = values.take(self.local, axis=0)
+        result[~self.filled] = 0
+        return result
+
+    def joined(self, local: Array, border: Array) -> Array:
+        result = np.empty((self.size + 1, *border.shape[1:]), dtype=border.dtype)  # the last takes padding
+        result[self.local], result[self.border] = local, border
+        return result[:-1]
+
+
+def batch_product(left: Array, right: Array) -> Array:
+    """``left[g] @ right[g]`` for every group. Random intercepts have blocks too small for BLAS."""
+    return left * right if left.shape[2] == 1 else left @ right
+
+
+@dataclass(frozen=True, eq=False)
+class _Structured(ABC):
+    layout: Layout
+    blocks: Array  # groups x width x width
+
+    __array_ufunc__ = None  # so that ``array @ self`` comes here
+
+    def __len__(self) -> int:
+        return self.layout.size
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        return self[:, :]
+
+    def __matmul__(self, right: Array) -> Array:
+        return self._times(right.reshape(len(right), -1)).reshape(right.shape)
+
+    def __rmatmul__(self, left: Array) -> Array:
+        return (self @ left.T).T
+
+    def __getitem__(self, key: tuple[slice | Array, ...]) -> Array:
+        """A submatrix, by slices or ``np.ix_``."""
+        rows, columns = (
+            np.arange(*each.indices(len(self))) if isinstance(each, slice) else each.ravel() for each in key
+        )
+        return self._outside_blocks(rows, columns) + self._in_blocks(rows[:, None], columns)
+
+    @abstractmethod
+    def _times(self, right: Array) -> Array: ...
+
+    @abstractmethod
+    def _outside_blocks(self, rows: Array, columns: Array) -> Array: ...
+
+    def _in_blocks(self, rows: Array, columns: Array) -> Array:
+        group, slot = self.layout.places
+        same = (group[rows] == group[columns]) & (group[rows] >= 0)
+        rows, columns = (np.broadcast_to(each, same.shape)[same] for each in (rows, columns))
+        entries = np.zeros(same.shape)
+        entries[same] = self.blocks[group[rows], slot[rows], slot[columns]]
+        return entries
+
+
+@dataclass(frozen=True, eq=False)
+class Bordered(_Structured):
+    """[[diag(blocks), edge], [edge', corner]], with rows and columns placed by ``layout``."""
+
+    edge: Array  # groups x width x border
+    corner: Array
+
+    def diagonal(self) -> Array:
+        return self.layout.joined(self.blocks.diagonal(axis1=1, axis2=2), self.corner.diagonal())
+
+    def plus_diagonal(self, values: Array) -> Bordered:
+        blocks, slots = self.blocks.copy(), np.arange(self.blocks.shape[1])
+        blocks[:, slots, slots] += self.layout.grouped(values)
+        return replace(self, blocks=blocks, corner=self.corner + np.diag(values[self.layout.border]))
+
+    def _times(self, right: Array) -> Array:
+        local, border = self.layout.grouped(right), right[self.layout.border]
+        edge = flattened(self.edge)
+        return self.layout.joined(
+            batch_product(self.blocks, local) + (edge @ border).reshape(local.shape),
+            edge.T @ flattened(local) + self.corner @ border,
+        )
+
+    def _outside_blocks(self, rows: Array, columns: Array) -> Array:
+        group, slot = self.layout.places
+        entries = np.zeros((len(rows), len(columns)))
+        for part, first, second in ((entries, rows, columns), (entries.T, columns, rows)):
+            local, border = group[first] >= 0, group[second] < 0
+            at = first[local, None]
+            part[np.ix_(local, border)] = self.edge[group[at], slot[at], slot[second[border]]]
+        top, side = group[rows] < 0, group[columns] < 0
+        entries[np.ix_(top, side)] = self.corner[np.ix_(slot[rows[top]], slot[columns[side]])]
+        return entries
+
+
+@dataclass(frozen=True, eq=False)
+class BlocksPlusLowRank(_Structured):
+    """diag(blocks) + left right', which is symmetric. It may have further rows, after the layout's."""
+
+    left: Array
+    right: Array
+
+    def __len__(self) -> int:
+        return len(self.left)
+
+    def diagonal(self) -> Array:
+        own = np.zeros(len(self) + 1)
+        own[self.layout.local] = self.blocks.diagonal(axis1=1, axis2=2)
+        return own[:-1] + np.einsum("ij,ij->i", self.left, self.right)
+
+    def part(self, span: slice) -> BlocksPlusLowRank:
+        """The submatrix of some consecutive coefficients."""
+        local, border = self.layout.local, self.layout.border
+        inside = (local >= span.start) & (local < span.stop)
+        layout = Layout(
+            np.where(inside, local - span.start, -1),
+            border[(border >= span.start) & (border < span.stop)] - span.start,
+        )
+        return BlocksPlusLowRank(layout, self.blocks, self.left[span], self.right[span])
+
+    def on_blocks(self, layout: Layout) -> Array:
+        """The entries within each group of ``layout``; those of its padding mean nothing."""
+        own = self.blocks
+        if layout is not self.layout:
+            own = self._in_blocks(layout.local[:, :, None], layout.local[:, None, :])
+        return own + self._low_rank_on(layout)
+
+    def sandwich(self, weights: Array) -> BlocksPlusLowRank:
+        """V diag(w) V for V = B + UU', which is BwB + FU' + UF' with F = BwU + U(U'wU)/2."""
+        weighted = self.left * weights[:, None]
+        half = self._blocks_times(weighted) + self.left @ (self.left.T @ weighted / 2)
+        blocks = batch_product(self.blocks * self.layout.grouped(weights)[:, None, :], self.blocks)
+        return BlocksPlusLowRank(
+            self.layout, blocks, np.hstack([half, self.left]), np.hstack([self.left, half])
+        )
+
+    def pair_traces(self, other: BlocksPlusLowRank, weights: Array, supports: Sequence[Array]) -> Array:
+        """tr(A D_i B D_j) for every two columns of ``weights`` as diagonals, which are zero off ``supports``.
+
+        The low-rank parts L R' and M N' give the inner product of L'D_i M with R'D_j N.
+        """
+        mine = self._low_rank_on(self.layout)
+        theirs = mine if other is self else other._low_rank_on(self.layout)
+        within = self.blocks * (other.blocks + theirs) + mine * other.blocks
+        local = self.layout.grouped(weights)
+        traces = flattened(local).T @ flattened(batch_product(within, local))
+
+        def moments(first: Array, second: Array) -> Array:
+            result = np.empty((len(supports), first.shape[1] * second.shape[1]))
+            for j, rows in enumerate(supports):
+                result[j] = ((first[rows] * weights[rows, j, None]).T @ second[rows]).ravel()
+            return result
+
+        for at in row_chunks(self.left.shape[1], len(supports) * other.left.shape[1] // 32, least=1):
+            left = moments(self.left[:, at], other.left)
+            same = self.left is self.right and other.left is other.right
+            traces += left @ (left if same else moments(self.right[:, at], other.right)).T
+        return traces
+
+    def _low_rank_on(self, layout: Layout) -> Array:
+        left = layout.grouped(self.left)
+        right = left if self.right is self.left else layout.grouped(self.right)
+        if left.shape[1] == 1:
+            return np.einsum("gaj,gbj->gab", left, right)
+        return left @ right.transpose(0, 2, 1)
+
+    def _blocks_times(self, right: Array) -> Array:
+        result = np.zeros((len(self) + 1, right.shape[1]))
+        result[self.layout.local] = batch_product(self.blocks, self.layout.grouped(right))
+        return result[:-1]
+
+    def _times(self, right: Array) -> Array:
+        return self._blocks_times(right) + self.left @ (self.right.T @ right)
+
+    def _outside_blocks(self, rows: Array, columns: Array) -> Array:
+        return self.left[rows] @ self.right[columns].T
+
+
+Gram: TypeAlias = Array | Bordered
+Inverse: TypeAlias = Array | BlocksPlusLowRank
+
+
+def flattened(grouped: Array) -> Array:
+    return grouped.reshape(grouped.shape[0] * grouped.shape[1], *grouped.shape[2:])
+
+
+def plus_diagonal(gram: Gram, values: Array) -> Gram:
+    if isinstance(gram, Bordered):
+        return gram.plus_diagonal(values)
+    total = gram.copy()
+    total.flat[:: len(total) + 1] += values
+    return total
+
+
+def submatrix(matrix: Inverse, span: slice) -> Inverse:
+    """``matrix[span, span]``, which keeps its structure if it is large."""
+    if isinstance(matrix, BlocksPlusLowRank) and span.stop - span.start > sum(matrix.blocks.shape[1:]):
+        return matrix.part(span)
+    return matrix[span, span]
