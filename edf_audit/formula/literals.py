@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from edf_audit.formula.names import suggestion
-from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, deparse
+from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, combined, deparse
 
 _NAMED = {"T": True, "F": False, "True": True, "False": False, "pi": math.pi}
 _MAX_RANGE = 10_000
@@ -33,6 +33,23 @@ def literal(node: Node) -> Any:
         case Call(":", (first, last)) if 0 <= number(last) - number(first) < _MAX_RANGE:
             return tuple(number(first) + step for step in range(int(number(last) - number(first)) + 1))
     raise Mistake(f"Write the value itself here, in quotes if it is text, not {deparse(node)}", node.span)
+
+
+def as_node(value: Any) -> Node:
+    """The reverse of ``literal``. An empty tuple is NA, which mgcv reads as the default."""
+    if isinstance(value, dict):
+        return Call("list", (), tuple((key, as_node(item)) for key, item in value.items()))
+    if isinstance(value, list):
+        return Call("list", tuple(map(as_node, value)))
+    return combined(value or (math.nan,)) if isinstance(value, tuple) else Constant(value)
+
+
+def is_literal(node: Node) -> bool:
+    try:
+        literal(node)
+    except Mistake:
+        return False
+    return True
 
 
 def vector(node: Node) -> tuple[Any, ...]:

@@ -30,6 +30,7 @@ BINARY = {
 UNARY = {"~": 1, "!": 4, "+": 10, "-": 10}
 
 _UNSPACED = frozenset({"/", "^", ":", "%%", "%/%", "$", "::"})
+_USER_OPERATOR = re.compile(r"%[\w<>*+/$|&!.-]*%")
 _RESERVED = re.compile(
     "if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA(_(integer|real|character|complex)_)?"
 )
@@ -68,6 +69,8 @@ class Sum:
 
 
 Node: TypeAlias = Constant | Name | Call | Sum
+
+EMPTY = Name("")  # an argument that is left out, as in x[i, ]
 
 
 class Mistake(Exception):
@@ -117,23 +120,57 @@ def column_name(node: Node) -> str:
 def deparse(node: Node) -> str:
     match node:
         case Name(name):
-            return quote_name(name)
+            return name and quote_name(name)
         case Constant(value):
             return _constant(value)
         case Sum(first, rest):
-            return deparse(first) + "".join(f" {sign} {deparse(part)}" for sign, part in rest)
+            later = (f" {sign} {_operand(part, BINARY[sign] + 1, last=True)}" for sign, part in rest)
+            return _operand(first, BINARY["+"]) + "".join(later)
         case Call("(", (inner,), ()):
             return f"({deparse(inner)})"
-        case Call("[" | "[[" as bracket, (whole, *indices), ()):
-            return f"{deparse(whole)}{bracket}{', '.join(map(deparse, indices))}{']' * len(bracket)}"
+        case Call("[" | "[[" as bracket, (whole, *indices), keywords):
+            return f"{_operand(whole, BINARY['$'])}{bracket}{_listed(indices, keywords)}{']' * len(bracket)}"
+        case Call("function", (body,), formals):
+            listed = (quote_name(key) + f" = {deparse(value)}" * (value != EMPTY) for key, value in formals)
+            return f"function({', '.join(listed)}) {deparse(body)}"
+        case Call("<-", (target, value), ()):
+            return f"{deparse(target)} <- {deparse(value)}"
+        case Call("{", statements, ()):
+            return f"{{{'; '.join(map(deparse, statements))}}}"
         case Call(operator, (operand,), ()) if operator in UNARY:
-            return operator + deparse(operand)
-        case Call(operator, (left, right), ()) if operator in BINARY:
-            gap = "" if operator in _UNSPACED else " "
-            return f"{deparse(left)}{gap}{operator}{gap}{deparse(right)}"
-    parts = [deparse(argument) for argument in node.arguments]
-    parts += [f"{quote_name(key)} = {deparse(value)}" for key, value in node.keywords]
-    return f"{'::'.join(map(quote_name, node.function.split('::')))}({', '.join(parts)})"
+            return operator + _operand(operand, UNARY[operator], last=True)
+        case Call(operator, (left, right), ()) if binding := _infix(operator):
+            gap, to_right = "" if operator in _UNSPACED else " ", operator == "^"
+            sides = _operand(left, binding + to_right), _operand(right, binding + (not to_right), last=True)
+            return f"{gap}{operator}{gap}".join(sides)
+    function = "::".join(map(quote_name, node.function.split("::")))
+    return f"{function}({_listed(node.arguments, node.keywords)})"
+
+
+def _listed(arguments: Sequence[Node], keywords: Sequence[tuple[str, Node]]) -> str:
+    named = (f"{quote_name(key)} = {deparse(value)}" if key else deparse(value) for key, value in keywords)
+    return ", ".join([*map(deparse, arguments), *named])
+
+
+def _infix(operator: str) -> int:
+    """How tightly a binary operator binds; zero for any other function."""
+    return BINARY["%in%"] if _USER_OPERATOR.fullmatch(operator) else BINARY.get(operator, 0)
+
+
+def _operand(node: Node, least: int, last: bool = False) -> str:
+    """In brackets if it binds less tightly than ``least``, as it may in a tree that a program built."""
+    match node:
+        case Sum():
+            binding = BINARY["+"]
+        case Call("function" | "<-"):
+            binding = 0
+        case Call(operator, (_,), ()) if operator in UNARY and not last:
+            binding = UNARY[operator]
+        case Call(operator, (_, _), ()):
+            binding = _infix(operator) or least
+        case _:
+            binding = least
+    return deparse(node) if binding >= least else f"({deparse(node)})"
 
 
 def quote_name(name: str) -> str:

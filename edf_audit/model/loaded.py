@@ -29,11 +29,15 @@ class TermSummary:
     resizable: bool = True  # False for a random effect, or any other term with no k to raise
     k_index: float | None = None  # only where a manuscript reports them
     k_check_p: float | None = None
+    k_assumed: bool = False  # a manuscript gave no k, so this is mgcv's default
 
     @property
     def heuristic_k(self) -> int | None:
         """The smallest k that meets the published rule of thumb, k ≥ 2·edf + 5."""
-        return math.ceil(2 * self.edf + 5) if self.edf is not None and self.resizable else None
+        if self.edf is None or not self.resizable:
+            return None
+        levels = max(self.columns // self.k[0], 1) if self.basis in ("fs", "sz") else 1  # k is for one level
+        return math.ceil(2 * self.edf / levels + 5)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class TableRows:
                     others[name] = without_unused_levels(column)
                 elif not isinstance(column, Factor) and np.isfinite(column).all():
                     others[name] = column
-        row_names = self.rows + 1 if model.row_names is None else model.row_names
+        row_names = self.table.row_names(self.rows) if model.row_names is None else model.row_names
         return replace(model, other_columns=others, row_names=row_names)
 
 

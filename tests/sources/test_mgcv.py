@@ -77,7 +77,7 @@ def test_a_model_that_cannot_be_refitted_keeps_its_edf(name, answer):
     assert [term.edf for term in model.summary.terms] == pytest.approx(answer["edf"])
     assert model.spec is None
     assert OBSTACLES[name] in model.obstacle
-    assert model.next_step.startswith("doubled <- gam")
+    assert model.next_step is None if name == "gamm_alone" else "doubled <- gam" in model.next_step
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,10 @@ def test_a_model_that_cannot_be_refitted_keeps_its_edf(name, answer):
     [
         ("adaptive", 'gam(y ~ s(x, bs = "ad", k = 24, m = 2), data = d)'),
         ("t2", "t2(x, z, k = c(5, 5))"),
-        ("gamm_random", "gamm(y ~ s(x, k = 12), family = gaussian, data = data, random = list(site = ~1))"),
+        (
+            "gamm_random",
+            "gamm(y ~ s(x, k = 12), family = gaussian, data = fit$gam$model, random = list(site = ~1))",
+        ),
         ("gamm_series", "correlation = nlme::corARMA(form = ~t | site, p = 2, q = 0)"),
         ("gamm4_random", "random = ~(1 | site)"),
     ],

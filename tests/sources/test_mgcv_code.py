@@ -27,15 +27,15 @@ def test_only_k_changes():
 def test_factors_are_declared_and_rho_needs_bam():
     model = load("y ~ s(x, by=g) + dose", factors=["dose"], rho=0.5, ar_start="start")
     assert code(model, (20,), (20,), (20,)) == (
-        "bam(y ~ s(x, by = g, k = 20) + dose, family = gaussian, data = transform(data, g = factor(g), "
-        'dose = factor(dose)), method = "REML", rho = 0.5, AR.start = as.logical(start))'
+        "bam(y ~ s(x, by = g, k = 20) + dose, family = gaussian, data = transform(data, dose = factor(dose), "
+        'g = factor(g)), method = "REML", rho = 0.5, AR.start = as.logical(start))'
     )
 
 
 def test_variables_that_are_gone_are_replaced_by_their_values():
     assert code(saved_models()["cc_ends"], (6,), (12,), sp=[(0.5,), (1234.56789,)]) == (
-        'gam(y ~ s(hour, bs = "cc", k = 6) + s(x, bs = "cr", k = 12), data = d, '
-        "knots = list(hour = c(0, 24)), sp = c(0.5, 1234.57))"
+        'gam(y ~ s(hour, bs = "cc", k = 6, sp = 0.5) + s(x, bs = "cr", k = 12, sp = 1234.57), data = d, '
+        "knots = list(hour = c(0, 24)))"
     )
 
 

@@ -1,98 +1,178 @@
-"""The R call that made a saved model. gamm and gamm4 keep none, so theirs is put together from the fit."""
+"""The R call that made a saved model, with values from the fit in place of variables that may be gone."""
 
 from __future__ import annotations
 
-import re
+from collections.abc import Sequence
 from contextlib import suppress
 
-from edf_audit.formula.code import FitCall, family_code
-from edf_audit.formula.tree import Call, Constant, Name, Node, Sum, walk
+from edf_audit.formula.code import ROW_ARGUMENTS, FitCall, by_margin, family_code, with_keywords
+from edf_audit.formula.family import DEFAULT_LINKS
+from edf_audit.formula.literals import as_node, is_literal
+from edf_audit.formula.tree import Call, Constant, Name, Node, combined
 from edf_audit.model.errors import UnsupportedError
+from edf_audit.model.spec.family import SIGNATURES
 from edf_audit.sources.containers.r.language import as_tree
 from edf_audit.sources.containers.r.objects import RObject
 from edf_audit.sources.mgcv.family import family_name, family_spec
+from edf_audit.sources.mgcv.mixed_call import gamm4_arguments, gamm_arguments
+from edf_audit.sources.mgcv.placeholders import is_lost
+from edf_audit.sources.mgcv.smooths import (
+    basis_name,
+    call_positions,
+    held_sp,
+    is_selected,
+    margins_of,
+    sizes_of,
+    variables_by_margin,
+)
 
 # Starting values and set-up that belong to the old k.
-_STALE = ("", "formula", "G", "fit", "in.out", "start", "coef")
+_STALE = ("", "formula", "G", "fit", "in.out", "start", "coef", "mustart", "etastart")
+_IMMATERIAL = (
+    "na.action",
+    "nthreads",
+    "cluster",
+    "chunk.size",
+    "gc.level",
+    "use.chol",
+    "samfrac",
+    "optimizer",
+)
+_SECOND_STAGE = ("method", "rho", "scale", "discrete", "sp")  # gam(G = ...) keeps the call that set G up
+_METHODS = {"GCV": "GCV.Cp", "UBRE": "GCV.Cp", "GACV": "GACV.Cp"}
 
 
-def fit_call(gam: RObject, mixed: RObject) -> FitCall:
+def fit_call(gam: RObject, mixed: RObject, fit: Node) -> FitCall:
+    """``fit`` is how code refers to ``gam``."""
+    formulas = (
+        [as_tree(formula) for formula in gam["formula"].elements()] if gam["formula"].kind == "list" else []
+    )
+    formula = Call("list", tuple(formulas)) if formulas else as_tree(gam["formula"])
     method = gam["method"].text()
-    if "mer." in method:
-        function, arguments = "gamm4::gamm4", _gamm4_arguments(gam, mixed)
-    elif method.startswith("lme.") or method == "PQL":
-        function, arguments = "gamm", _gamm_arguments(gam, mixed)
+    if "mer." in method or method.startswith("lme.") or method == "PQL":
+        function, own = ("gamm4::gamm4", gamm4_arguments) if "mer." in method else ("gamm", gamm_arguments)
+        weights = {"weights": Name("(weights)")} if gam["model"]["(weights)"] else {}
+        arguments = {
+            "family": _family(gam["family"], fit),
+            "data": Name("data"),
+            **weights,
+            **own(gam, mixed),
+        }
+        call = FitCall(function, formula, arguments)
     else:
         function = "bam" if "bam" in gam.classes else "gam"
-        arguments = {key: as_tree(value, key) for key, value in gam["call"].items() if key not in _STALE}
-    if isinstance(arguments.get("family"), Name) or function.startswith("gamm"):
-        with suppress(UnsupportedError):  # the name may be a variable that is gone
-            arguments["family"] = family_code(
-                family_spec(gam["family"]), "extended.family" in gam["family"].classes
-            )
-    if function.startswith("gamm"):
-        weights = {"weights": Name("weights")} if gam["model"]["(weights)"] else {}
-        family = arguments.pop("family", Name(family_name(gam["family"])))
-        arguments = {"family": family, "data": Name("data"), **weights, **arguments}
-    formulas = gam["formula"].elements() if gam["formula"].kind == "list" else []
-    formula = Call("list", tuple(map(as_tree, formulas))) if formulas else as_tree(gam["formula"])
-    return FitCall(function, formula, arguments)
+        head = [as_tree(part) for part in gam["call"].elements()[:1]]
+        attached = head in ([], [Name(function)])
+        call = FitCall(function, formula, _arguments(gam, fit), attached)
+    return call.with_smooths(_settled_smooths(call, gam["smooth"].elements(), fit))
 
 
-def _gamm_arguments(gam: RObject, lme: RObject) -> dict[str, Node]:
-    """gamm hands each smooth to lme as a random effect named Xr, within a group of its own."""
-    effects = {
-        group: as_tree(effect.attribute("formula"))
-        for group, effect in lme["modelStruct"]["reStruct"].items()
+def is_two_stage(gam: RObject) -> bool:
+    return bool(gam["call"]["fit"]) and as_tree(gam["call"]["fit"]) not in (Constant(True), Name("T"))
+
+
+def member(whole: Node, *names: str) -> Node:
+    for name in names:
+        whole = Call("$", (whole, Name(name)))
+    return whole
+
+
+def _arguments(gam: RObject, fit: Node) -> dict[str, Node]:
+    given = {key: as_tree(value) for key, value in gam["call"].items() if key not in _STALE}
+    held = _held_settings(gam)
+    unsure = [key for key, node in given.items() if key in held and not is_literal(node)]
+    settled: dict[str, Node | None] = {key: held[key] for key in unsure}
+    if is_two_stage(gam):
+        settled |= {key: held[key] for key in (*_SECOND_STAGE, "gamma") if key in held}
+    if "family" in given and not _names_family(given["family"], gam["family"]):
+        settled["family"] = _family(gam["family"], fit)
+    for key in given.keys() - {*settled, *ROW_ARGUMENTS, "data", "subset"}:
+        if is_lost(given[key]):
+            stored = gam["call"][key].kind not in ("symbol", "call")
+            settled[key] = member(fit, "call", key) if stored else _replacement(key, fit)
+    return {key: node for key, node in {**given, **settled}.items() if node and node != Constant(None)}
+
+
+def _replacement(key: str, fit: Node) -> Node | None:
+    """For an argument that was passed on as ``...``. What the fit does not hold, the user has to define."""
+    return None if key in _IMMATERIAL else member(fit, key) if key == "control" else Name(key)
+
+
+def _held_settings(gam: RObject) -> dict[str, Node | None]:
+    """None is the default."""
+    method, smooths = gam["method"].text(), gam["smooth"].elements()
+    rho, scale = gam["AR1.rho"].number(0), gam["sig2"].number(1)
+    unit = family_name(gam["family"]) in ("poisson", "binomial")
+    if gam["scale.estimated"].number(1):
+        scale = -1.0 if unit else 0.0
+    elif scale == 1 and family_name(gam["family"]) != "gaussian":
+        scale = 0.0
+    sp = [value for smooth in smooths for value in held_sp(smooth) or [-1.0] * len(smooth["S"].elements())]
+    return {
+        "method": Constant(_METHODS.get(method, method)),
+        "select": Constant(True) if any(map(is_selected, smooths)) else None,
+        "rho": Constant(rho) if rho else None,
+        "scale": Constant(scale) if scale else None,
+        "discrete": Constant(True) if gam["dinfo"] else None,
+        "sp": combined(sp) if max(sp, default=-1) >= 0 else None,
     }
-    own = {group for group, formula in effects.items() if any(map(_is_smooth_effect, walk(formula)))}
-    arguments: dict[str, Node] = {}
-    if random := [(group, effects[group]) for group in reversed(effects) if group not in own]:
-        arguments["random"] = Call("list", (), tuple(random))
-    for key, part in (("correlation", "corStruct"), ("weights", "varStruct")):
-        structure = lme["modelStruct"][part]
-        if structure.classes and structure.classes[0] != "varFixed":  # which is how prior weights are passed
-            orders = [
-                (name, Constant(structure.attribute(name).number(0)))
-                for name in "pq"
-                if structure.attribute(name)
-            ]
-            form = _without_groups(as_tree(structure.attribute("formula")), own)
-            arguments[key] = Call(f"nlme::{structure.classes[0]}", (), (("form", form), *orders))
-    if gam["method"].text() == "lme.REML":
-        arguments["method"] = Constant("REML")
-    return arguments
 
 
-def _is_smooth_effect(node: Node) -> bool:
-    return isinstance(node, Name) and re.fullmatch(r"Xr(\.\d+)*", node.name) is not None
+def _names_family(node: Node, family: RObject) -> bool:
+    """Whether the call says all there is to say of the family, as ``poisson`` does and ``fam`` does not."""
+    known = {*DEFAULT_LINKS, *SIGNATURES, "negbin", "Tweedie", family_name(family)}
+    match node:
+        case Constant(str()):
+            return True
+        case Name(name) | Call("::", (_, Name(name))):
+            return name in known
+        case Call(function, arguments, keywords) if function.rpartition("::")[2] in known:
+            links = [Name(link) for link in family["link"].texts()]
+            return all(is_literal(part) or part in links for part in (*arguments, *dict(keywords).values()))
+    return False
 
 
-def _without_groups(formula: Node, dropped: set[str]) -> Node:
-    """``~time | g/g.0/site`` as the user wrote it: ``~time | site``."""
-    match formula:
-        case Call("~", (Call("|", (covariate, groups)),)):
-            kept: list[Node] = [
-                node for node in walk(groups) if isinstance(node, Name) and node.name not in dropped
-            ]
-            while len(kept) > 1:
-                kept[:2] = [Call("/", tuple(kept[:2]))]
-            return Call("~", (Call("|", (covariate, kept[0])) if kept else covariate,))
-    return formula
+def _family(family: RObject, fit: Node) -> Node:
+    with suppress(UnsupportedError):
+        return family_code(family_spec(family), "extended.family" in family.classes)
+    return member(fit, "family")
 
 
-def _gamm4_arguments(gam: RObject, mer: RObject) -> dict[str, Node]:
-    """lme4 lists the columns of each grouping factor's effects; a smooth's are under its label."""
-    labels = tuple(smooth["label"].text() for smooth in gam["smooth"].elements())
-    terms: list[Node] = []
-    for group, columns in mer.attribute("cnms").items():
-        names = columns.texts()
-        if not group.startswith("Xr") and not any(name.startswith(labels) for name in names):
-            slopes = tuple(("+", Name(name)) for name in names if name != "(Intercept)")
-            terms.append(
-                Call("(", (Call("|", (Sum(Constant(float("(Intercept)" in names)), slopes), Name(group))),))
-            )
-    arguments: dict[str, Node] = {"REML": Constant(False)} if gam["method"].text() == "lmer.ML" else {}
-    if terms:
-        arguments["random"] = Call("~", (Sum(terms[0], tuple(("+", term) for term in terms[1:])),))
-    return arguments
+def _settled_smooths(call: FitCall, smooths: Sequence[RObject], fit: Node) -> dict[int, Call]:
+    """A loop over k or bases leaves its variable with the last value, and a function leaves none."""
+    written, settled = call.smooths, {}
+    for index, (position, smooth) in enumerate(zip(call_positions(smooths), smooths, strict=True)):
+        if position < len(written) and position not in settled:
+            stored = Call("[[", (member(fit, "smooth"), Constant(index + 1.0)))
+            held = _held_keywords(written[position], smooth, stored)
+            unsure = [key for key, node in written[position].keywords if key in held and not is_literal(node)]
+            settled[position] = with_keywords(written[position], {key: held[key] for key in unsure})
+    return settled
+
+
+def _held_keywords(written: Call, smooth: RObject, stored: Node) -> dict[str, Node | None]:
+    firsts, margins = variables_by_margin(smooth), margins_of(smooth)
+    held: dict[str, Node | None] = {
+        "k": by_margin(written, dict(zip(firsts, map(float, sizes_of(smooth, 1)), strict=True))),
+        "bs": by_margin(written, dict(zip(firsts, map(basis_name, margins), strict=True))),
+        "sp": as_node(held_sp(smooth)) if held_sp(smooth) else None,
+        "id": as_tree(smooth["id"]),
+    }
+    if not smooth["margin"]:
+        held["m"] = as_tree(smooth["p.order"])
+        held["fx"] = Constant(not smooth["S"].elements())
+        if is_lost(dict(written.keywords).get("xt", Constant(None))):
+            held["xt"] = member(stored, "xt")
+    return held
+
+
+def frame_expressions(gam: RObject, call: FitCall) -> dict[str, Node]:
+    """The expression that made each column of the model frame. R's text for it may differ from ours."""
+    terms = gam["model"].attribute("terms") or gam["terms"]
+    nodes = [as_tree(variable) for variable in terms.attribute("variables").elements()[1:]]
+    names = terms.attribute("dataClasses").attribute("names").texts()
+    found = dict(zip(names, nodes, strict=False))
+    for key in ROW_ARGUMENTS:
+        if gam["model"][f"({key})"]:
+            found[f"({key})"] = call.arguments.get(key, Name(f"({key})"))
+    return found

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from edf_audit.formula.code import FitCall, family_code, smooth_calls
-from edf_audit.formula.literals import numbers
-from edf_audit.formula.r_names import for_mgcv
+from edf_audit.formula.code import FitCall, family_code
+from edf_audit.formula.names import matching_names
 from edf_audit.formula.tree import (
     Call,
     Constant,
-    Mistake,
+    Name,
     Node,
+    Sum,
     column_name,
     combined,
     deparse,
@@ -24,31 +24,134 @@ from edf_audit.formula.tree import (
 from edf_audit.model.frame import Factor, Frame, values
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.results import Cause, CauseName
-from edf_audit.model.spec import FamilySpec, MarginSpec, ModelSpec
+from edf_audit.model.revision import Derived, Revision
+from edf_audit.model.spec import FamilySpec, MarginSpec, ModelSpec, SmoothSpec
+from edf_audit.sources.mgcv.argument_code import revised_arguments, with_lambdas
+from edf_audit.sources.mgcv.data_code import STAND_IN, DataChanges, from_fit, from_table, syntactic
+from edf_audit.sources.mgcv.formula_code import Variables, revised_formula
 
 _Advice: TypeAlias = tuple[str, str | None]  # a sentence for R, and what does the same in edf-audit
 
 _LOOSER_FAMILY = {"poisson": "nb", "binomial": "quasibinomial", "nb": "tw"}
+_IN_FORMULA = ("log", "asinh", "at_most", "at_least")  # so that predict() takes the original column
+FIT = Name("fit")
 
 
 @dataclass(frozen=True)
 class RWriter:
     call: FitCall
-    from_table: bool = False  # so that its names may not be R's
+    variables: Mapping[str, Node]  # how the call writes each column of the model's frame
+    frame: Node | None = None  # the model frame of the original fit, if that holds one
+    names_table: bool = True  # whether the call's data can be evaluated again, rather than standing in
+    others: Mapping[str, str] = field(default_factory=dict)  # R's names for columns that the frame lacks
+    conversions: Mapping[str, Node] = field(default_factory=dict)  # columns that R reads as another type
+    renamed: frozenset[str] = frozenset()  # columns that have these names only after make.names()
 
     def code(self, model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None) -> str:
-        """The user's own call, with the k and the fixed λ of ``spec``."""
-        call = self.call
-        pairs = zip(spec.smooths, _spec(model).smooths, strict=True)
-        if any((new.sp, new.unpenalised) != (old.sp, old.unpenalised) for new, old in pairs):
-            call = call.holding({smooth.call: smooth.sp for smooth in spec.smooths if not smooth.unpenalised})
-        arguments = {key: node for key, node in call.arguments.items() if key != "knots"}
-        if knots := _knots(spec, model.frame or {}):
-            arguments["knots"] = Call("list", (), tuple(knots.items()))
-        if sp is not None and not call.function.startswith("gamm"):  # which have no such argument
-            arguments["sp"] = combined([float(f"{value:.6g}") for lambdas in sp for value in lambdas])
-        call = replace(call, arguments=arguments).resized(_sizes_to_write(model, spec))
-        return (for_mgcv(call) if self.from_table else call).code()
+        return self.revised(model, Revision(spec), sp)
+
+    def revised(self, model: LoadedModel, revision: Revision, sp: Sequence[tuple[float, ...]] | None) -> str:
+        """The user's own call, changed only where ``revision`` differs from their model."""
+        old, new = _spec(model), revision.spec
+        if sp is not None:
+            new = replace(
+                new, smooths=tuple(replace(s, sp=own) for s, own in zip(new.smooths, sp, strict=True))
+            )
+        variable, changes = self._derived(revision)
+        call = revised_formula(self.call, old, new, variable)
+        call = revised_arguments(call, old, replace(new, smooths=revision.spec.smooths), variable)
+        call = call.with_arguments({"knots": knots_code(new.smooths, model.frame or {}, variable)})
+        if not call.function.startswith("gamm") and _holds_other_lambdas(old, new):
+            call = with_lambdas(call, new, _penalty_counts(model, new))
+        return self.written(call, changes)
+
+    def written(self, call: FitCall, changes: DataChanges) -> str:
+        used = call.names | changes.names
+        conversions = {name: node for name, node in self.conversions.items() if name in used}
+        changes = replace(changes, added={**conversions, **changes.added})
+        if self.renamed & (call.names | changes.names):
+            call = call.with_arguments({"data": Call("data.frame", (call.arguments["data"],))})
+        if not self.names_table:
+            call = call.with_arguments({"data": STAND_IN})
+        if self.frame is not None and (not self.names_table or changes.moves_rows):
+            statements = from_fit(call, changes, self.frame, self.variables, {*self.others.values()})
+        else:
+            statements = from_table(call, changes)
+        nodes = [node for statement in statements for node in walk(statement)]
+        legend = ["fit is the original model"] * any(_is_part_of_fit(node) for node in nodes)
+        legend += ["data is the table that the model was fitted to"] * (
+            not self.names_table and STAND_IN in nodes
+        )
+        return "\n".join([*[f"# {', and '.join(legend)}"] * bool(legend), *map(deparse, statements)])
+
+    def _derived(self, revision: Revision) -> tuple[Variables, DataChanges]:
+        known = {name: Name(spelt) for name, spelt in self.others.items()} | dict(self.variables)
+
+        def variable(name: str) -> Node:
+            return next((known[found] for found in matching_names(name, [*known])), Name(name))
+
+        knotted = {n for s in revision.spec.smooths for m in s.margins if any(m.knots) for n in m.variables}
+        added, after = {}, {}
+        for column in revision.derived:
+            node = _expression(column, [variable(name) for name in column.of])
+            if column.function in _IN_FORMULA and column.name not in {
+                *knotted,
+                *revision.spec.errors.columns,
+            }:
+                known[column.name] = node
+            else:
+                known[column.name] = Name(syntactic(column.name))
+                (after if column.function == "first" else added)[syntactic(column.name)] = node
+        return variable, DataChanges(added, [variable(name) for name in revision.order], after)
+
+
+def _is_part_of_fit(node: Node) -> bool:
+    return isinstance(node, Call) and node.function == "$" and node.arguments[:1] == (FIT,)
+
+
+def _expression(column: Derived, of: Sequence[Node]) -> Node:
+    constant = Constant(column.constant)
+    match column.function:
+        case "log":
+            shift = ("+" if column.constant > 0 else "-", Constant(abs(column.constant)))
+            return Call("log", (Sum(of[0], (shift,)) if column.constant else of[0],))
+        case "asinh":
+            return Call("asinh", (Call("/", (of[0], constant)),))
+        case "interpolated":
+            xs, ys = (combined(part) for part in zip(*column.points, strict=True))
+            return Call("$", (Call("approx", (xs, ys, of[0]), (("rule", Constant(2.0)),)), Name("y")))
+        case "modulo":
+            return Call("%%", (of[0], constant))
+        case "at_most" | "at_least":
+            return Call("pmin" if column.function == "at_most" else "pmax", (of[0], constant))
+        case "factor" if len(of) > 1:
+            return Call("interaction", tuple(of), (("drop", Constant(True)),))
+        case "factor":
+            return Call("factor", tuple(of))
+    return Call("!", (Call("duplicated", (of[0] if len(of) == 1 else Call("data.frame", tuple(of)),)),))
+
+
+def _holds_other_lambdas(old: ModelSpec, new: ModelSpec) -> bool:
+    """The call's own ``sp`` has a value for every penalty, so it cannot outlast a change of terms."""
+    before, after = ([(s.sp, s.unpenalised) for s in spec.smooths] for spec in (old, new))
+    return before != after or old.select != new.select
+
+
+def _penalty_counts(model: LoadedModel, spec: ModelSpec) -> list[int]:
+    saved = zip(_spec(model).smooths, model.saved.sp if model.saved else (), strict=False)
+    known = {smooth.call: len(own) for smooth, own in saved if own} | {
+        s.call: len(s.sp) for s in spec.smooths if s.sp
+    }
+    return [0 if s.unpenalised else known.get(s.call, len(s.margins) + spec.select) for s in spec.smooths]
+
+
+def knots_code(smooths: Sequence[SmoothSpec], frame: Frame, variable: Variables) -> Node | None:
+    knots: dict[str, Node] = {}
+    for smooth in smooths:
+        for margin, k in zip(smooth.margins, smooth.k, strict=True):
+            for name, placed in _margin_knots(margin, k, frame).items() if any(margin.knots) else ():
+                knots[column_name(variable(name))] = combined(placed)
+    return Call("list", (), tuple(knots.items())) if knots else None
 
 
 def _formula(model: LoadedModel) -> Node:
@@ -65,33 +168,6 @@ def remedy(model: LoadedModel, cause: Cause) -> str:
 def _spec(model: LoadedModel) -> ModelSpec:
     assert model.spec is not None, "only a model that was refitted gets code"
     return model.spec
-
-
-def _sizes_to_write(model: LoadedModel, spec: ModelSpec) -> dict[int, dict[str, int]]:
-    """Those that changed, and those that the formula takes from a variable, which may be gone."""
-    from_variable = {i for i, call in enumerate(smooth_calls(_formula(model))) if not _has_plain_k(call)}
-    return {
-        smooth.call: {margin.variables[0]: k for margin, k in zip(smooth.margins, smooth.k, strict=True)}
-        for smooth, before in zip(spec.smooths, _spec(model).smooths, strict=True)
-        if smooth.k != before.k or smooth.call in from_variable
-    }
-
-
-def _has_plain_k(call: Call) -> bool:
-    try:
-        numbers(dict(call.keywords).get("k", Constant(None)))
-    except Mistake:
-        return False
-    return True
-
-
-def _knots(spec: ModelSpec, frame: Frame) -> dict[str, Node]:
-    knots: dict[str, Node] = {}
-    for smooth in spec.smooths:
-        for margin, k in zip(smooth.margins, smooth.k, strict=True):
-            if any(margin.knots):
-                knots |= {name: combined(placed) for name, placed in _margin_knots(margin, k, frame).items()}
-    return knots
 
 
 def _margin_knots(margin: MarginSpec, k: int, frame: Frame) -> dict[str, Sequence[float]]:

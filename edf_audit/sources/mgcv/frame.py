@@ -19,7 +19,7 @@ from edf_audit.formula.columns import (
 from edf_audit.formula.evaluate import evaluate
 from edf_audit.formula.names import matching_names
 from edf_audit.formula.parser import parse
-from edf_audit.formula.tree import Constant, Mistake, Name, Node, deparse, walk
+from edf_audit.formula.tree import Constant, Mistake, Name, Node, deparse
 from edf_audit.formula.variables import AR_START, WEIGHTS
 from edf_audit.model.errors import DataError, FormulaError, UnsupportedError
 from edf_audit.model.frame import Array, Column, Factor, Frame, row_count, take_rows
@@ -27,7 +27,9 @@ from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
 from edf_audit.sources.containers.r.objects import NUMERIC, RObject, damaged
 from edf_audit.sources.mgcv import summary as mgcv_summary
+from edf_audit.sources.mgcv.code import RWriter
 from edf_audit.sources.mgcv.contrasts import with_contrasts
+from edf_audit.sources.mgcv.table_code import with_other_columns
 from edf_audit.sources.table.read import Table, read_table
 from edf_audit.sources.table_rows import TableRows, design_names, matching_rows
 
@@ -87,9 +89,14 @@ def with_table(model: LoadedModel, gam: RObject, call: FitCall, options: ReadOpt
         group=options.group if options.group in lacking else None,
         space=[name for name in options.space if name in lacking],
     )
-    parts = [call.formula, *(call.arguments[key] for key in _ARGUMENT_COLUMNS if key in call.arguments)]
-    used = {node.name for part in parts for node in walk(part) if isinstance(node, Name)}
-    return kept.beside(replace(model, frame=kept.table.design_columns(wanted, kept.rows) | own | frame), used)
+    model = kept.beside(
+        replace(model, frame=kept.table.design_columns(wanted, kept.rows) | own | frame),
+        call.with_arguments({"subset": None}).names,
+    )
+    assert isinstance(model.writer, RWriter)
+    return replace(
+        model, writer=with_other_columns(model.writer, [*lacking, *model.other_columns], kept.table)
+    )
 
 
 def _table_rows(gam: RObject, call: FitCall, frame: Frame, options: ReadOptions) -> TableRows:
@@ -100,7 +107,7 @@ def _table_rows(gam: RObject, call: FitCall, frame: Frame, options: ReadOptions)
 
 def _holds_frame(gam: RObject) -> bool:
     stored = dict(gam["model"].items())
-    return all(name in stored and len(_raw(stored[name])) for name in _variables(gam))
+    return all(name in stored and has_rows(stored[name]) for name in _variables(gam))
 
 
 def response_name(gam: RObject) -> str:
@@ -131,8 +138,8 @@ def _variables(gam: RObject) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _raw(stored: RObject) -> Array | list[str | None]:
-    return stored.content if stored.kind in NUMERIC else stored.strings()
+def has_rows(stored: RObject) -> bool:
+    return bool(len(stored.content if stored.kind in NUMERIC else stored.strings()))
 
 
 def _column(stored: RObject, name: str) -> Column:

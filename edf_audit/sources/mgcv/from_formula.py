@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,11 +25,11 @@ from edf_audit.formula.variables import (
     numbered_group_notes,
 )
 from edf_audit.model.errors import DataError, FormulaError
-from edf_audit.model.frame import Array, Column, Factor, Frame, numeric
+from edf_audit.model.frame import Array, Column, Frame, numeric
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
 from edf_audit.model.spec import ErrorSpec, ModelSpec, ParametricSpec
-from edf_audit.sources.mgcv.code import RWriter
+from edf_audit.sources.mgcv.table_code import formula_writer
 from edf_audit.sources.table.read import Table, read_table
 from edf_audit.sources.table_rows import TableRows
 
@@ -69,9 +70,9 @@ def load_formula(formula: str, options: ReadOptions, name: str | None = None) ->
         frame=table.design_columns(options, rows) | frame,
         rows_dropped=len(table) - len(rows),
         notes=(*numbered_group_notes(spec, frame), *near_level_notes(frame)),
-        writer=RWriter(_fit_call(tree, spec, frame, options), from_table=True),
     )
-    return TableRows(table, rows).beside(model, _names_used(tree, options))
+    model = TableRows(table, rows).beside(model, _names_used(tree, options))
+    return replace(model, writer=formula_writer(_fit_call(tree, spec, options), model, table, options))
 
 
 def _check_settings(options: ReadOptions) -> None:
@@ -153,11 +154,11 @@ def _check_data(spec: ModelSpec, frame: Frame, rows: Array, options: ReadOptions
         raise DataError(f"'{name}' is zero in every row.")
 
 
-def _fit_call(tree: Node, spec: ModelSpec, frame: Frame, options: ReadOptions) -> FitCall:
+def _fit_call(tree: Node, spec: ModelSpec, options: ReadOptions) -> FitCall:
     """The call that fits this model in R. Only bam() has AR(1) errors."""
     arguments = {
         "family": family_code(spec.family, extended=not spec.family.ordinary),
-        "data": _data_code(tree, spec, frame, options),
+        "data": Name("data"),
         "method": Constant("GCV.Cp" if spec.method == "GCV" else spec.method),
     }
     if spec.weights:
@@ -170,15 +171,3 @@ def _fit_call(tree: Node, spec: ModelSpec, frame: Frame, options: ReadOptions) -
     if spec.errors.rho and options.ar_start:
         arguments["AR.start"] = Call("as.logical", (Name(options.ar_start),))
     return FitCall("bam" if spec.errors.rho or spec.method == "fREML" else "gam", tree, arguments)
-
-
-def _data_code(tree: Node, spec: ModelSpec, frame: Frame, options: ReadOptions) -> Node:
-    """R reads text as text, which a smooth or a binomial response cannot use."""
-    needed = {spec.response, *(name for smooth in spec.smooths for name in (*smooth.variables, smooth.by))}
-    conversions = {}
-    for node in walk(tree):
-        if isinstance(node, Name):
-            declared = any(matching_names(factor, [node.name]) for factor in options.factors)
-            if declared or (node.name in needed and isinstance(frame[node.name], Factor)):
-                conversions[node.name] = Call("factor", (node,))
-    return Call("transform", (Name("data"),), tuple(conversions.items())) if conversions else Name("data")

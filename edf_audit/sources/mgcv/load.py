@@ -3,26 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edf_audit.formula.code import FitCall
+from edf_audit.formula.literals import is_literal
+from edf_audit.formula.tree import Constant, Name
 from edf_audit.model.errors import DataError, EdfAuditError, FileError, UnsupportedError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
 from edf_audit.sources.containers.limits import MAX_MODELS, check_limit
 from edf_audit.sources.containers.r.objects import NULL, RObject
 from edf_audit.sources.containers.r.serial import read_r
-from edf_audit.sources.mgcv.call import fit_call
-from edf_audit.sources.mgcv.code import RWriter
-from edf_audit.sources.mgcv.frame import model_frame, with_table
-from edf_audit.sources.mgcv.smooths import call_positions, variables_by_margin
+from edf_audit.sources.mgcv.call import fit_call, frame_expressions, member
+from edf_audit.sources.mgcv.code import FIT, RWriter
+from edf_audit.sources.mgcv.doubled import doubled_fit
+from edf_audit.sources.mgcv.frame import has_rows, model_frame, with_table
+from edf_audit.sources.mgcv.placeholders import fitted_in_a_loop, names_its_rows
 from edf_audit.sources.mgcv.spec import check_refittable, model_spec, saved_fit
 from edf_audit.sources.mgcv.summary import model_summary
 
 _KINDS_SHOWN = 6
 _PATH_SHOWN = 200
+_WRAPPERS = {"train", "model_fit", "workflow"}  # of caret and tidymodels
+
+
+@dataclass(frozen=True)
+class _Found:
+    path: str
+    gam: RObject
+    mixed: RObject  # for gamm and gamm4, the mixed model beside it
+    inside: tuple[str, ...]  # the way to it from what the user thinks of as the model
 
 
 def load_mgcv(
@@ -36,10 +47,12 @@ def load_mgcv(
     models: list[LoadedModel] = []
     errors: dict[str, EdfAuditError] = {}
     found = list(_find_models(root))
-    for path, gam, mixed in found:
+    looped = fitted_in_a_loop([each.gam for each in found])
+    for index, each in enumerate(found):
+        path = each.path
         try:
             with np.errstate(all="ignore"):
-                model, error = _load(gam, mixed, name + path, options)
+                model, error = _load(each, name + path, options, index in looped)
         except FileError as unreadable:
             errors[path] = unreadable
             continue
@@ -57,13 +70,15 @@ def load_mgcv(
 
 
 def _load(
-    gam: RObject, mixed: RObject, name: str, options: ReadOptions
+    found: _Found, name: str, options: ReadOptions, looped: bool
 ) -> tuple[LoadedModel, DataError | None]:
     """The model, and the error if the user's table does not go with it."""
+    gam, mixed = found.gam, found.mixed
     summary = model_summary(gam)
-    call = fit_call(gam, mixed)
+    writer = _writer(found, options, looped)
+    call = writer.call
     dropped = gam["na.action"] or gam["model"].attribute("na.action")
-    model = LoadedModel(name, "mgcv", summary, rows_dropped=len(dropped.numbers()), writer=RWriter(call))
+    model = LoadedModel(name, "mgcv", summary, rows_dropped=len(dropped.numbers()), writer=writer)
     try:
         check_refittable(gam, mixed, call)
         frame = model_frame(gam, call, options)
@@ -71,35 +86,38 @@ def _load(
         saved = saved_fit(gam, frame)
         return with_table(replace(model, spec=spec, frame=frame, saved=saved), gam, call, options), None
     except (UnsupportedError, DataError) as error:
-        blocked = replace(model, obstacle=str(error), next_step=_doubled_fit(gam, model, call))
+        blocked = replace(
+            model, obstacle=str(error), next_step=doubled_fit(gam, mixed, summary, writer, options)
+        )
         return blocked, error if isinstance(error, DataError) else None
 
 
-def _doubled_fit(gam: RObject, model: LoadedModel, call: FitCall) -> str:
-    """R code for the first step of the check: twice the columns, so a tensor's margins share the factor."""
-    assert model.summary is not None
-    smooths = gam["smooth"].elements()
-    sizes = {}
-    for position, smooth, term in zip(call_positions(smooths), smooths, model.summary.terms, strict=True):
-        if term.resizable:
-            doubled = [int(np.ceil(k * 2 ** (1 / len(term.k)))) for k in term.k]
-            sizes[position] = dict(zip(variables_by_margin(smooth), doubled, strict=True))
-    fitted = "doubled$gam" if call.function.startswith("gamm") else "doubled"
-    return f"doubled <- {call.resized(sizes).code()}\nsummary({fitted})  # did any edf rise?"
+def _writer(found: _Found, options: ReadOptions, looped: bool) -> RWriter:
+    gam, fit = found.gam, member(FIT, *found.inside)
+    call = fit_call(gam, found.mixed, fit)
+    variables = frame_expressions(gam, call)
+    frame = member(fit, "model") if variables and all(has_rows(gam["model"][n]) for n in variables) else None
+    if frame is None and isinstance(options.weights, str):
+        call = call.with_arguments({"weights": Name(options.weights)})
+    if options.gamma != 1 and not is_literal(call.arguments.get("gamma", Constant(None))):
+        call = call.with_arguments({"gamma": Constant(options.gamma)})
+    names_table = names_its_rows(gam) and not (looped or found.inside)
+    return RWriter(call, variables, frame, names_table)
 
 
-def _find_models(root: RObject) -> Iterator[tuple[str, RObject, RObject]]:
-    """Each model with its path and, for gamm and gamm4, the mixed model beside it."""
-    pending, seen, count = [("", root, NULL)], set(), 0
+def _find_models(root: RObject) -> Iterator[_Found]:
+    pending: list[tuple[str, RObject, RObject, tuple[str, ...] | None]] = [("", root, NULL, None)]
+    seen, count = set(), 0
     while pending:
-        path, value, parent = pending.pop()
+        path, value, parent, inside = pending.pop()
         if id(value) in seen:
             continue
         seen.add(id(value))
         if "gam" in value.classes:
             count += 1
             check_limit(count, MAX_MODELS, "models in one file")
-            yield path, value, (parent["lme"] or parent["mer"]) if path.endswith("$gam") else NULL
+            mixed = (parent["lme"] or parent["mer"]) if path.endswith("$gam") else NULL
+            yield _Found(path, value, mixed, inside or ("gam",) * bool(mixed))
             continue
         children = [
             (f"${key}" if key else f"[[{i}]]", child)
@@ -112,7 +130,11 @@ def _find_models(root: RObject) -> Iterator[tuple[str, RObject, RObject]]:
                 for key, child in (value.attributes or {}).items()
                 if _may_hold_models(child)
             ]
-        pending += [((path + step)[-_PATH_SHOWN:], child, value) for step, child in reversed(children)]
+        if inside is None and _WRAPPERS & {*value.classes}:
+            inside = ()
+        for step, child in reversed(children):
+            steps = None if inside is None else (*inside, step[1:])[:_PATH_SHOWN]
+            pending.append(((path + step)[-_PATH_SHOWN:], child, value, steps))
 
 
 def _may_hold_models(value: RObject) -> bool:

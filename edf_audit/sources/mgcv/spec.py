@@ -55,7 +55,8 @@ def check_refittable(gam: RObject, mixed: RObject, call: FitCall) -> None:
         raise UnsupportedError(f"The model has {' and '.join(present)}, which cannot be refitted here.")
     if call.function.startswith("gamm") and not mixed:
         raise UnsupportedError(
-            "Only the $gam part of this mixed model was saved, so its random effects are unknown."
+            "Only the $gam part of this mixed model was saved, so its random effects are unknown. "
+            "Save the whole of it."
         )
     if gam["method"].text() not in _METHODS:
         raise UnsupportedError(f"The method {gam['method'].text()} cannot be repeated here.")
@@ -63,7 +64,7 @@ def check_refittable(gam: RObject, mixed: RObject, call: FitCall) -> None:
 
 def model_spec(gam: RObject, call: FitCall, frame: Frame, options: ReadOptions) -> ModelSpec:
     smooths, family = gam["smooth"].elements(), family_spec(gam["family"])
-    knotted, rho = _knotted(call, frame), gam["AR1.rho"].number(0)
+    knotted, rho = knotted_variables(call, frame), gam["AR1.rho"].number(0)
     if not -1 < rho < 1:
         raise damaged("its AR(1) correlation is not between -1 and 1")
     return ModelSpec(
@@ -104,7 +105,7 @@ def saved_fit(gam: RObject, frame: Frame) -> SavedFit:
     )
 
 
-def _knotted(call: FitCall, frame: Frame) -> Container[str]:
+def knotted_variables(call: FitCall, frame: Frame) -> Container[str]:
     """bam places default knots by a sample of rows, so only variables that the call may name are examined."""
     match call.arguments.get("knots", Constant(None)):
         case Constant(None) if not call.function.startswith("gamm"):

@@ -18,7 +18,14 @@ from edf_audit.formula.columns import level_text
 from edf_audit.model.frame import Array
 from edf_audit.sources.containers.limits import MAX_R_DEPTH, check_limit, step_limit
 from edf_audit.sources.containers.r.objects import NULL, NUMERIC, Decoder, RObject, damaged
-from edf_audit.sources.containers.r.streams import AsciiStream, BinaryStream, Stream, cut_short, read_string
+from edf_audit.sources.containers.r.streams import (
+    AsciiStream,
+    BinaryStream,
+    Stream,
+    codec_for,
+    cut_short,
+    read_string,
+)
 
 _HEADER = re.compile(
     rb"""(RD[XAB][23]\r?\n)?
@@ -65,7 +72,7 @@ def read_r(data: bytes, file_size: int | None = None) -> RObject:
     stream = BinaryStream(data, header.end(), order) if order else AsciiStream(data, header.end())
     version, _writer, _reader = (stream.integer() for _ in range(3))
     if version == 3:
-        stream.characters(stream.integer())  # the writer's encoding
+        stream.encoding = codec_for(stream.characters(stream.integer()))
     with _room_to_build():
         return _Reader(stream, step_limit(file_size or len(data))).item(0)
 
@@ -161,7 +168,8 @@ class _Reader:
             tag = self.item(depth) if flags & _HAS_TAG else NULL
             cells.append((tag.text(), self.item(depth)))
             flags = self.integer()
-            if flags & 255 != _PAIRLIST:
+            piped = chain.kind == "call" and flags & 255 == _CALL  # |> links its arguments as calls
+            if flags & 255 != _PAIRLIST and not piped:
                 break
             if flags & _HAS_ATTRIBUTES:
                 self.item(depth)

@@ -14,14 +14,15 @@ from edf_audit.model.frame import Array
 from edf_audit.sources.containers.r.objects import NA_INTEGER, Decoder, damaged
 
 _CHARSXP = 9
-_LATIN1 = 1 << 14
+_LATIN1, _UTF8 = 1 << 14, 1 << 15
+_LOCALE = re.compile(rb"(?i)(cp|iso|latin|euc|gb|big5|koi8|shift_jis|sjis)[\w-]*")
 _RUN = 128  # strings that one match of a pattern steps over
 _SHORT = 100  # the bytes that each of them may have
 
 
 class BinaryStream:
-    def __init__(self, data: bytes, position: int, order: str) -> None:
-        self.data, self.position, self.order = data, position, order
+    def __init__(self, data: bytes, position: int, order: str, encoding: str = "utf-8") -> None:
+        self.data, self.position, self.order, self.encoding = data, position, order, encoding
         self._one = struct.Struct(order + "i").unpack_from
         self._two = struct.Struct(order + "ii").unpack_from
 
@@ -45,7 +46,7 @@ class BinaryStream:
         """Step over a character vector. Row names make millions of strings that are never looked at."""
         start = self.position
         self._skip_strings(count)
-        return lambda: read_strings(BinaryStream(self.data, start, self.order), count)
+        return lambda: read_strings(BinaryStream(self.data, start, self.order, self.encoding), count)
 
     def _skip_strings(self, count: int) -> None:
         while count:
@@ -72,7 +73,7 @@ class AsciiStream:
     """One value a line. A string's line has C's escapes, also for spaces."""
 
     def __init__(self, data: bytes, position: int) -> None:
-        self.data, self.position = data, position
+        self.data, self.position, self.encoding = data, position, "utf-8"
 
     def integer(self) -> int:
         line = self._line()
@@ -123,7 +124,20 @@ def read_string(stream: Stream, flags: int) -> str | None:
     size = stream.integer()
     if size < 0:
         return None
-    return stream.characters(size).decode("latin-1" if flags & _LATIN1 else "utf-8", "backslashreplace")
+    encoding = "cp1252" if flags & _LATIN1 else "utf-8" if flags & _UTF8 else stream.encoding
+    text = stream.characters(size)
+    try:
+        return text.decode(encoding)
+    except UnicodeDecodeError:  # version 2 names no encoding, and R on Windows did not write UTF-8
+        return text.decode("cp1252", "backslashreplace")
+
+
+def codec_for(locale: bytes) -> str:
+    """A string that is not marked otherwise is in the writer's encoding, which the file's header names."""
+    try:
+        return codecs.lookup(locale.decode()).name if _LOCALE.fullmatch(locale) else "utf-8"
+    except LookupError:
+        return "utf-8"
 
 
 def read_strings(stream: Stream, count: int) -> list[str | None]:

@@ -1,0 +1,37 @@
+"""A model that differs from the user's: what a source is asked to write as code."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from edf_audit.model.spec import ModelSpec
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A column that is computed from others. Its name is one that the table does not have."""
+
+    name: str
+    function: Literal[
+        "log",  # log(x + constant)
+        "asinh",  # asinh(x / constant)
+        "at_most",  # the lesser of x and constant
+        "at_least",
+        "modulo",  # x modulo constant: the phase of a cycle
+        "interpolated",  # straight lines between ``points``, and level beyond them
+        "factor",  # one level for each combination of the values of ``of``
+        "first",  # 1 in the first row of each combination, after sorting: bam's AR.start
+    ]
+    of: tuple[str, ...]
+    constant: float = 0.0
+    points: tuple[tuple[float, float], ...] = ()  # (x, value), in order of x
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The user's smooths keep their ``call``; an added one has a higher ``call`` than any of them."""
+
+    spec: ModelSpec
+    derived: tuple[Derived, ...] = ()
+    order: tuple[str, ...] = ()  # the columns to sort the rows by; empty keeps their order

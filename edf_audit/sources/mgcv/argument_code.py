@@ -1,0 +1,126 @@
+"""The function and the arguments of the user's call, changed where two specifications differ."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from edf_audit.formula.code import STATS_FAMILIES, FitCall, family_code, with_keywords
+from edf_audit.formula.error_code import error_arguments
+from edf_audit.formula.tree import Call, Constant, Node, combined
+from edf_audit.model.errors import UnsupportedError
+from edf_audit.model.spec import ModelSpec
+from edf_audit.sources.mgcv.formula_code import Variables, with_terms
+
+GAMM4 = "gamm4::gamm4"
+_EVERY_FUNCTION = ("family", "data", "weights", "subset", "na.action", "knots", "drop.unused.levels")
+_GAM_AND_BAM = (*_EVERY_FUNCTION, "offset", "select", "gamma", "scale", "sp")
+
+
+def revised_arguments(call: FitCall, old: ModelSpec, new: ModelSpec, variable: Variables) -> FitCall:
+    """Raises UnsupportedError if no function of mgcv fits ``new``."""
+    function = _function(call, new)
+    moved, mixed = function != call.function, function.startswith("gamm")
+    if moved and mixed:
+        _check_mixed(new)
+    if "offset" in call.arguments and (mixed or len(call.formulas) > 1):
+        first, *others = call.formulas
+        first = with_terms(first, [("+", Call("offset", (variable("(offset)"),)))])
+        call = call.with_formulas([first, *others]).with_arguments({"offset": None})
+    if moved:
+        kept = _EVERY_FUNCTION if mixed else _GAM_AND_BAM
+        call = replace(call, function=function).with_arguments(dict.fromkeys(call.arguments.keys() - {*kept}))
+    changes: dict[str, Node | None] = {}
+    if new.family != old.family:
+        changes["family"] = family_code(new.family, extended=not (new.family.ordinary or mixed))
+    if moved or new.method != old.method:
+        changes |= _method(function, new)
+    if new.weights != old.weights or new.errors.variance != old.errors.variance:
+        changes["weights"] = None if new.weights is None else variable(new.weights)
+    for key in ("select", "gamma", "scale"):
+        if (value := getattr(new, key)) != getattr(old, key):
+            changes[key] = None if value == getattr(ModelSpec, key) else Constant(value)
+    if moved or new.errors != old.errors:
+        changes |= _errors(old, new, variable)
+    if new.errors.rho and (new.family.name, new.family.link) != ("gaussian", "identity"):
+        changes |= {"method": Constant("fREML"), "discrete": Constant(True)}
+    return call.with_arguments(changes)
+
+
+def with_lambdas(call: FitCall, spec: ModelSpec, counts: Sequence[int]) -> FitCall:
+    """With the λ that ``spec`` holds, in its smooths. ``counts`` are their numbers of penalties.
+
+    The levels of a factor ``by`` can have a λ each only through the call's own ``sp``.
+    """
+    smooths = sorted(
+        zip(spec.smooths, counts, strict=True), key=lambda pair: (pair[0].predictor, pair[0].call)
+    )
+    calls = list(dict.fromkeys(smooth.call for smooth, _ in smooths))
+    held = {smooth.call: smooth.sp for smooth, _ in smooths}
+    whole = None
+    if any(smooth.sp != held[smooth.call] for smooth, _ in smooths):
+        whole = _lambdas([value for smooth, count in smooths for value in smooth.sp or [-1.0] * count])
+    edited = {
+        position: with_keywords(written, {"sp": None if whole else _lambdas(held[own])})
+        for position, (written, own) in enumerate(zip(call.smooths, calls, strict=False))
+    }
+    return call.with_smooths(edited).with_arguments({"sp": whole})
+
+
+def _lambdas(values: Sequence[float]) -> Node | None:
+    if max(values, default=-1) < 0:
+        return None
+    return combined([float(f"{value:.6g}") for value in values])
+
+
+def _function(call: FitCall, spec: ModelSpec) -> str:
+    several = spec.family.general
+    if several and (spec.errors.function or spec.errors.rho):
+        raise UnsupportedError(f"mgcv has no correlated errors for the family {spec.family.name}.")
+    if spec.errors.function:
+        return GAMM4 if spec.errors.function == "gamm4" else "gamm"
+    if call.function.startswith("gamm") and not spec.errors.rho and _fits_mixed(spec) and not several:
+        return call.function
+    return (
+        "bam"
+        if not several and (spec.errors.rho or spec.method == "fREML" or call.function == "bam")
+        else "gam"
+    )
+
+
+def _fits_mixed(spec: ModelSpec) -> bool:
+    """gamm() takes a family such as nb without complaint, but never estimates its parameter."""
+    known = spec.family.name in STATS_FAMILIES or (
+        spec.family.name in ("nb", "tw") and spec.family.theta is not None
+    )
+    held = any(max(smooth.sp, default=-1) >= 0 for smooth in spec.smooths)
+    return known and not (spec.select or held or spec.gamma != 1 or spec.scale > 0)
+
+
+def _check_mixed(spec: ModelSpec) -> None:
+    if not _fits_mixed(spec):
+        raise UnsupportedError(
+            "gamm() estimates no parameter of a family, and takes no select, gamma, scale or fixed sp."
+        )
+    if spec.weights and spec.errors.variance:
+        raise UnsupportedError("gamm() takes weights or a variance function, but not both.")
+
+
+def _method(function: str, spec: ModelSpec) -> dict[str, Node | None]:
+    if function == GAMM4:
+        return {"REML": Constant(False) if spec.method == "ML" else None}
+    if function == "gamm":
+        return {"method": Constant("ML" if spec.method == "ML" else "REML")}
+    method = {"GCV": "GCV.Cp", "fREML": "fREML" if function == "bam" else "REML"}.get(
+        spec.method, spec.method
+    )
+    return {"method": Constant(method)} | ({} if method == "fREML" else {"discrete": None})
+
+
+def _errors(old: ModelSpec, new: ModelSpec, variable: Variables) -> dict[str, Node | None]:
+    rho, start = new.errors.rho, new.errors.ar_start
+    changes: dict[str, Node | None] = {"random": None, "correlation": None, **error_arguments(new.errors)}
+    changes["rho"] = Constant(rho) if rho else None
+    if start is None or start != old.errors.ar_start:
+        changes["AR.start"] = None if start is None else variable(start)
+    return changes
