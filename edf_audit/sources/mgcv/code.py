@@ -91,7 +91,8 @@ class RWriter:
             return next((known[found] for found in matching_names(name, [*known])), Name(name))
 
         knotted = {n for s in revision.spec.smooths for m in s.margins if any(m.knots) for n in m.variables}
-        added, after = {}, {}
+        added: dict[str, Node] = {}
+        after: dict[str, Node] = {}
         for column in revision.derived:
             node = _expression(column, [variable(name) for name in column.of])
             if column.function in _IN_FORMULA and column.name not in {
