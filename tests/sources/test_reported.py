@@ -119,7 +119,7 @@ def test_a_model_column_splits_the_table():
     ("text", "message"),
     [
         ("\n", "empty"),
-        ("term,edf\na,2\nb,3\n", "needs the columns"),
+        ("term,edf\na,2\nb,3\n", "No k is reported for a, b"),
         ("term,k,edf\na,10,12\n", "allows at most 9"),
         ("term,k,edf\na,10,-1\n", "zero or more"),
         ("term,k,edf\na,10,2\nb,ten,2\n", "whole number"),
@@ -127,7 +127,8 @@ def test_a_model_column_splits_the_table():
         ("term,k,edf\na,10,2\nb,10,\n", "'b' has no edf"),
         ("term,k,edf,EDF\na,10,2,3\n", "Keep only one"),
         ("k' edf k-index p-value\ns(x) 9 2 1 0.5\ns(z) 9 2\n", "should have values"),
-        ("       edf Ref.df F p-value\ns(x) 8.9 9.0 26 <2e-16\n", "does not give k"),
+        ("       edf Ref.df F p-value\ns(x) 18.9 19.0 26 <2e-16\n", "No k is reported"),
+        ("x,y\n1,2\n", "no table of smooths"),
     ],
 )
 def test_bad_tables(text, message):
