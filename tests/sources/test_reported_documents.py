@@ -84,7 +84,19 @@ def delimited(rows, mark, edge=""):
         word(ROWS),
         excel(ROWS),
     ],
-    ids="tabs utf-16 commas semicolons markdown spaces latex-rows latex html word excel".split(),
+    ids=[
+        "tabs",
+        "utf-16",
+        "commas",
+        "semicolons",
+        "markdown",
+        "spaces",
+        "latex-rows",
+        "latex",
+        "html",
+        "word",
+        "excel",
+    ],
 )
 def test_the_same_table(content):
     [model] = read_reported(content)
@@ -93,13 +105,19 @@ def test_the_same_table(content):
 
 
 def test_output_printed_in_a_web_page():
-    [model] = read_reported("<pre><code>## k&#39; edf k-index p-value\n## s(x) 9 8.9 0.5 &lt;2e-16</code></pre>\n")
+    [model] = read_reported(
+        "<pre><code>## k&#39; edf k-index p-value\n## s(x) 9 8.9 0.5 &lt;2e-16</code></pre>\n"
+    )
     assert model.summary.terms[0].k_check_p == 2e-16
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"%PDF-1.7", "is a PDF"), (word(ROWS)[:200], "cannot be opened"), (word(ROWS[:2]), "no table of smooths")],
+    [
+        (b"%PDF-1.7", "is a PDF"),
+        (word(ROWS)[:200], "cannot be opened"),
+        (word(ROWS[:2]), "no table of smooths"),
+    ],
     ids=["pdf", "cut short", "no smooths"],
 )
 def test_what_cannot_be_read(content, message):

@@ -18,11 +18,11 @@ _MAX_SPAN = 100
 
 _UNREADABLE = {
     b"%PDF": "a PDF",
-    b"\xd0\xcf\x11\xe0": "in an old format of Word or Excel",
     b"{\\rtf": "in rich text",
     b"\x89PNG": "a picture",
     b"\xff\xd8\xff": "a picture",
 }
+_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _HTML = re.compile(r"<(table|pre|html)[\s>]", re.IGNORECASE)
 _LATEX_ROW = re.compile(r"\\\\(?:\[[^]\n]{0,20}\])?|\\tabularnewline")
@@ -45,7 +45,7 @@ def text_of(content: bytes, name: str) -> str:
     for start, kind in _UNREADABLE.items():
         if content.startswith(start):
             raise FileError(f"{name} is {kind}. Copy the table of smooths into a text file.")
-    text = _office(content, name) if content.startswith(b"PK\x03\x04") else decode(content)
+    text = _office(content, name) if content.startswith((_ZIP, _OLD_OFFICE)) else _decoded(content, name)
     if _HTML.search(text):
         text = _html(text)
     _check_size(len(text), MAX_TEXT, name)
@@ -56,6 +56,15 @@ def frame_text(frame: Any) -> str:
     """Of a DataFrame, with its row names if they are words."""
     named = all(isinstance(label, str) for label in frame.index)
     return str(frame.to_csv(sep="\t", index=named))
+
+
+def _decoded(content: bytes, name: str) -> str:
+    try:
+        return decode(content)
+    except FileError:
+        raise FileError(
+            f"{name} is not text, a Word file or a spreadsheet. For a saved model, use audit."
+        ) from None
 
 
 def _check_size(size: int, limit: int, name: str) -> None:
@@ -73,18 +82,34 @@ def _span(given: str | None) -> int:
 
 def _office(content: bytes, name: str) -> str:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            _check_size(sum(part.file_size for part in archive.infolist() if part.filename.endswith(".xml")), MAX_BYTES, name)
-            if "word/document.xml" in archive.namelist():
-                return "\n".join(_word(ElementTree.fromstring(archive.read("word/document.xml"))))
-        import pandas as pd
-
-        sheets = pd.read_excel(io.BytesIO(content), sheet_name=None, header=None, dtype=str, na_filter=False)
+        return (content.startswith(_ZIP) and _word_file(content, name)) or _sheets(content)
     except FileError:
         raise
     except Exception:  # each library has errors of its own
-        raise FileError(f"{name} cannot be opened as a .docx or .xlsx file. Copy its table into a text file.") from None
+        raise FileError(
+            f"{name} cannot be opened as a .docx file or a spreadsheet. Copy its table into a text file."
+        ) from None
+
+
+def _sheets(content: bytes) -> str:
+    import pandas as pd
+
+    sheets = pd.read_excel(
+        io.BytesIO(content), None, header=None, dtype=str, na_filter=False, engine="calamine"
+    )
     return "\n".join(_line(row) for sheet in sheets.values() for row in sheet.to_numpy())
+
+
+def _word_file(content: bytes, name: str) -> str | None:
+    """None if the archive is of another kind."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        parts = {
+            part.filename: part.file_size for part in archive.infolist() if part.filename.endswith(".xml")
+        }
+        _check_size(sum(parts.values()), MAX_BYTES, name)
+        if "word/document.xml" not in parts:
+            return None
+        return "\n".join(_word(ElementTree.fromstring(archive.read("word/document.xml")))) + "\n"
 
 
 def _word(element: ElementTree.Element) -> Iterator[str]:
@@ -146,7 +171,9 @@ def _html_rows(table: Any) -> Iterator[str]:
 def _latex(text: str) -> str:
     text = _LATEX_START.sub(r"\\\\", re.sub(r"(?<!\\)%.*", "", text))
     rows = (re.split(r"(?<!\\)&", row) for row in _LATEX_ROW.split(text))
-    return "\n".join(_line(part for cell in row for part in _latex_cell(cell)) if row[1:] else row[0] for row in rows)
+    return "\n".join(
+        _line(part for cell in row for part in _latex_cell(cell)) if row[1:] else row[0] for row in rows
+    )
 
 
 def _latex_cell(cell: str) -> list[str]:

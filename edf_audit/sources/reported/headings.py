@@ -23,7 +23,8 @@ _SPELLINGS = {
 _MEANINGS = {spelling: field for field, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _PRIMES = str.maketrans("’′‘`´", "'''''")
 _PHRASES = re.compile(
-    r"(b\. )?smooth terms?|ref\.? df|[pftz] value|chi\.? sq|k index|basis (dimension|size)|std\.? error", re.IGNORECASE
+    r"(b\. )?smooth terms?|ref\.? df|[pftz] value|chi\.? sq|k index|basis (dimension|size)|std\.? error",
+    re.IGNORECASE,
 )
 
 NUMBERS = ("k", "k'", "edf", "Ref.df", "k-index", "p-value", "statistic", "estimate")

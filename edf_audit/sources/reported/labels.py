@@ -127,9 +127,13 @@ def _written(call: Call, label: Label, complete: bool) -> Written:
         bases = bases[:1] * len(dimensions)
     if bases in (("fs",), ("sz",)):
         dimensions = (1,)
-    order = whole("m")[-1:] if bases in (("tp",), ("ps",), ("bs",), ("sz",)) else ()
+    elif call.function != "s":  # a cubic margin of several covariates becomes a thin plate
+        bases = tuple(
+            "tp" if d > 1 and basis == "cr" else basis for basis, d in zip(bases, dimensions, strict=True)
+        )
+    order = whole("m") if call.function == "s" else ()
     varying = bool(label.by) and label.by == _by(call)
-    shape = Shape(call.function, bases, dimensions, min((*order, 0)[0], 20), varying, any(values("fx", bool)))
+    shape = Shape(call.function, bases, dimensions, order, varying, any(values("fx", bool)))
     k = whole("k")
     if "k" not in given or (k and min(k) < 0):
         return Written(shape, shape.default_k if complete else None, True)

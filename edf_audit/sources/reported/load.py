@@ -20,7 +20,15 @@ from edf_audit.sources.reported import pygam
 from edf_audit.sources.reported.documents import MAX_BYTES, frame_text, text_of
 from edf_audit.sources.reported.labels import as_written
 from edf_audit.sources.reported.tables import SMOOTH, Row, Table, find_tables, lines_of
-from edf_audit.sources.reported.terms import DEFAULT_K, ROUNDING, GivenK, Reported, number, recognise, summarise
+from edf_audit.sources.reported.terms import (
+    DEFAULT_K,
+    ROUNDING,
+    GivenK,
+    Reported,
+    number,
+    recognise,
+    summarise,
+)
 from edf_audit.sources.table.read import read_table
 
 _NOT_A_SMOOTH = re.compile(r"\(?(total|sum|intercept|residual)\b", re.IGNORECASE)
@@ -35,9 +43,13 @@ def read_reported(source: Any, k: GivenK | None = None) -> list[LoadedModel]:
         raise DataError(f"{name} is empty.")
     lines = lines_of(text)
     tables = _joined(find_tables(lines))
-    given = {_key(label): (size,) if isinstance(size, int) else tuple(size) for label, size in (k or {}).items()}
+    given = {
+        _key(label): (size,) if isinstance(size, int) else tuple(size) for label, size in (k or {}).items()
+    }
     models = [model for table in tables for model in _models(table, given)]
-    models += [LoadedModel("", "reported", summary, notes=(pygam.NOTE,)) for summary in pygam.summaries(lines)]
+    models += [
+        LoadedModel("", "reported", summary, notes=(pygam.NOTE,)) for summary in pygam.summaries(lines)
+    ]
     if not models:
         raise DataError(
             f"{name} has no table of smooths with their edf. Give the output of summary() or k.check(), "
@@ -86,7 +98,9 @@ def _joined(tables: Sequence[Table]) -> list[Table]:
             joined.append(table)
             continue
         summary, check = sorted((joined.pop(), table), key=lambda one: "k'" in one.fields)
-        rows = [own | other | {"edf": own["edf"]} for own, other in zip(summary.rows, check.rows, strict=True)]
+        rows = [
+            own | other | {"edf": own["edf"]} for own, other in zip(summary.rows, check.rows, strict=True)
+        ]
         formula, method = summary.formula or check.formula, summary.method or check.method
         joined.append(Table(summary.fields | check.fields, rows, formula, method))
     return joined
@@ -96,7 +110,8 @@ def _same_model(first: Table, second: Table) -> bool:
     if ("k'" in first.fields) == ("k'" in second.fields) or len(first.rows) != len(second.rows):
         return False
     return all(
-        one["term"] == other["term"] and abs((number(one, "edf") or 0) - (number(other, "edf") or 0)) < ROUNDING
+        one["term"] == other["term"]
+        and abs((number(one, "edf") or 0) - (number(other, "edf") or 0)) < ROUNDING
         for one, other in zip(first.rows, second.rows, strict=True)
     )
 
@@ -175,7 +190,10 @@ def _model(
     sentences = [f"{sentence} {_listing(labels)}." for sentence, labels in assumed.items()]
     if unknown:
         advice = _HOW_TO_GIVE_K.format(unknown[0])
-        sentences.insert(0, f"Not checked, because k is not known: {_listing(unknown)}. A random effect needs none. {advice}")
+        sentences.insert(
+            0,
+            f"Not checked, because k is not known: {_listing(unknown)}. A random effect needs none. {advice}",
+        )
     tuned = True if method and re.search("ML|GCV|UBRE|NCV|GACV", method.upper()) else None
     summary = ModelSummary(tuple(terms), method=method, tuned=tuned)
     return LoadedModel(name, "reported", summary, notes=(*notes, *sentences))

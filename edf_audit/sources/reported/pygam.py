@@ -12,8 +12,9 @@ from edf_audit.sources.pygam.terms import DEFAULT_LAM
 from edf_audit.sources.reported.shape import Shape
 
 NOTE = (
-    "Rank was read as k and EDoF as the edf, with pyGAM's default penalty assumed. pyGAM counts the intercept "
-    "in the first term's EDoF, and its split between terms depends on their order, so the ratios are approximate."
+    "Rank was read as k and EDoF as the edf, with pyGAM's default penalty assumed. pyGAM counts the "
+    "intercept in the first term's EDoF, and its split between terms depends on their order, so the "
+    "ratios are approximate."
 )
 
 _TERM = re.compile(r"\s*((s|te|f)\(([\d, ]+)\))\s+\[([^]]*)\]*\s+(\d{1,7})\s+(-?\d+\.\d(?=\s))?")
@@ -43,8 +44,12 @@ def _summary(table: Sequence[re.Match[str]]) -> ModelSummary:
         count, edf = min(features.count(",") + 1, 10), min(max(float(printed), 0), int(rank))
         centred = Shape(kind, ("ps",) * count, (1,) * count)
         k = centred.size_for(int(rank) - 1)
-        shape = Shape(kind, centred.bases, centred.dimensions, varying=term is table[0] or edf > int(rank) - 1)
+        shape = Shape(
+            kind, centred.bases, centred.dimensions, varying=term is table[0] or edf > int(rank) - 1
+        )
         columns = int(rank) - shape.centred
-        terms.append(TermSummary(label, k, columns, shape.null_dim(k, columns), edf, edf_exact=False, basis="ps"))
+        terms.append(
+            TermSummary(label, k, columns, shape.null_dim(k, columns), edf, edf_exact=False, basis="ps")
+        )
         untuned |= set(lambdas.split()) == {str(DEFAULT_LAM)}
     return ModelSummary(tuple(terms), method="fixed" if untuned else None, tuned=False if untuned else None)

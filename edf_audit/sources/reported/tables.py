@@ -50,7 +50,9 @@ class _Block:
 
 
 def lines_of(text: str) -> list[str]:
-    return [_QUOTING.sub("", line).replace("\xa0", " ") for line in text.splitlines() if len(line) < _MAX_LINE]
+    return [
+        _QUOTING.sub("", line).replace("\xa0", " ") for line in text.splitlines() if len(line) < _MAX_LINE
+    ]
 
 
 def find_tables(lines: Sequence[str]) -> list[Table]:
@@ -60,15 +62,17 @@ def find_tables(lines: Sequence[str]) -> list[Table]:
     method, in_formula = "", False
     for line in lines:
         text = line.strip()
+        in_formula = in_formula and not (any(formula) and _AFTER_FORMULA.match(text))
         if text.startswith("Formula:"):
             formula, in_formula, block = [text.removeprefix("Formula:")], True, None
-        elif in_formula and not (_AFTER_FORMULA.match(text) and any(formula)):
+        elif in_formula:
             formula.append(text)
-        elif header := _header(line):
+        elif header := _header(line, wrapped=not (block and block.delimiter)):
             if not (found and _continues(header, found[-1][1])):
                 found.append((Table(set(), [], formula, method), []))
-                formula, method = formula if "edf" not in header.fields else [], ""
             found[-1][1].append(block := header)
+            if "edf" in header.fields:
+                formula, method = [], ""
         elif text.startswith("Method: "):
             method = text.split()[1]
         elif found and (score := _SCORE.search(text)):
@@ -77,21 +81,21 @@ def find_tables(lines: Sequence[str]) -> list[Table]:
             found[-1][0].hidden = int((hidden[1] or hidden[2])[:9])
         elif block and text and not _TYPES.fullmatch(text) and not _add_line(block, line):
             block = None
-        in_formula = in_formula and not (_AFTER_FORMULA.match(text) and any(formula))
     for table, blocks in found:
         if any("edf" in block.fields for block in blocks):
             _fill(table, blocks)
     return [table for table, _ in found if table.rows]
 
 
-def _header(line: str) -> _Block | None:
+def _header(line: str, wrapped: bool) -> _Block | None:
+    """If the table can be ``wrapped``, edf may be in another of its blocks."""
     for delimiter in "\t;|,":
         headings = _split(line, delimiter) if delimiter in line else []
         if {"edf", "estimate"} & set(map(meaning, headings)) and not any(map(SMOOTH.match, headings)):
             return _Block(headings, delimiter, [])
     words = list(re.finditer(r"\S+", unspaced(line)))
     known = [meaning(word[0]) for word in words if meaning(word[0])]
-    if known and (len(known) == len(words) or ("edf" in known and 2 * len(known) >= len(words))):
+    if 2 * len(known) >= len(words) if "edf" in known else wrapped and 0 < len(known) == len(words):
         return _Block([word[0] for word in words], None, [word.start() for word in words])
     return None
 
@@ -148,7 +152,9 @@ def _fill(table: Table, blocks: Sequence[_Block]) -> None:
     for block in blocks:
         columns = _columns(block)
         if block is not blocks[0] and len(block.cells) != len(table.rows):
-            raise DataError(f"The wrapped part headed '{' '.join(block.headings)}' has rows missing or added.")
+            raise DataError(
+                f"The wrapped part headed '{' '.join(block.headings)}' has rows missing or added."
+            )
         table.fields |= columns.keys()
         for row, cells in zip(table.rows, block.cells, strict=True):
             for name, index in columns.items():

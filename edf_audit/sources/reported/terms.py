@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from edf_audit.bases.registry import BASES
 from edf_audit.model.errors import DataError
 from edf_audit.model.loaded import TermSummary
 from edf_audit.model.spec import Size
@@ -28,8 +29,6 @@ _BASIS_WORDS = {
     "cyclic": "cc",
     "shrink": "ts",
     "markov": "mrf",
-    "mrf": "mrf",
-    "sos": "sos",
 }
 
 # Each is followed by the smooths that it holds for.
@@ -136,7 +135,9 @@ def _shape(row: Row, others: Mapping[tuple[str, ...], Row]) -> tuple[Shape, tupl
     if row.get("k") and len(sizes(row)) > 1:
         kind, count = "ti" if kind == "ti" else "te", len(sizes(row))
     named, notes = row.get("basis", "").lower(), ()
-    bases = [code for word, code in _BASIS_WORDS.items() if word in named][:1] or re.findall(r"\b[a-z]{2}\b", named)
+    bases = [code for word, code in _BASIS_WORDS.items() if word in named][:1] or [
+        word for word in re.findall(r"[a-z]+", named) if word in BASES
+    ]
     if not named:
         bases, note = ["tp"], _DEFAULT_BASIS
         if _has_no_index(row) and (kind == "s" or count == 1):
@@ -146,7 +147,9 @@ def _shape(row: Row, others: Mapping[tuple[str, ...], Row]) -> tuple[Shape, tupl
         notes = (note,)
     if kind == "s":
         return Shape(kind, (*bases, "tp")[:1], (1 if bases in (["fs"], ["sz"]) else count,)), notes
-    return Shape(kind, tuple(bases if len(bases) == count else (*bases, "tp")[:1] * count), (1,) * count), notes
+    return Shape(
+        kind, tuple(bases if len(bases) == count else (*bases, "tp")[:1] * count), (1,) * count
+    ), notes
 
 
 def _has_no_index(row: Row | None) -> bool:
@@ -177,7 +180,9 @@ def _dimensions(smooth: Reported, given: Size | None) -> tuple[Size, int, list[s
         columns = max(math.prod(stated or ()), smooth.least_columns)
         return (columns,), columns, []
     if stated:
-        note = _K_AS_SET if row.get("k") else _FORMULA_DEFAULT if written and written.default else _FROM_FORMULA
+        note = (
+            _K_AS_SET if row.get("k") else _FORMULA_DEFAULT if written and written.default else _FROM_FORMULA
+        )
         return _from_k(smooth, stated, note)
     if given:
         return _from_k(smooth, given, _SUPPLIED)
