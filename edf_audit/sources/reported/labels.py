@@ -68,9 +68,9 @@ def as_written(labels: Sequence[str], formula: Sequence[str]) -> list[Written | 
     for text in labels:
         label = read_label(text)
         own = _matching(label, calls[label.predictor, frozenset(label.covariates)])
-        call = own[min(seen[text], len(own) - 1)] if own else None
+        match = own[min(seen[text], len(own) - 1)] if own else None
         seen[text] += 1
-        found.append(_written(call, label, True) if call else _in_label(text, label))
+        found.append(_written(match, label, True) if match else _in_label(text, label))
     return found
 
 

@@ -161,8 +161,10 @@ def _why_k_is_the_ceiling(table: Table, smooths: Iterable[Reported]) -> str | No
         re.search(r"TPRS|CRS|^parametric$|^Tensor product|^Factor smooth", row["basis"]) for row in table.rows
     ):
         return "that is what gratia's overview() prints"
-    shown = next((smooth for smooth in smooths if smooth.shows_k_prime), None)
-    return shown and f"{shown.label} has more degrees of freedom than a k of {shown.row['k']} would allow"
+    for smooth in smooths:
+        if smooth.shows_k_prime:
+            return f"{smooth.label} has more degrees of freedom than a k of {smooth.row['k']} would allow"
+    return None
 
 
 def _as_ceiling(row: Row) -> Row:

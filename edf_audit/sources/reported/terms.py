@@ -134,7 +134,8 @@ def _shape(row: Row, others: Mapping[tuple[str, ...], Row]) -> tuple[Shape, tupl
     kind, count = label.kind, len(label.covariates)
     if row.get("k") and len(sizes(row)) > 1:
         kind, count = "ti" if kind == "ti" else "te", len(sizes(row))
-    named, notes = row.get("basis", "").lower(), ()
+    named = row.get("basis", "").lower()
+    notes: tuple[str, ...] = ()
     bases = [code for word, code in _BASIS_WORDS.items() if word in named][:1] or [
         word for word in re.findall(r"[a-z]+", named) if word in BASES
     ]
