@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from edf_audit.model.checks import Check
 from edf_audit.model.frame import Array
 from edf_audit.model.loaded import ModelSummary, Source, TermSummary
 from edf_audit.model.options import AuditOptions
@@ -23,8 +24,29 @@ Verdict: TypeAlias = Literal[
 ]
 NEEDS_ACTION: frozenset[Verdict] = frozenset({"flagged", "too_small", "unresolved"})
 
-CauseName: TypeAlias = Literal[
-    "overdispersion", "autocorrelation", "clustering", "unequal_variance", "outliers", "cyclic_ends"
+ReasonCode: TypeAlias = Literal[
+    "ratio_high",  # flagged
+    "unpenalised",  # flagged: the ratio is 1 by construction
+    "ratio_low",  # not_flagged
+    "random_effect",  # not_applicable
+    "not_a_spline",  # not_applicable
+    "distinct_values",  # at_limit
+    "larger_basis_better",  # too_small
+    "hidden_detail",  # too_small: a cycle or a local feature that REML smooths away at every k
+    "short_range_field",  # too_small, for a surface whose added detail looks like spatial correlation
+    "edf_rises",  # understated
+    "no_gain",  # adequate
+    "gcv_jump",  # adequate, although the edf jumps under GCV or UBRE
+    "edf_unknown",  # unresolved, as are all that follow
+    "not_converged",
+    "separation",
+    "no_room",  # the user's largest k is the smooth's own
+    "refit_failed",
+    "too_few_rows",  # for the k that fits better
+    "far_value",
+    "poor_optimum",
+    "explained_by_fault",
+    "curve_or_correlation",  # the data cannot tell which
 ]
 
 
@@ -59,32 +81,72 @@ class Shift:
     """The furthest that a smooth moves between the model as fitted and the limit."""
 
     standard_errors: float  # of the estimate at the limit
+    share_of_range: float  # the largest move, over the range of the curve at the limit
     at: Mapping[str, float]  # covariate values
+
+
+@dataclass(frozen=True)
+class KCheck:
+    index: float | None  # a manuscript may give only one of the two
+    p_value: float | None
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A larger basis against the smooth's own, with the other smooths large and λ chosen by REML."""
+
+    value: float  # the fall in the working model's penalised misfit; not what the user's AIC() will show
+    edf: float  # with the larger basis
+
+
+@dataclass(frozen=True)
+class FarValue:
+    """A covariate value so far from the rest that the basis is spent on the gap."""
+
+    variable: str
+    value: float
+    bulk: tuple[float, float]  # the range of the rest
+
+
+@dataclass(frozen=True)
+class Detail:
+    """A pattern that the smooth's penalty removes at every k."""
+
+    variable: str
+    period: float | None  # None if it is not a cycle
+    evidence: float  # fall in -2 log likelihood
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    """What larger bases showed for one smooth."""
+
+    ladder: tuple[Rung, ...]
+    stabilised: bool  # False if edf was still moving at the largest k
+    checked_to: Size  # the largest k that was fitted or looked ahead to
+    log_p_limit: float
+    edf_limit: float
+    delta: float
+    gain: Gain  # with the model's own errors
+    gain_allowing: Gain | None  # for the faults, if any were found
+    recommended_k: Size | None  # for ``understated``, the k at which edf settles
+    edf_recommended: float  # with only k raised
+    held_sp: tuple[float, ...]  # λ that mgcv's search would miss there; usually empty
+    obstruction: FarValue | Detail | None
+    shift: Shift
+    curve: Curve | None  # None for terms that cannot be drawn
 
 
 @dataclass(frozen=True, eq=False)
 class TermAudit:
     summary: TermSummary
     verdict: Verdict
-    reason: str  # why this verdict and what to do, in a sentence or two
+    reason_code: ReasonCode
     ratio: float | None = None
     flag: bool | None = None
-    k_index: float | None = None
-    k_check_p: float | None = None
-    log_p: float | None = None  # natural logs, so that tiny p-values can be compared
-    log_p_limit: float | None = None
-    edf_limit: float | None = None
-    delta: float | None = None
-    ladder: tuple[Rung, ...] = ()
-    stabilised: bool | None = None  # False if edf was still moving at the cap
-    checked_to: Size | None = None  # the largest k that was fitted or looked ahead to
-    recommended_k: Size | None = None
-    edf_recommended: float | None = None  # in the model that ``ModelAudit.recommended`` fits
-    gain: float | None = None  # fall in AIC from a larger k, at REML's λ, with the model's own errors
-    gain_allowing: float | None = None  # the same, allowing for the causes that were found
-    edf_allowing: float | None = None  # edf at the limit, allowing for them
-    shift: Shift | None = None
-    curve: Curve | None = None  # None also for terms that cannot be drawn
+    k_check: KCheck | None = None
+    log_p: float | None = None  # a natural log, so that tiny p-values can be compared
+    refit: Refit | None = None
 
 
 @dataclass(frozen=True)
@@ -94,19 +156,6 @@ class Coefficient:
     se: float
     estimate_limit: float | None = None
     se_limit: float | None = None
-
-
-@dataclass(frozen=True)
-class Cause:
-    """The check of one fault that looks like a small k."""
-
-    name: CauseName
-    status: Literal["found", "not_found", "allowed_for", "not_checked"]
-    evidence: str  # what was measured, or why nothing was
-    variable: str | None = None  # the time, cluster or cyclic covariate
-    # overdispersion: (dispersion,); autocorrelation: (lag-1 correlation,); cyclic_ends: the end points
-    estimates: tuple[float, ...] = ()
-    remedy: str | None = None  # in the source's own syntax; only when found
 
 
 @dataclass(frozen=True)
@@ -129,7 +178,9 @@ class ModelAudit:
     summary: ModelSummary  # as fitted
     terms: tuple[TermAudit, ...]
     options: AuditOptions
+    has_data: bool = False
     refitted: bool = False
+    obstacle: str | None = None  # why there was no refit, or why it was cut short
     reproduced: bool | None = None  # whether our fit at the saved λ is the saved fit
     formula: str | None = None  # the model as read, in the source's own syntax
     recommended: str | None = None  # code to paste
@@ -137,13 +188,18 @@ class ModelAudit:
     rows_dropped: int = 0
     aic_limit: float | None = None
     coefficients: tuple[Coefficient, ...] = ()
-    causes: tuple[Cause, ...] = ()  # every check, whatever its status
-    held_out: tuple[HeldOutScore, ...] = ()  # one a rung, against the first
+    checks: tuple[Check, ...] = ()  # whatever their status
+    held_out: tuple[HeldOutScore, ...] = ()  # the user's model, then one a rung
     notes: tuple[str, ...] = ()
 
     @property
     def needs_action(self) -> bool:
         return any(term.verdict in NEEDS_ACTION for term in self.terms)
+
+    @property
+    def untested(self) -> bool:
+        """Whether some smooth got only its ratio although its data were at hand and a refit was wanted."""
+        return self.has_data and self.options.refit and any(t.verdict == "not_flagged" for t in self.terms)
 
 
 @dataclass(frozen=True)
