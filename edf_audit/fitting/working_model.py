@@ -36,9 +36,10 @@ _VAGUE = 1e-11  # a relative ridge on a term that the others may span
 
 @dataclass(frozen=True, eq=False)
 class WorkingFit:
-    """All λ selected for one set of terms. Position 0 is the parametric term."""
+    """All λ selected for one set of terms. Position i is smooth i; an extra term comes after the smooths."""
 
     sizes: tuple[Size, ...]
+    parametric: Term
     terms: tuple[Term, ...]
     lambdas: tuple[Array, ...]
     penalties: Penalties
@@ -50,12 +51,20 @@ class WorkingFit:
 
     @cached_property
     def spans(self) -> list[slice]:
-        return spans_of([term.block.columns for term in self.terms])
+        return spans_of([term.block.columns for term in (self.parametric, *self.terms)])[1:]
 
     @cached_property
     def edf(self) -> list[float]:
         each = coefficient_edf(self.solution)
         return [float(each[span].sum()) for span in self.spans]
+
+    @cached_property
+    def edf_total(self) -> float:
+        return float(coefficient_edf(self.solution).sum())
+
+    def smooth_values(self, index: int) -> Array:
+        """One smooth at the rows of the data."""
+        return self.terms[index].block.times(self.solution.coefficients[self.spans[index]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +84,7 @@ class SmoothAtK:
     lambdas: Array
     coefficients: Array
     noise: float  # the scale, times gamma
-    shared: Array  # the products of its columns with the others', which are made orthonormal
+    others: _Others
     squares: LeastSquares  # its own problem
     spectrum: Spectrum  # with all of its λ moving together
     components: Array
@@ -84,6 +93,15 @@ class SmoothAtK:
     @property
     def size(self) -> Size:
         return self.sizes[self.index]
+
+
+@dataclass(frozen=True, eq=False)
+class NetProducts:
+    """Products of further columns Z under P = W - WX(X'WX + S)⁻¹X'W, where X holds all terms but one."""
+
+    gram: Array  # Z'PZ
+    cross: Array  # B'PZ, for the columns B of the smooth that is left out of X
+    score: Array  # Z'Py
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +146,7 @@ class WorkingModel:
     def fit(
         self, sizes: Sequence[Size], start: Sequence[Array | None] = (), extra: Term | None = None
     ) -> WorkingFit:
-        """``start`` gives λ for the first terms, the parametric one included; ``extra`` is one more term."""
+        """``start`` gives λ for the first smooths, and ``extra`` is one more term, after the smooths."""
         terms = self.terms(sizes)
         held = self.model.held(terms)
         if extra is not None:
@@ -136,7 +154,7 @@ class WorkingModel:
         gram = np.block([[self.cross(a, b) for b in terms] for a in terms])
         penalties, _ = gather_penalties(terms, held, gram)
         counts = spans_of([term.penalties.shape[1] for term in terms])
-        given = [*start, *[None] * len(terms)][: len(terms)]
+        given = [np.ones(1), *start, *[None] * len(terms)][: len(terms)]
         rho = np.full(len(held), np.nan)
         for span, lambdas in zip(counts, given, strict=True):
             if lambdas is not None:
@@ -149,12 +167,14 @@ class WorkingModel:
         held = penalties.lambdas(optimum.parameters)
         best = optimum.evaluation
         value = best.value - _null_volume(gram, penalties.null)
-        lambdas_by_term = tuple(held[span] for span in counts)
-        return WorkingFit(tuple(sizes), terms, lambdas_by_term, penalties, best.solution, best.scale, value)
+        found = tuple(held[span] for span in counts[1:])
+        return WorkingFit(
+            tuple(sizes), terms[0], terms[1:], found, penalties, best.solution, best.scale, value
+        )
 
     def refit(self, fit: Fit) -> WorkingFit:
         """At a fit's sizes, starting from its λ."""
-        return self.fit(fit.sizes, [np.ones(1), *map(np.array, fit.sp)])
+        return self.fit(fit.sizes, [np.array(lambdas) for lambdas in fit.sp])
 
     def profile(self, trial: WorkingFit, index: int, size: Size) -> SmoothAtK:
         """Smooth ``index`` at ``size``, in place of the one in the trial."""
@@ -204,7 +224,7 @@ class WorkingModel:
             np.exp(rho),
             beta,
             noise,
-            shared,
+            others,
             squares,
             spectrum,
             components,
@@ -221,8 +241,26 @@ class WorkingModel:
 
     def residuals(self, trial: WorkingFit) -> Array:
         """On the scale of the linear predictor."""
-        pieces = zip(trial.terms, trial.spans, strict=True)
-        return self.data - sum(term.block.times(trial.solution.coefficients[span]) for term, span in pieces)
+        level = trial.parametric.block.times(trial.solution.coefficients[: trial.parametric.block.columns])
+        return self.data - level - sum(map(trial.smooth_values, range(len(trial.terms))))
+
+    def leverage(self, trial: WorkingFit) -> Array:
+        """w_i x_i'(X'WX + S)⁻¹x_i, which for independent errors is the diagonal of the hat matrix."""
+        matrix = ModelMatrix([term.block for term in (trial.parametric, *trial.terms)])
+        return self.weights.values * matrix.quadratic(trial.solution.factor.inverse)
+
+    def net_products(self, profile: SmoothAtK, columns: Array) -> NetProducts:
+        """For any ``columns`` over the rows, net of the terms that were integrated out of ``profile``."""
+        others = profile.others
+        weighted = np.column_stack([self.weights.times(column) for column in columns.T])
+        products = np.vstack([term.block.transposed_times(weighted) for term in others.terms])
+        absorbed = others.factor.solve(products)
+        shared = np.vstack([self.cross(other, profile.term) for other in others.terms])
+        return NetProducts(
+            columns.T @ weighted - products.T @ absorbed,
+            profile.term.block.transposed_times(weighted) - shared.T @ absorbed,
+            self.data @ weighted - self._score(others.terms) @ absorbed,
+        )
 
     def cross(self, left: Term, right: Term) -> Array:
         if (left, right) not in self._crosses:
@@ -245,8 +283,8 @@ class WorkingModel:
         if index not in trial.others:
             solution = trial.solution
             keep = np.ones(len(solution.gram), dtype=bool)
-            keep[trial.spans[index + 1]] = False
-            terms = (*trial.terms[: index + 1], *trial.terms[index + 2 :])
+            keep[trial.spans[index]] = False
+            terms = (trial.parametric, *trial.terms[:index], *trial.terms[index + 1 :])
             factor = Cholesky(solution.gram[np.ix_(keep, keep)], solution.penalty.diagonal()[keep])
             null_dim = int((keep & ~trial.penalties.penalised).sum())
             trial.others[index] = _Others(terms, factor, factor.half_solve(self._score(terms)), null_dim)

@@ -62,7 +62,7 @@ def test_a_profile_is_the_restricted_likelihood_of_the_mixed_model():
         own, other = map(prior, model.designer.design([(k,), (10,)]).smooths)
 
         def value(log_lambda):
-            covariance = np.eye(N - 3) + own / np.exp(log_lambda) + other / trial.lambdas[2][0]
+            covariance = np.eye(N - 3) + own / np.exp(log_lambda) + other / trial.lambdas[1][0]
             squares = y @ contrasts @ np.linalg.solve(covariance, y @ contrasts)
             return (N - 3) * np.log(squares) + np.linalg.slogdet(covariance)[1]
 
@@ -71,3 +71,28 @@ def test_a_profile_is_the_restricted_likelihood_of_the_mixed_model():
 
     values = [bench.profile(trial, 0, (k,)).value for k in (10, 20, 80)]
     assert np.diff(values) == pytest.approx(np.diff([dense(k) for k in (10, 20, 80)]), abs=0.02)
+
+
+def test_leverages_and_net_products_are_those_of_the_hat_matrix():
+    rng = np.random.default_rng(4)
+    x, z = rng.uniform(size=(2, N))
+    y = np.sin(6 * x) + np.cos(4 * z) + rng.normal(0, 0.3, N)
+    loaded = load_formula("y ~ s(x) + s(z)", ReadOptions(data={"x": x, "z": z, "y": y}, method="REML"))
+    model = Model(loaded.spec, loaded.frame)
+    fit = model.fit()
+    bench = WorkingModel.at(model, fit)
+    trial = bench.refit(fit)
+    assert trial.edf == pytest.approx(fit.edf, abs=0.02)
+
+    def hat(indices):
+        columns = np.column_stack([np.ones(N), *(trial.terms[i].block.dense() for i in indices)])
+        penalty = np.concatenate([[0], *(trial.terms[i].penalties @ trial.lambdas[i] for i in indices)])
+        return columns @ np.linalg.solve(columns.T @ columns + np.diag(penalty), columns.T)
+
+    assert bench.leverage(trial) == pytest.approx(hat([0, 1]).diagonal())
+    profile, extra = bench.profile(trial, 0, (20,)), rng.normal(size=(N, 3))
+    left = extra - hat([1]) @ extra
+    products = bench.net_products(profile, extra)
+    assert products.gram == pytest.approx(extra.T @ left)
+    assert products.cross == pytest.approx(profile.term.block.dense().T @ left)
+    assert products.score == pytest.approx(y @ left)
