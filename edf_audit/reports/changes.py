@@ -1,4 +1,4 @@
-"""What differs between the model as fitted and the model at the limit, in tables and in words."""
+"""What differs between the model as fitted and the model with a large k, in tables and in words."""
 
 from __future__ import annotations
 
@@ -12,24 +12,28 @@ from edf_audit.reports.numbers import known
 
 _LOG_ALPHA = math.log(0.05)
 COEFFICIENT_MOVE = 1.0  # standard errors: a smaller move is not worth a sentence
-CURVE_MOVE = 2.0  # standard errors: the curve as fitted then leaves the 95% band of the limit
+CURVE_MOVE = 2.0  # standard errors: the curve as fitted then leaves the 95% band of the refit
 
 
 def climbed(model: ModelAudit) -> bool:
-    """Whether any larger k was fitted. If none was, the limit is the model itself and proves nothing."""
-    return any(len(term.ladder) > 1 for term in model.terms)
+    """Whether any larger k was fitted. If none was, the refit is the model itself and proves nothing."""
+    return any(term.refit and len(term.refit.ladder) > 1 for term in model.terms)
+
+
+def log_p_limit(term: TermAudit) -> float | None:
+    return term.refit.log_p_limit if term.refit else None
 
 
 def crosses(term: TermAudit) -> bool:
-    """Whether the p-value is on the other side of 0.05 at the limit."""
-    before, after = term.log_p, term.log_p_limit
+    """Whether the p-value is on the other side of 0.05 with a large k."""
+    before, after = term.log_p, log_p_limit(term)
     if before is None or after is None:
         return False
     return before < _LOG_ALPHA <= after or after < _LOG_ALPHA <= before
 
 
 def curve_moves(term: TermAudit) -> bool:
-    return term.shift is not None and term.shift.standard_errors > CURVE_MOVE
+    return shift(term) > CURVE_MOVE
 
 
 def movement(coefficient: Coefficient) -> float:
@@ -53,7 +57,7 @@ def change_sentences(model: ModelAudit, most: int) -> list[str]:
     """At most ``most`` sentences of each kind, and then the AIC."""
     if not climbed(model):
         return []
-    moved = sorted(filter(curve_moves, model.terms), key=_shift, reverse=True)
+    moved = sorted(filter(curve_moves, model.terms), key=shift, reverse=True)
     kinds = {
         "p-values": [_crossing_sentence(term) for term in model.terms if crosses(term)],
         "coefficients": [_coefficient_sentence(coefficient) for coefficient in changed_effects(model)],
@@ -63,7 +67,7 @@ def change_sentences(model: ModelAudit, most: int) -> list[str]:
     for kind, found in kinds.items():
         cut = len(found) > most + 1
         sentences += [*found[:most], f"{len(found) - most} more {kind} change."] if cut else found
-    if not kinds["p-values"] and any(term.log_p_limit is not None for term in model.terms):
+    if not kinds["p-values"] and any(term.refit for term in model.terms):
         sentences.append("No smooth's p-value crosses 0.05.")
     before, after = model.summary.aic, model.aic_limit
     if known(before) and known(after):
@@ -76,15 +80,16 @@ def smooth_changes(model: ModelAudit) -> Table:
         [
             term.summary.label,
             numbers.p_value(term.log_p),
-            numbers.p_value(term.log_p_limit),
-            f"{term.shift.standard_errors:.1f} SE" if term.shift else numbers.MISSING,
+            numbers.p_value(log_p_limit(term)),
+            f"{shift(term):.1f} SE" if term.refit else numbers.MISSING,
+            numbers.percent(term.refit.shift.share_of_range) if term.refit else numbers.MISSING,
             Mark("crosses 0.05", "bad") if crosses(term) else "",
         ]
         for term in model.terms
     ]
     kept = slice(None if any(map(crosses, model.terms)) else -1)
-    header = ["smooth", "p as fitted", "p at limit", "curve moves", ""]
-    return Table(header[kept], "lrrrl"[kept], [row[kept] for row in rows])
+    header = ["smooth", "p as fitted", "p, large k", "curve moves", "of its range", ""]
+    return Table(header[kept], "lrrrrl"[kept], [row[kept] for row in rows])
 
 
 def coefficient_changes(coefficients: Sequence[Coefficient]) -> Table:
@@ -92,7 +97,7 @@ def coefficient_changes(coefficients: Sequence[Coefficient]) -> Table:
         [c.name, numbers.interval(c.estimate, c.se), numbers.interval(c.estimate_limit, c.se_limit)]
         for c in coefficients
     ]
-    return Table(["coefficient", "as fitted (95% interval)", "at the limit"], "lrr", rows)
+    return Table(["coefficient", "as fitted (95% interval)", "large k"], "lrr", rows)
 
 
 def held_out_table(scores: Sequence[HeldOutScore], first_column: str) -> Table:
@@ -112,24 +117,25 @@ def held_out_table(scores: Sequence[HeldOutScore], first_column: str) -> Table:
     return Table([first_column, "log score", "change (SE)", "sq. error", "change (SE)"], "lrrrr", rows)
 
 
-def _shift(term: TermAudit) -> float:
-    return term.shift.standard_errors if term.shift else 0.0
+def shift(term: TermAudit) -> float:
+    return term.refit.shift.standard_errors if term.refit else 0.0
 
 
 def _crossing_sentence(term: TermAudit) -> str:
-    gained = term.log_p_limit is not None and term.log_p_limit < _LOG_ALPHA
+    gained = term.refit is not None and term.refit.log_p_limit < _LOG_ALPHA
     return (
         f"{term.summary.label} {'becomes' if gained else 'is no longer'} significant at 0.05: "
-        f"p goes from {numbers.p_value(term.log_p)} to {numbers.p_value(term.log_p_limit)}."
+        f"p goes from {numbers.p_value(term.log_p)} to {numbers.p_value(log_p_limit(term))}."
     )
 
 
 def _curve_sentence(term: TermAudit) -> str:
-    at = term.shift.at if term.shift else {}
-    where = ", ".join(f"{name} = {numbers.significant(value)}" for name, value in at.items())
+    assert term.refit is not None
+    moved = term.refit.shift
+    where = ", ".join(f"{name} = {numbers.significant(value)}" for name, value in moved.at.items())
     return (
-        f"{term.summary.label} moves by up to {_shift(term):.1f} standard errors"
-        f"{f', at {where}' if where else ''}."
+        f"{term.summary.label} moves by up to {numbers.percent(moved.share_of_range)} of its range, and by "
+        f"{moved.standard_errors:.1f} standard errors{f' at {where}' if where else ''}."
     )
 
 

@@ -6,10 +6,11 @@ import math
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from edf_audit.model.results import CauseName, ModelAudit, TermAudit
-from edf_audit.reports import changes, numbers
+from edf_audit.model.checks import CheckName
+from edf_audit.model.results import ModelAudit, TermAudit
+from edf_audit.reports import changes, faults, numbers
 from edf_audit.reports.blocks import Mark, Table, Tone
-from edf_audit.reports.headline import cause_names, fails_k_check, found_causes, having, labels, sentence
+from edf_audit.reports.terms import fails_k_check, having, k_check_p, labels, library, recommended_size
 
 Status: TypeAlias = Literal["passed", "failed", "ask the authors", "not applicable"]
 _TONES: dict[Status, Tone] = {
@@ -20,7 +21,9 @@ _TONES: dict[Status, Tone] = {
 }
 _NO_REFIT = "This needs a refit with the data."
 _NO_K = "No smooth has a k to raise."
-_OTHER_REQUESTS: dict[CauseName, str] = {
+_OTHER_REQUESTS: dict[CheckName, str] = {
+    "repeated_rows": "say why some rows are exact copies of others",
+    "sampling_weights": "say whether the weights are sampling weights, which the model treats as precisions",
     "outliers": "check the few extreme rows, and show whether the results depend on them",
     "cyclic_ends": "check that the end points of each cyclic smooth are those of its period",
 }
@@ -41,7 +44,7 @@ def checklist(model: ModelAudit) -> dict[str, Finding]:
         "k.check finds no pattern left": _k_check(model),
         "A larger k fits no better": _sensitivity(model),
         "Dispersion suits the family": _dispersion(model),
-        "Dependence is absent or modelled": _dependence(model),
+        "No dependence is left where it was sought": _dependence(model),
         "p-values survive a larger k": _p_values(model),
         "Coefficients survive a larger k": _coefficients(model),
         "Curves survive a larger k": _curves(model),
@@ -58,7 +61,7 @@ def checklist_table(model: ModelAudit) -> Table:
 
 def requests(model: ModelAudit) -> list[str]:
     asked = [finding.request for finding in checklist(model).values()]
-    asked += [_OTHER_REQUESTS.get(cause.name) for cause in found_causes(model)]
+    asked += [_OTHER_REQUESTS.get(check.name) for check in faults.found(model)]
     return list(dict.fromkeys(filter(None, asked)))
 
 
@@ -75,7 +78,7 @@ def _reporting(model: ModelAudit) -> Finding:
     }
     if missing := numbers.listing([what for what, known in given.items() if not known]):
         return Finding("ask the authors", f"Not given: {missing}.", f"state {missing}")
-    if model.source == "reported":
+    if library(model).second_hand:
         return Finding("passed", "All are reported.")
     return Finding("passed", "All were read from the model. Check that the manuscript gives them too.")
 
@@ -111,7 +114,7 @@ def _ratio(model: ModelAudit) -> Finding:
 
 def _k_check(model: ModelAudit) -> Finding:
     terms = _resizable(model)
-    p_values = [term.k_check_p for term in terms if term.k_check_p is not None]
+    p_values = [p for p in map(k_check_p, terms) if p is not None]
     if low := list(filter(fails_k_check, terms)):
         caveat = "Correlated or overdispersed residuals do this too."
         return Finding("failed", f"p is below 0.05 for {labels(low)}. {caveat}")
@@ -125,7 +128,7 @@ def _k_check(model: ModelAudit) -> Finding:
 
 def _sensitivity(model: ModelAudit) -> Finding:
     if small := having(model, "too_small"):
-        sizes = [f"k = {numbers.size(term.recommended_k)} for {term.summary.label}" for term in small]
+        sizes = [f"k = {recommended_size(term)} for {term.summary.label}" for term in small]
         request = f"refit the model with at least {numbers.listing(sizes)}, and report that fit"
         return Finding("failed", f"A larger k fits materially better for {labels(small)}.", request)
     if unresolved := having(model, "unresolved"):
@@ -137,20 +140,22 @@ def _sensitivity(model: ModelAudit) -> Finding:
         request = f"refit with k doubled for every smooth{above_all}, and again until the edf settles"
         return Finding("ask the authors", _NO_REFIT, request)
     if understated := having(model, "understated"):
-        values = [f"{numbers.fixed(term.edf_limit, 1)} for {term.summary.label}" for term in understated]
-        request = f"report the edf that a larger k gives: {numbers.listing(values)}"
+        sizes = [f"k = {recommended_size(term)} for {term.summary.label}" for term in understated]
+        request = f"refit with {numbers.listing(sizes)}, where the edf settles, before interpreting the edf"
         return Finding(
             "passed", f"The fit does not improve, though the edf of {labels(understated)} grows.", request
         )
     if adequate := having(model, "adequate"):
-        largest = max((term.checked_to or term.summary.k for term in adequate), key=math.prod)
+        largest = max(
+            (term.refit.checked_to if term.refit else term.summary.k for term in adequate), key=math.prod
+        )
         return Finding("passed", f"The largest k checked was {numbers.size(largest)}.")
     return Finding("not applicable", _NO_K)
 
 
 def _dispersion(model: ModelAudit) -> Finding:
     request = "show that the variance of the residuals suits the family (dispersion, and equal variance)"
-    finding = _from_causes(model, ("overdispersion", "unequal_variance"), request)
+    finding = _from_checks(model, ("overdispersion", "unequal_variance"), request)
     if model.refitted and finding.status == "ask the authors":  # the data cannot show it, whoever has them
         return Finding("not applicable", finding.evidence)
     return finding
@@ -158,18 +163,20 @@ def _dispersion(model: ModelAudit) -> Finding:
 
 def _dependence(model: ModelAudit) -> Finding:
     request = "say whether the rows are ordered in time or grouped, and how any dependence was handled"
-    return _from_causes(model, ("autocorrelation", "clustering"), request)
+    return _from_checks(model, ("autocorrelation", "clustering", "spatial_correlation"), request)
 
 
-def _from_causes(model: ModelAudit, names: tuple[CauseName, ...], question: str) -> Finding:
-    causes = [cause for cause in model.causes if cause.name in names]
-    if found := [cause for cause in causes if cause.status == "found"]:
-        request = f"allow for the {cause_names(found)} in the residuals, and then check k again"
-        return Finding("failed", " ".join(sentence(cause.evidence) for cause in found), request)
-    evidence = " ".join(sentence(cause.evidence) for cause in causes)
-    if not causes and model.refitted:
+def _from_checks(model: ModelAudit, names: tuple[CheckName, ...], question: str) -> Finding:
+    checks = [check for check in model.checks if check.name in names]
+    if found := [check for check in checks if check.status == "found"]:
+        request = f"allow for the {faults.fault_names(found)} in the residuals, and then check k again"
+        return Finding("failed", " ".join(faults.evidence(model, check) for check in found), request)
+    evidence = " ".join(
+        f"{faults.fault_name(check.name).capitalize()}: {faults.evidence(model, check)}" for check in checks
+    )
+    if not checks and model.refitted:
         return Finding("not applicable", "No such check applies to this model.")
-    if not causes or any(cause.status == "not_checked" for cause in causes):
+    if not checks or any(check.status == "not_checked" for check in checks):
         return Finding("ask the authors", evidence or _NO_REFIT, question)
     return Finding("passed", evidence)
 
@@ -187,7 +194,7 @@ def _p_values(model: ModelAudit) -> Finding:
     if crossing := [term for term in model.terms if changes.crosses(term)]:
         request = f"revisit the conclusions about {labels(crossing, None)}, whose significance depends on k"
         return Finding("failed", f"p crosses 0.05 for {labels(crossing)}.", request)
-    if changes.climbed(model) and any(term.log_p_limit is not None for term in model.terms):
+    if changes.climbed(model) and any(term.refit for term in model.terms):
         return Finding("passed", "None crosses 0.05.")
     return _unchecked(model)
 
@@ -212,7 +219,7 @@ def _curves(model: ModelAudit) -> Finding:
     if moved := [term for term in model.terms if changes.curve_moves(term)]:
         evidence = f"A move of over {changes.CURVE_MOVE:g} standard errors for {labels(moved)}."
         return Finding("failed", evidence, f"show the shape of {labels(moved, None)} at a larger k")
-    shifts = [term.shift.standard_errors for term in model.terms if term.shift]
+    shifts = [changes.shift(term) for term in model.terms if term.refit]
     if shifts and changes.climbed(model):
         return Finding("passed", f"None moves by more than {max(shifts):.1f} standard errors.")
     return _unchecked(model)

@@ -10,7 +10,8 @@ from edf_audit.comparing.results import TIE, Comparison, Criteria, Entry, Match,
 from edf_audit.reports import numbers, records
 from edf_audit.reports.blocks import Banner, Block, Bullets, Heading, Paragraph, Table, Title
 from edf_audit.reports.changes import held_out_table
-from edf_audit.reports.headline import cause_names, found_causes, having, labels
+from edf_audit.reports.faults import fault_names, found
+from edf_audit.reports.terms import having, labels
 
 
 def comparison_summary(comparison: Comparison) -> list[Block]:
@@ -22,7 +23,7 @@ def comparison_summary(comparison: Comparison) -> list[Block]:
         *_criterion(entries, "aic", comparison.ranking),
         *_criterion(entries, "bic", comparison.bic_ranking),
         *_validation(comparison, comparison.validation, "as fitted"),
-        *_validation(comparison, comparison.validation_limit, "at the limit"),
+        *_validation(comparison, comparison.validation_limit, "with a large k"),
     ]
     for match in comparison.matches:
         blocks += _match(entries, match)
@@ -78,7 +79,7 @@ def _state(
 
 
 def _split(entry: Entry, criterion: str) -> tuple[float | None, float | None]:
-    """The change in a criterion from the fit to the limit: its part from -2 log likelihood, and the rest."""
+    """The change in a criterion as k is raised: its part from -2 log likelihood, and the rest."""
     before, after = entry.criteria, entry.criteria_limit
     if before is None or after is None:
         return None, None
@@ -91,7 +92,7 @@ def _banner(comparison: Comparison) -> Banner:
     before, after, criterion = ranking.as_fitted[0], ranking.at_limit[0], ranking.criterion
     at_limit = sorted(entry.criteria_limit.aic for entry in comparison.entries if entry.criteria_limit)
     tied = criterion == "AIC" and at_limit[1] - at_limit[0] < TIE
-    tie = f"cannot separate {after} from {ranking.at_limit[1]} at the limit"
+    tie = f"cannot separate {after} from {ranking.at_limit[1]} with a large k"
     details = _caveats(comparison)
     if not ranking.changed:
         best = f": {after} is best by {criterion}" if before == after and not tied else ""
@@ -100,7 +101,7 @@ def _banner(comparison: Comparison) -> Banner:
     if before == after and not tied:
         answer = f"The ranking changes with a larger k, though {after} stays best by {criterion}."
         return Banner(answer, "warn", details)
-    answer = f"{criterion} prefers {before} as fitted, and {tie if tied else f'{after} at the limit'}."
+    answer = f"{criterion} prefers {before} as fitted, and {tie if tied else f'{after} with a large k'}."
     return Banner(f"The ranking changes with a larger k: {answer}", "bad", details)
 
 
@@ -109,21 +110,21 @@ def _caveats(comparison: Comparison) -> list[str]:
     if not ranking.changed and ranking.as_fitted != ranking.at_limit:
         caveats.append("Models that swap places are all but tied.")
     if by_bic and by_bic.at_limit[0] != ranking.at_limit[0]:
-        caveats.append(f"At the limit the stricter BIC prefers {by_bic.at_limit[0]}.")
-    if any(found_causes(entry.audit) for entry in comparison.entries):
+        caveats.append(f"With a large k the stricter BIC prefers {by_bic.at_limit[0]}.")
+    if any(found(entry.audit) for entry in comparison.entries):
         caveats.append("Faults other than k were found, which can flatter the more flexible model.")
     return caveats
 
 
 def _introduction(entry: Entry) -> str:
     audit = entry.audit
-    findings = [f"total edf {entry.edf:.1f} as fitted, {entry.edf_limit:.1f} at the limit"]
+    findings = [f"total edf {entry.edf:.1f} as fitted, {entry.edf_limit:.1f} with a large k"]
     if small := having(audit, "too_small"):
         findings.append(f"k is too small for {labels(small)}")
     if unresolved := having(audit, "unresolved"):
         findings.append(f"unresolved for {labels(unresolved)}")
-    if causes := found_causes(audit):
-        findings.append(f"a problem with {cause_names(causes)}")
+    if faults := found(audit):
+        findings.append(f"a problem with {fault_names(faults)}")
     return f"{entry.label} is {audit.name} ({'; '.join(findings)})."
 
 
@@ -140,7 +141,7 @@ def _criterion(entries: Sequence[Entry], name: str, ranking: Ranking | None) -> 
         ]
         for entry in entries
     ]
-    header = ["model", "as fitted", "at the limit", "from likelihood", "from penalty", "rank"]
+    header = ["model", "as fitted", "large k", "from likelihood", "from penalty", "rank"]
     return [
         Heading(f"{ranking.criterion} (lower is better), and where its change comes from"),
         Table(header, "lrrrrr", rows),

@@ -18,7 +18,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.frame import Array
-from edf_audit.model.results import Curve, ModelAudit, TermAudit
+from edf_audit.model.results import Curve, ModelAudit, Rung, TermAudit
 from edf_audit.reports import numbers
 from edf_audit.reports.blocks import Pictures, printable
 
@@ -55,11 +55,12 @@ class Panel:
 
 def term_panels(term: TermAudit, threshold: float) -> list[Panel]:
     label, panels = term.summary.label, []
-    if term.curve is not None:
-        draw, width = (_draw_curve, 5.7) if len(term.curve.axes) == 1 else (_draw_surfaces, 9.4)
-        panels.append(Panel(partial(draw, term, term.curve), width, f"{label} as fitted and refitted"))
-    if len(term.ladder) > 1:
-        panels.append(Panel(partial(_draw_ladder, term, threshold), 3.7, f"The edf of {label} against k"))
+    if term.refit and (curve := term.refit.curve):
+        draw, width = (_draw_curve, 5.7) if len(curve.axes) == 1 else (_draw_surfaces, 9.4)
+        panels.append(Panel(partial(draw, term, curve), width, f"{label} as fitted and refitted"))
+    if term.refit and len(ladder := term.refit.ladder) > 1:
+        draw_ladder = partial(_draw_ladder, term, ladder, threshold)
+        panels.append(Panel(draw_ladder, 3.7, f"The edf of {label} against k"))
     return panels
 
 
@@ -189,20 +190,20 @@ def _far_from_data(curve: Curve) -> Array:
     return np.array([(row + up).min(axis=1) > 0.1**2 for row in across])
 
 
-def _draw_ladder(term: TermAudit, threshold: float, canvas: Canvas) -> None:
+def _draw_ladder(term: TermAudit, ladder: Sequence[Rung], threshold: float, canvas: Canvas) -> None:
     axes = canvas.subplots()
-    sizes = np.array([math.prod(rung.k) for rung in term.ladder])
-    edf = [rung.edf for rung in term.ladder]
-    ceiling, null_dim = np.array([rung.columns for rung in term.ladder]), term.summary.null_dim
+    sizes = np.array([math.prod(rung.k) for rung in ladder])
+    edf = [rung.edf for rung in ladder]
+    ceiling, null_dim = np.array([rung.columns for rung in ladder]), term.summary.null_dim
     axes.plot(sizes, edf, "o-", color=_REVISED, linewidth=1.4, markersize=4, label="edf", zorder=3)
     axes.plot(sizes, ceiling, color=_INK, linewidth=1, label="ceiling")
-    limit = null_dim + threshold * (ceiling - null_dim)
-    axes.plot(sizes, limit, ":", color=_INK, linewidth=1, label=f"ratio {threshold:g}")
-    axes.fill_between(sizes, limit, ceiling, color=_QUIET, alpha=0.2, linewidth=0)
+    flagged = null_dim + threshold * (ceiling - null_dim)
+    axes.plot(sizes, flagged, ":", color=_INK, linewidth=1, label=f"ratio {threshold:g}")
+    axes.fill_between(sizes, flagged, ceiling, color=_QUIET, alpha=0.2, linewidth=0)
     own = term.summary.edf or 0.0
     axes.plot(math.prod(term.summary.k), own, "o", color=_FITTED, markersize=5, zorder=4)
     axes.set(xscale="log", xlabel="k", ylabel="edf", ylim=(0, 1.3 * max(*edf, own, ceiling[0])))
-    names = [numbers.size(rung.k) for rung in term.ladder]
+    names = [numbers.size(rung.k) for rung in ladder]
     axes.set_xticks(sizes, names, rotation=45 if sum(map(len, names)) > 24 else 0)
     axes.xaxis.set_minor_locator(NullLocator())
     _legend_above(axes)

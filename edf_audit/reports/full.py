@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from edf_audit.model.results import NEEDS_ACTION, Failure, ModelAudit, TermAudit
-from edf_audit.reports import changes, numbers, paste, sections
+from edf_audit.reports import changes, faults, numbers, paste, sections
 from edf_audit.reports.blocks import Block, Bullets, Heading, Mark, Paragraph, Quote, Table, Title
 from edf_audit.reports.checklist import checklist_table
-from edf_audit.reports.headline import VERDICT_MARKS, cause_name, headline, sentence
+from edf_audit.reports.headline import VERDICT_MARKS, headline
+from edf_audit.reports.reasons import reason
+from edf_audit.reports.terms import library
 from edf_audit.version import __version__
 
 _MOST_SENTENCES = 5
@@ -20,14 +22,18 @@ _PRIMER = (
     "k is the most flexibility that a smooth is allowed, and its effective degrees of freedom (edf) are how "
     "much it uses: 1 is a straight line. The ratio is the share used, from 0 to 1."
 )
-_LIMIT = " The limit is the same model, refitted with ever larger k until little more changes."
+_LARGE_K = (
+    " The figures for a large k come from the same model, refitted with ever larger k until little more "
+    "changes. A gain is how much one smooth's larger basis lowers the misfit, less a charge for its extra "
+    "edf, with the other smooths large. It is not a change in the model's AIC."
+)
 _FIGURE_KEY = (
     "Curves are on the link scale, with 95% bands, partial residuals (dots, less any far outside) and a rug "
     "of the data. With each is its edf against k: a line that follows the ceiling is held back by k, and "
     "one that levels off is not. The orange dot is the model as fitted."
 )
 _SURFACE_KEY = " Surfaces are blank far from the data, and hold any third covariate at its median."
-_CAUSE_MARKS = {
+_CHECK_MARKS = {
     "found": Mark("found", "bad"),
     "not_found": Mark("not found", "good"),
     "not_checked": Mark("not checked", "warn"),
@@ -45,7 +51,7 @@ def model_report(model: ModelAudit, figures: bool) -> list[Block]:
         *_opening(model),
         *_smooths(model, figures),
         *_consequences(model),
-        *_causes(model),
+        *_checks(model),
         Heading("Reviewer checklist"),
         checklist_table(model),
         *_text_to_paste(model),
@@ -57,9 +63,8 @@ def _contents(models: Sequence[ModelAudit], failures: Sequence[Failure]) -> list
     rows: list[list[str | Mark]] = []
     for model in models:
         banner = headline(model)
-        rows.append(
-            [model.name, Mark("act" if model.needs_action else "no change", banner.tone), banner.text]
-        )
+        status = "act" if model.needs_action else "untested" if model.untested else "no change"
+        rows.append([model.name, Mark(status, banner.tone), banner.text])
     rows += [[failure.name, Mark("not audited", "bad"), failure.message] for failure in failures]
     return [Title(f"{len(rows)} models"), Table(["model", "status", "finding"], "llp", rows)]
 
@@ -72,7 +77,7 @@ def _opening(model: ModelAudit) -> list[Block]:
         headline(model),
         *changed,
         *sections.verdicts(model),
-        Paragraph(_PRIMER + _LIMIT * model.refitted, aside=True),
+        Paragraph(_PRIMER + _LARGE_K * model.refitted, aside=True),
     ]
 
 
@@ -80,7 +85,7 @@ def _smooths(model: ModelAudit, figures: bool) -> list[Block]:
     blocks: list[Block] = [Heading("Each smooth")]
     if not (figures and model.refitted):
         rows: list[list[str | Mark]] = [
-            [t.summary.label, VERDICT_MARKS[t.verdict], _account(t)] for t in model.terms
+            [t.summary.label, VERDICT_MARKS[t.verdict], _account(model, t)] for t in model.terms
         ]
         return [*blocks, Table(["smooth", "verdict", "why"], "llp", rows)]
 
@@ -88,48 +93,56 @@ def _smooths(model: ModelAudit, figures: bool) -> list[Block]:
 
     drawn = sorted(model.terms, key=lambda term: term.verdict not in NEEDS_ACTION)[:_MOST_DRAWN]
     cut = f" Only {_MOST_DRAWN} smooths are drawn, those that need action first."
-    surfaces = _SURFACE_KEY * any(term.curve and len(term.curve.axes) > 1 for term in drawn)
+    surfaces = _SURFACE_KEY * any(t.refit and t.refit.curve and len(t.refit.curve.axes) > 1 for t in drawn)
     blocks.append(Paragraph(_FIGURE_KEY + surfaces + cut * (len(drawn) < len(model.terms)), aside=True))
     for term in model.terms:
         heading = f"{term.summary.label}: {VERDICT_MARKS[term.verdict].text}"
-        blocks += [Heading(heading, minor=True), Paragraph(_account(term))]
+        blocks += [Heading(heading, minor=True), Paragraph(_account(model, term))]
         if term in drawn and (panels := term_panels(term, model.options.threshold)):
             blocks.append(pictures(panels))
     return blocks
 
 
-def _account(term: TermAudit) -> str:
-    parts = [sentence(term.reason)]
-    if len(term.ladder) > 1:
-        rungs = [f"{rung.edf:.1f} at k = {numbers.size(rung.k)}" for rung in term.ladder]
+def _account(model: ModelAudit, term: TermAudit) -> str:
+    parts, refit, k_check = [reason(model, term)], term.refit, term.k_check
+    if refit and len(refit.ladder) > 1:
+        rungs = [f"{rung.edf:.1f} at k = {numbers.size(rung.k)}" for rung in refit.ladder]
         parts.append(f"Refitted, its edf is {numbers.listing(rungs)}.")
-    if term.edf_allowing is not None and term.verdict != "unresolved":
-        parts.append(f"Allowing for the faults below, the edf at the limit is {term.edf_allowing:.1f}.")
-    if term.k_index is not None and term.k_check_p is not None:
+    if refit and refit.gain_allowing and term.verdict != "unresolved":
         parts.append(
-            f"k.check gives an index of {term.k_index:.2f} (p-value {numbers.resampled_p(term.k_check_p)})."
+            f"Allowing for the faults below, a large k gives an edf of {refit.gain_allowing.edf:.1f}."
         )
+    if k_check and k_check.index is not None and k_check.p_value is not None:
+        p_value = numbers.resampled_p(k_check.p_value)
+        parts.append(f"k.check gives an index of {k_check.index:.2f} (p-value {p_value}).")
     return " ".join(parts)
 
 
 def _consequences(model: ModelAudit) -> list[Block]:
     if not changes.climbed(model):
         return sections.held_out(model)
-    key = "A curve's move is its largest distance from the curve as fitted, in standard errors (SE)."
+    key = (
+        "A curve's move is its largest distance from the curve as fitted, in standard errors (SE) and as a "
+        "share of the curve's range."
+    )
     return [
-        Heading("As fitted, and at the limit"),
+        Heading("As fitted, and with a large k"),
         Paragraph(key, aside=True),
         *sections.change_tables(model, _MOST_COEFFICIENTS),
         *sections.held_out(model),
     ]
 
 
-def _causes(model: ModelAudit) -> list[Block]:
-    if not model.causes:
+def _checks(model: ModelAudit) -> list[Block]:
+    if not model.checks:
         return []
     rows: list[list[str | Mark]] = [
-        [cause_name(cause).capitalize(), _CAUSE_MARKS[cause.status], sections.account(cause)]
-        for cause in sorted(model.causes, key=lambda cause: list(_CAUSE_MARKS).index(cause.status))
+        [
+            faults.fault_name(check.name).capitalize(),
+            _CHECK_MARKS[check.status],
+            sections.account(model, check),
+        ]
+        for check in sorted(model.checks, key=lambda check: list(_CHECK_MARKS).index(check.status))
     ]
     key = "Each of these can make a larger k seem to fit better, when raising k would only fit noise."
     return [
@@ -154,9 +167,9 @@ def _text_to_paste(model: ModelAudit) -> list[Block]:
 
 def _as_read(model: ModelAudit) -> list[Block]:
     fit, options = model.summary, model.options
-    reproduced = {True: "yes", False: "no", None: None if model.source == "formula" else "not tried"}
+    reproduced = {True: "yes", False: "no", None: "not tried" if library(model).has_saved_fit else None}
     facts = {
-        "Source": sections.source_name(model),
+        "Source": library(model).title,
         "Family": fit.family and fit.family + (f", {fit.link} link" if fit.link else ""),
         "Criterion": fit.method,
         "Bases": "; ".join(f"{t.summary.label}: {t.summary.basis}" for t in model.terms if t.summary.basis),
@@ -165,6 +178,7 @@ def _as_read(model: ModelAudit) -> list[Block]:
         "Saved fit reproduced": reproduced[model.reproduced],
         "Order in time": options.time,
         "Groups": options.group,
+        "Coordinates": ", ".join(options.space),
         "Settings": f"threshold {options.threshold:g}, tolerance {options.tolerance:g}, "
         f"largest k {options.max_k or 'automatic'}, seed {options.seed}",
         "Versions": f"edf-audit {__version__}, Python {platform.python_version()}, "
@@ -174,5 +188,5 @@ def _as_read(model: ModelAudit) -> list[Block]:
         Heading("The model as it was read"),
         *([sections.code(model, model.formula)] if model.formula else []),
         Table(["", ""], "lp", [[name, value] for name, value in facts.items() if value]),
-        *([Bullets(model.notes)] if model.notes else []),
+        *([Bullets(notes)] if (notes := sections.notes(model)) else []),
     ]

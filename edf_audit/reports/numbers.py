@@ -28,6 +28,19 @@ def significant(value: float) -> str:
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e10 else f"{value:z.{6 if 1e3 <= abs(value) < 1e4 else 4}g}"
 
 
+def gain(value: float) -> str:
+    return fixed(value, 0 if abs(value) >= 10 else 1)
+
+
+def percent(share: float) -> str:
+    """A small share keeps one significant digit, so that it does not read as none."""
+    return f"{100 * share:.1g}%" if 1e-5 < share < 0.0095 else f"{share:.0%}" if known(share) else MISSING
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "?", ":")) else f"{text}."
+
+
 def difference(value: float, se: float) -> str:
     return f"{value:+z.3g} ({se:.2g})"
 
@@ -63,8 +76,8 @@ def interval(value: float | None, se: float | None) -> str:
     return f"{estimate(value, se)} ({estimate(value - Z_95 * se, se)}, {estimate(value + Z_95 * se, se)})"
 
 
-def listing(items: Sequence[str], most: int | None = None) -> str:
+def listing(items: Sequence[str], most: int | None = None, conjunction: str = "and") -> str:
     """``a, b and c``, cut short after ``most`` items."""
     if most is not None and len(items) > most + 1:
         items = [*items[:most], f"{len(items) - most} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

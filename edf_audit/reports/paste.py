@@ -7,7 +7,8 @@ import math
 from edf_audit.model.results import ModelAudit, Verdict
 from edf_audit.reports import numbers
 from edf_audit.reports.checklist import requests
-from edf_audit.reports.headline import cause_names, found_causes, having, labels
+from edf_audit.reports.faults import fault_names, found, scope, with_status
+from edf_audit.reports.terms import having, k_check_p, labels, library, recommended_size
 from edf_audit.version import __version__
 
 _OUTCOMES: dict[Verdict, str] = {
@@ -27,17 +28,21 @@ def methods_text(model: ModelAudit) -> str | None:
         f"Basis dimensions (k) were checked with edf-audit {__version__}, {numbers.listing(checks)}."
     ]
     if small := having(model, "too_small"):
-        sizes = [f"{term.summary.label} (k = {numbers.size(term.recommended_k)})" for term in small]
+        sizes = [f"{term.summary.label} (k = {recommended_size(term)})" for term in small]
         sentences.append(f"A larger basis was needed for {numbers.listing(sizes)}.")
     for verdict, outcome in _OUTCOMES.items():
         if terms := having(model, verdict):
             sentences.append(outcome.format(labels(terms, None)))
     if not model.refitted:
         sentences.append("The model was not refitted with larger bases.")
-    if absent := [cause for cause in model.causes if cause.status == "not_found"]:
-        sentences.append(f"Checks for {cause_names(absent)} found no problem.")
-    if found := found_causes(model):
-        sentences.append(f"There was evidence of a problem with {cause_names(found)}.")
+    elif untested := having(model, "flagged", "not_flagged"):
+        sentences.append(f"No larger basis could be tested for {labels(untested, None)}.")
+    if absent := with_status(model, "not_found"):
+        sentences.append(
+            f"Checks found no problem with {numbers.listing([scope(c, None) for c in absent], None, 'or')}."
+        )
+    if faults := found(model):
+        sentences.append(f"There was evidence of a problem with {fault_names(faults)}.")
     return " ".join(sentences)
 
 
@@ -59,9 +64,9 @@ def _checks(model: ModelAudit) -> list[str]:
             "by comparing each smooth's effective degrees of freedom (edf) with the most that its basis "
             f"allows (threshold {model.options.threshold:g})"
         )
-    if model.source != "reported" and any(term.k_check_p is not None for term in model.terms):
+    if not library(model).second_hand and any(k_check_p(term) is not None for term in model.terms):
         checks.append("by a residual-differencing test")
-    if larger := [rung.k for term in model.terms for rung in term.ladder[1:]]:
+    if larger := [rung.k for term in model.terms if term.refit for rung in term.refit.ladder[1:]]:
         largest = numbers.size(max(larger, key=math.prod))
         checks.append(f"by refitting with larger bases, up to k = {largest}")
     if model.held_out:

@@ -5,23 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from edf_audit.model.loaded import SELECT_LAMBDA
-from edf_audit.model.results import NEEDS_ACTION, Cause, ModelAudit, TermAudit
-from edf_audit.reports import changes, numbers
+from edf_audit.model.checks import Check
+from edf_audit.model.results import NEEDS_ACTION, ModelAudit, TermAudit
+from edf_audit.reports import changes, faults, numbers
 from edf_audit.reports.blocks import Block, Bullets, Code, Heading, Mark, Paragraph, Table, Title
 from edf_audit.reports.checklist import requests
-from edf_audit.reports.headline import (
-    VERDICT_MARKS,
-    cause_name,
-    cause_names,
-    found_causes,
-    having,
-    headline,
-    labels,
-    sentence,
-)
+from edf_audit.reports.headline import VERDICT_MARKS, headline
+from edf_audit.reports.reasons import reason
+from edf_audit.reports.terms import k_check_p, labels, library, recommended_size
 
-_SOURCE_NAMES = {"pygam": "pyGAM", "reported": "as reported"}
 _MOST_SENTENCES = 3
 _MOST_COEFFICIENTS = 12
 _SURPRISING_RISE = 2.0  # in edf, beside the verdict adequate
@@ -38,30 +30,31 @@ def _model_summary(model: ModelAudit) -> list[Block]:
         blocks += change_tables(model, _MOST_COEFFICIENTS)
     blocks += [
         *held_out(model),
-        *_list("Faults that look like a small k", _causes(model)),
-        *_list("Notes", model.notes),
+        *_list("Faults that look like a small k", _checks(model)),
+        *_list("Notes", notes(model)),
     ]
-    if model.source == "reported":
+    if library(model).second_hand:
         blocks += _list("Ask the authors to", [f"{text}." for text in requests(model)])
     for heading, text in (("To settle it", next_step(model)), ("Code to paste", correction(model))):
         blocks += [Heading(heading), text] if text else []
     return blocks
 
 
-def source_name(model: ModelAudit) -> str:
-    return _SOURCE_NAMES.get(model.source, model.source)
+def notes(model: ModelAudit) -> list[str]:
+    obstacle = None if model.refitted else model.obstacle
+    return [f"Not refitted: {numbers.sentence(obstacle)}", *model.notes] if obstacle else list(model.notes)
 
 
 def title(model: ModelAudit) -> str:
     fit = model.summary
-    facts = [source_name(model), fit.family, fit.n and f"n = {fit.n:,}"]
+    facts = [library(model).title, fit.family, fit.n and f"n = {fit.n:,}"]
     return f"{model.name} ({', '.join(fact for fact in facts if fact)})"
 
 
 def code(model: ModelAudit, text: str) -> Code:
     if any(line.startswith("edf-audit ") for line in text.split("\n")):
         return Code(text, "console")
-    return Code(text, "python" if model.source in ("pygam", "statsmodels") else "r")
+    return Code(text, library(model).language)
 
 
 def edf(term: TermAudit) -> str:
@@ -78,13 +71,13 @@ def verdicts(model: ModelAudit) -> list[Block]:
         ("k", "r", [numbers.size(term.summary.k) for term in terms]),
         ("use k" if model.refitted else "try k", "r", [_new_size(term) for term in terms]),
         ("edf", "r", [edf(term) for term in terms]),
-        ("edf at limit", "r", [_edf_limit(term) for term in terms]),
+        ("edf, large k", "r", [_edf_limit(term) for term in terms]),
         ("ratio", "r", [numbers.fixed(term.ratio) for term in terms]),
         ("2 edf + 5", "r", [_heuristic(model, term) for term in terms]),
         (
             "k.check p",
             "r",
-            [numbers.resampled_p(None if model.refitted else term.k_check_p) for term in terms],
+            [numbers.resampled_p(None if term.refit else k_check_p(term)) for term in terms],
         ),
     ]
     kept = [column for column in columns if any(cell != numbers.MISSING for cell in column[2])]
@@ -115,8 +108,12 @@ def held_out(model: ModelAudit) -> list[Block]:
     ]
 
 
-def account(cause: Cause) -> str:
-    return " ".join(sentence(text) for text in (cause.evidence, cause.remedy) if text)
+def account(model: ModelAudit, check: Check) -> str:
+    return " ".join(filter(None, [faults.evidence(model, check), remedy(model, check)]))
+
+
+def remedy(model: ModelAudit, check: Check) -> str | None:
+    return faults.advice(check.measured) if check.status == "found" and check.measured else None
 
 
 def next_step(model: ModelAudit) -> Code | None:
@@ -125,10 +122,7 @@ def next_step(model: ModelAudit) -> Code | None:
 
 def correction(model: ModelAudit) -> Code | None:
     """The recommended model, if it is not simply the model as fitted."""
-    new_ends = any(cause.name == "cyclic_ends" for cause in found_causes(model))
-    differs = having(model, "too_small") or new_ends or model.summary.tuned is False
-    if model.source in SELECT_LAMBDA:  # their code shows a λ only where it is held
-        differs = model.recommended != model.formula
+    differs = model.recommended != model.formula
     return code(model, model.recommended) if model.recommended and differs else None
 
 
@@ -137,27 +131,31 @@ def _list(heading: str, items: Sequence[str]) -> list[Block]:
 
 
 def _new_size(term: TermAudit) -> str:
-    return numbers.size(None if term.recommended_k == term.summary.k else term.recommended_k)
+    return (
+        recommended_size(term)
+        if term.refit and term.refit.recommended_k != term.summary.k
+        else numbers.MISSING
+    )
 
 
 def _heuristic(model: ModelAudit, term: TermAudit) -> str:
-    return numbers.fixed(term.summary.heuristic_k if model.source == "reported" else None, 0)
+    return numbers.fixed(term.summary.heuristic_k if library(model).second_hand else None, 0)
 
 
 def _edf_limit(term: TermAudit) -> str:
-    unsettled = term.edf_limit is not None and term.stabilised is False
-    return numbers.fixed(term.edf_limit) + "+" * unsettled
+    refit = term.refit
+    return numbers.fixed(refit.edf_limit) + "+" * (not refit.stabilised) if refit else numbers.MISSING
 
 
 def _reasons(model: ModelAudit) -> list[Block]:
     """Why, for the smooths where the table does not say it all. Smooths with one reason share a line."""
     groups = defaultdict(list)
     for term in model.terms:
-        rise = (term.edf_limit or 0) - (term.summary.edf or 0)
+        rise = term.refit.edf_limit - (term.summary.edf or 0) if term.refit else 0
         surprising = term.verdict == "adequate" and rise > _SURPRISING_RISE
         if surprising or term.verdict in (*NEEDS_ACTION, "at_limit"):
-            groups[term.reason].append(term)
-    items = [f"{labels(terms)}: {reason}" for reason, terms in groups.items()]
+            groups[reason(model, term)].append(term)
+    items = [f"{labels(terms)}: {why}" for why, terms in groups.items()]
     return [Bullets(items)] if items else []
 
 
@@ -170,9 +168,9 @@ def _coefficients(model: ModelAudit, most: int) -> list[Block]:
     return [changes.coefficient_changes(shown), Paragraph(rest, aside=True)]
 
 
-def _causes(model: ModelAudit) -> list[str]:
-    items = [f"Found: {cause_name(cause)}. {account(cause)}" for cause in found_causes(model)]
-    if absent := [cause for cause in model.causes if cause.status == "not_found"]:
-        items.append(f"Checked and not found: {cause_names(absent)}.")
-    unchecked = [cause for cause in model.causes if cause.status == "not_checked"]
-    return items + [f"Not checked: {cause_name(cause)}. {account(cause)}" for cause in unchecked]
+def _checks(model: ModelAudit) -> list[str]:
+    items = [f"Found: {faults.fault_name(c.name)}. {account(model, c)}" for c in faults.found(model)]
+    if absent := faults.with_status(model, "not_found"):
+        items.append(f"Checked and not found: {'; '.join(map(faults.scope, absent))}.")
+    unchecked = faults.with_status(model, "not_checked")
+    return items + [f"Not checked: {faults.fault_name(c.name)}. {account(model, c)}" for c in unchecked]

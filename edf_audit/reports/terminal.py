@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import textwrap
-import unicodedata
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import click
+import rich.table
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.text import Text
 
 from edf_audit.reports.blocks import (
     Banner,
@@ -25,10 +27,10 @@ from edf_audit.reports.blocks import (
 from edf_audit.reports.code import code_lines
 
 WIDTH = 80
-_INDENT = "  "
-_GAP = "  "
-_GLUE = "\0"  # a space that keeps "k = 40" on one line; displayable text never holds one
-_COLOURS: dict[Tone, str | None] = {"good": "green", "warn": "yellow", "bad": "red", "neutral": None}
+_INDENT = (0, 0, 0, 2)
+_LEAST_NAME = 12
+_GLUE = "\ue000"  # a space that keeps "k = 40" on one line; displayable text never holds one
+_STYLES: dict[Tone, str] = {"good": "bold green", "warn": "bold yellow", "bad": "bold red", "neutral": "bold"}
 _SPELLED = {
     "λ": "lambda", "ρ": "rho", "Δ": "Delta", "θ": "theta", "∞": "inf", "≥": ">=", "≤": "<=",
     "−": "-", "–": "-", "×": "x", "·": "*", "′": "'", "²": "^2", "…": "...", "±": "+/-",
@@ -36,13 +38,22 @@ _SPELLED = {
 
 
 def render_terminal(blocks: Sequence[Block], encoding: str = "utf-8", colour: bool = False) -> str:
-    screen = _Screen(encoding, colour)
-    lines: list[str] = []
+    written = io.StringIO()
+    console = Console(
+        file=written,
+        width=WIDTH,
+        color_system="standard" if colour else None,
+        force_jupyter=False,
+        legacy_windows=False,
+        _environ={},
+    )
+    screen = _Screen(encoding)
     for previous, block in zip([None, *blocks], blocks, strict=False):
         if previous is not None and not isinstance(previous, Heading | Title):
-            lines.append("")
-        lines += screen.lines(block)
-    return "\n".join(line.rstrip() for line in lines)
+            console.line()
+        for part in screen.parts(block):
+            console.print(part, soft_wrap=isinstance(block, Code))
+    return "\n".join(line.rstrip() for line in written.getvalue().replace(_GLUE, " ").splitlines())
 
 
 def displayable(text: str, encoding: str) -> str:
@@ -54,62 +65,51 @@ def displayable(text: str, encoding: str) -> str:
     return spelled.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
-
-
 @dataclass(frozen=True)
 class _Screen:
     encoding: str
-    colour: bool
 
-    def lines(self, block: Block) -> list[str]:
+    def parts(self, block: Block) -> Sequence[RenderableType]:
         match block:
             case Title(text) | Heading(text):
-                return [self._bold(line) for line in self._wrap(text)]
+                return [self._text(text, "bold")]
             case Banner(text, tone, details):
-                answer = [self._bold(line, tone) for line in self._wrap(text)]
-                return answer + self._wrap(" ".join(details))
+                return [self._text(text, _STYLES[tone]), *[self._text(" ".join(details))] * bool(details)]
             case Paragraph(text):
-                return self._wrap(text, _INDENT, _INDENT)
+                return [Padding(self._text(text), _INDENT)]
             case Bullets(items):
-                return [line for item in items for line in self._wrap(item, f"{_INDENT}- ", _INDENT * 2)]
+                grid = rich.table.Table.grid(
+                    rich.table.Column(width=4), rich.table.Column(overflow="fold", max_width=WIDTH - 4)
+                )
+                for item in items:
+                    grid.add_row(Text("  -"), self._text(item))
+                return [grid]
             case Table():
-                return self._table(block)
+                return [Padding(self._table(block), _INDENT)]
             case Code():
                 # Not indented, because Python refuses an indented paste.
-                return [displayable(line, self.encoding) for line in code_lines(block, WIDTH)]
+                return [self._text(line) for line in code_lines(block, WIDTH)]
         raise TypeError(f"a terminal cannot show {type(block).__name__}")
 
-    def _bold(self, text: str, tone: Tone = "neutral") -> str:
-        return click.style(text, fg=_COLOURS[tone], bold=True) if self.colour else text
+    def _text(self, text: str, style: str = "") -> Text:
+        return Text.styled(displayable(text, self.encoding).replace(" = ", f"{_GLUE}={_GLUE}"), style)
 
-    def _wrap(self, text: str, first: str = "", rest: str = "") -> list[str]:
-        text = displayable(text, self.encoding)
-        width = max(WIDTH // 2, WIDTH - (_width(text) - len(text)))
-        glued = text.replace(" = ", f"{_GLUE}={_GLUE}")
-        lines = textwrap.wrap(
-            glued, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
-        )
-        return [line.replace(_GLUE, " ") for line in lines]
-
-    def _table(self, table: Table) -> list[str]:
-        """The first column gives way: a name that does not fit stands on a line above its numbers."""
-        rows = [table.header, *table.rows]
-        texts = [[displayable(str(cell), self.encoding) for cell in row] for row in rows]
-        widths = [max(map(_width, column)) for column in zip(*texts, strict=True)]
-        widths[0] = max(
-            0, min(widths[0], WIDTH - len(_INDENT) - sum(widths[1:]) - len(_GAP) * len(widths[1:]))
-        )
-        lines = []
-        for row, text in zip(rows, texts, strict=True):
-            if _width(text[0]) > widths[0]:
-                lines += self._wrap(text[0], _INDENT, _INDENT)
-                text[0] = ""
-            lines.append(_INDENT + _GAP.join(map(self._cell, row, text, widths, table.align)))
-        return lines
-
-    def _cell(self, cell: str | Mark, text: str, width: int, align: str) -> str:
-        padding = " " * (width - _width(text))
-        shown = self._bold(text, cell.tone) if isinstance(cell, Mark) else text
-        return padding + shown if align == "r" else shown + padding
+    def _table(self, table: Table) -> rich.table.Table:
+        """Names give way before numbers do, and nothing is cut off."""
+        laid_out = rich.table.Table(box=None, pad_edge=False, header_style="")
+        widths = [
+            max(len(str(cell)) for cell in cells) for cells in zip(table.header, *table.rows, strict=True)
+        ]
+        room_for_names = WIDTH - sum(width + 2 for width in widths[1:]) >= _LEAST_NAME
+        for index, (name, align) in enumerate(zip(table.header, table.align, strict=True)):
+            laid_out.add_column(
+                self._text(name),
+                justify="right" if align == "r" else "left",
+                overflow="fold",
+                no_wrap=index > 0 and room_for_names,
+            )
+        for row in table.rows:
+            laid_out.add_row(
+                *(self._text(str(c), _STYLES[c.tone] if isinstance(c, Mark) else "") for c in row)
+            )
+        return laid_out

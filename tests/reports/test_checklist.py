@@ -1,6 +1,7 @@
 import math
 
-from edf_audit.model.results import Cause, Coefficient
+from edf_audit.model.checks import Check
+from edf_audit.model.results import Coefficient, KCheck
 from edf_audit.reports.checklist import checklist
 from edf_audit.reports.paste import methods_text, request_text
 from tests.reports.audits import eventful, model, term, unrefitted
@@ -21,7 +22,7 @@ def test_a_sound_model_passes_and_needs_no_request():
 def test_each_fault_fails_its_own_item():
     assert statuses(eventful().models[0]) == [PASS] * 4 + [FAIL, FAIL, ASK, FAIL, FAIL, FAIL]
     assert statuses(model(term(flag=True, ratio=0.9)))[2:5] == [FAIL, PASS, PASS]
-    assert statuses(model(term(k_check_p=0.001)))[2:5] == [PASS, FAIL, PASS]
+    assert statuses(model(term(k_check=KCheck(0.8, 0.001))))[2:5] == [PASS, FAIL, PASS]
     assert statuses(model(term(log_p_limit=math.log(0.06))))[7] == FAIL
 
 
@@ -31,12 +32,12 @@ def test_without_data_what_was_not_checked_is_a_question():
 
 
 def test_nothing_survives_a_larger_k_that_was_never_fitted():
-    stuck = model(term(verdict="unresolved", ladder=term().ladder[:1]))
+    stuck = model(term(verdict="unresolved", ladder=term().refit.ladder[:1]))
     assert statuses(stuck)[7:] == [ASK, NONE, ASK]
 
 
 def test_authors_are_not_asked_for_a_dispersion_that_their_data_cannot_show():
-    binary = model(term(), causes=(Cause("overdispersion", "not_checked", "Yes-or-no outcomes."),))
+    binary = model(term(), checks=(Check("overdispersion", "not_checked", exemption="binary_response"),))
     assert statuses(binary)[5] == NONE
 
 

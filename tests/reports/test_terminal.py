@@ -3,7 +3,8 @@ import math
 import pytest
 
 from edf_audit import Result
-from edf_audit.model.results import Cause, Coefficient
+from edf_audit.model.checks import Check, Overdispersion
+from edf_audit.model.results import Coefficient
 from edf_audit.reports.terminal import render_terminal
 from tests.reports.audits import HOSTILE, eventful, model, term, unrefitted
 
@@ -21,10 +22,10 @@ def test_it_shows_what_changes_the_causes_and_the_code():
     expected = [
         "becomes significant at 0.05: p goes from 0.30 to <2e-16",
         "from 0.00083 to 0.00037 (-55%)",
-        "5.0 standard errors, at pm10 = 0.25",
+        "30% of its range, and by 5.0 standard errors at pm10 = 0.25",
         "AIC goes from 100.0 to 80.0",
         "0.00083 (0.00065, 0.00101) 0.00037 (0.00017, 0.00057)",
-        "family = nb()",
+        "such as mgcv's nb",
         "Not checked: autocorrelation",
         "k = 40))",
     ]
@@ -55,8 +56,8 @@ def test_a_low_ratio_clears_nothing():
 
 
 def test_a_rival_cause_is_not_answered_with_a_larger_k():
-    causes = (Cause("autocorrelation", "found", "Strong."),)
-    assert "Do not simply raise k" in prose(model(term(verdict="unresolved"), causes=causes))
+    checks = (Check("overdispersion", "found", measured=Overdispersion(3.0)),)
+    assert "Do not simply raise k" in prose(model(term(verdict="unresolved"), checks=checks))
 
 
 @pytest.mark.parametrize("name", ["x", "a_rather_long_name_" * 3, "温度" * 5])

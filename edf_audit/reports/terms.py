@@ -1,0 +1,41 @@
+"""Picking out and naming a model's smooths, and naming its settings as the user types them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from edf_audit.model.library import LIBRARIES, Library
+from edf_audit.model.results import ModelAudit, TermAudit, Verdict
+from edf_audit.reports import numbers
+
+MOST_NAMED = 3
+
+
+def having(model: ModelAudit, *verdicts: Verdict) -> list[TermAudit]:
+    return [term for term in model.terms if term.verdict in verdicts]
+
+
+def labels(terms: Sequence[TermAudit], most: int | None = MOST_NAMED) -> str:
+    return numbers.listing([term.summary.label for term in terms], most)
+
+
+def recommended_size(term: TermAudit) -> str:
+    return numbers.size(term.refit.recommended_k if term.refit else None)
+
+
+def k_check_p(term: TermAudit) -> float | None:
+    return term.k_check.p_value if term.k_check else None
+
+
+def fails_k_check(term: TermAudit) -> bool:
+    p_value = k_check_p(term)
+    return p_value is not None and p_value < 0.05
+
+
+def library(model: ModelAudit) -> Library:
+    return LIBRARIES[model.source]
+
+
+def setting(model: ModelAudit, keyword: str) -> str:
+    """``--max-k`` for someone at the command line, and ``max_k=`` for someone who called a function."""
+    return f"--{keyword.replace('_', '-')}" if model.options.spelling == "options" else f"{keyword}="
