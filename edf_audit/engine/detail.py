@@ -1,0 +1,128 @@
+"""What a curve may hold beyond a basis: power that dies away along the components, or a few features.
+
+Stationary errors have power at every frequency and in every place. A curve's ends at some frequency, or sits
+in one cycle, spike or step. These are the alternatives that correlated errors are weighed against.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeAlias
+
+import numpy as np
+
+from edf_audit.model.frame import Array
+
+_BINS = 24
+_HEIGHTS = 3.0 ** np.arange(-1, 14)  # of the power over the noise
+_CURVE_DECAYS = (4.0, 16.0)  # a cubic spline's prior, and a band with an end
+_ERROR_DECAYS = (1.0, 2.0)  # exponential correlation in a plane, roughly, and along a line
+_CELLS = 512
+_PADDING = 16
+_BUMP_WIDTHS = (1.5, 3.0, 6.0, 12.0)  # in cells
+_OFFSETS = np.arange(-48, 49)
+_ROUNDS = 3
+
+Feature: TypeAlias = Callable[[Array], tuple[Array, Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class Spectra:
+    """Prior variances h / (1 + (i / corner)^decay) for the components i beyond a basis, pooled in bins."""
+
+    starts: Array
+    counts: Array
+    variances: Array  # priors x bins
+
+    def weigh(self, squares: Array, information: Array) -> tuple[Array, Array]:
+        """For each prior, the sum of squares that it explains and the log-determinant that it costs.
+
+        Component i has variance 1 + information_i * prior_i, in units of the noise.
+        """
+        signal = self.variances * (np.add.reduceat(information, self.starts) / self.counts)
+        return (signal / (1 + signal)) @ np.add.reduceat(squares, self.starts), np.log1p(signal) @ self.counts
+
+
+@lru_cache(maxsize=64)
+def spectra(own: int, count: int, of_errors: bool = False) -> Spectra:
+    """For ``count`` components after a basis of ``own``."""
+    starts = np.unique(np.geomspace(own, own + count, _BINS, endpoint=False).round().astype(int) - own)
+    starts = starts[starts < count]
+    counts = np.diff(starts, append=count)
+    index = (own + starts + counts / 2) / own
+    corners = 2.0 ** np.arange(-1, np.log2(index[-1]) + 0.01, 0.5)
+    decays = np.array(_ERROR_DECAYS if of_errors else _CURVE_DECAYS)[:, None, None]
+    shapes = (1 / (1 + (index / corners[:, None]) ** decays)).reshape(-1, len(index))
+    shapes /= shapes[:, :1]
+    return Spectra(starts, counts, (_HEIGHTS[:, None, None] * shapes).reshape(-1, len(index)))
+
+
+class Residuals:
+    """Residuals along one covariate, summed in equal cells."""
+
+    def __init__(self, x: Array, weights: Array, residuals: Array, own: int) -> None:
+        low, self.extent = x.min(), float(np.ptp(x))
+        self._position = (x - low) / self.extent * (_CELLS - 1)
+        cells = (self._position + 0.5).astype(int)
+        self._mass = np.bincount(cells, weights, _CELLS)
+        self._sums = np.bincount(cells, weights * residuals, _CELLS)
+        self._own, self._fastest = own, min(np.count_nonzero(self._mass) // 3, _CELLS // 4)
+
+    def strongest_cycle(self) -> tuple[float, float]:
+        """The peak of the periodogram: the number of cycles over the range, and their sum of squares."""
+        power = np.abs(np.fft.rfft(self._sums, _PADDING * _CELLS)[: _PADDING * self._fastest + 1]) ** 2
+        power[: _PADDING * self._own // 4] = 0
+        return int(power.argmax()) / _PADDING * (_CELLS - 1) / _CELLS, 2 * power.max() / self._mass.sum()
+
+    def features(self) -> Array:
+        """Pairs of columns for the strongest cycles, bumps and steps, found by matching pursuit.
+
+        The second column of a pair lets the first shift.
+        """
+        grid, pairs = np.arange(_CELLS, dtype=float), []
+        for _ in range(_ROUNDS):
+            found = [self._cycle(), self._bump(), self._step()]
+            pairs += [feature(self._position) for feature in found]
+            columns = np.column_stack([column for feature in found for column in feature(grid)])
+            columns -= _broad(columns, self._own)
+            weighted = columns * self._mass[:, None]
+            self._sums = (
+                self._sums - weighted @ np.linalg.lstsq(columns.T @ weighted, self._sums @ columns)[0]
+            )
+        return np.column_stack([column for pair in pairs for column in pair])
+
+    def _cycle(self) -> Feature:
+        rate = 2 * np.pi * self.strongest_cycle()[0] / (_CELLS - 1)
+        return lambda at: (np.sin(rate * at), np.cos(rate * at))
+
+    def _bump(self) -> Feature:
+        matches = [(*self._match(np.exp(-0.5 * (_OFFSETS / width) ** 2)), width) for width in _BUMP_WIDTHS]
+        _, centre, width = max(matches)
+
+        def bump(at: Array) -> tuple[Array, Array]:
+            offset = (at - centre) / width
+            bell = np.exp(-0.5 * np.minimum(offset**2, 200))
+            return bell, offset * bell
+
+        return bump
+
+    def _step(self) -> Feature:
+        centre = self._match(np.sign(_OFFSETS + 0.5) * np.exp(-np.abs(_OFFSETS) * 4 * self._own / _CELLS))[1]
+        filled = np.flatnonzero(self._mass)  # between tied values the step could be anywhere
+        after = min(max(int(np.searchsorted(filled, centre)), 1), len(filled) - 1)
+        edge = (filled[after - 1] + filled[after]) / 2
+        return lambda at: (np.sign(at - edge), np.tanh((at - edge) / 4))
+
+    def _match(self, shape: Array) -> tuple[float, int]:
+        """The largest sum of squares that a shift of ``shape`` explains, and that shift."""
+        energy = np.correlate(self._mass, shape**2, "same")
+        scores = np.correlate(self._sums, shape, "same") ** 2 / (energy + 1e-3 * self._mass.mean())
+        return float(scores.max()), int(scores.argmax())
+
+
+def _broad(columns: Array, count: int) -> Array:
+    """Each column's least squares fit on the first cosines, which a basis of that size follows too."""
+    cosines = np.cos(np.pi * np.outer(np.arange(_CELLS) + 0.5, np.arange(count)) / _CELLS)
+    return cosines @ (cosines.T @ columns / (cosines**2).sum(axis=0)[:, None])

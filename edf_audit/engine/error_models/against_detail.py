@@ -1,0 +1,158 @@
+"""Estimate latent errors by REML, with and without detail in the curves beyond their bases.
+
+The columns that a model already has are fixed effects, so only what lies beyond them speaks. With the errors
+fixed, Cholesky's method turns the further columns into independent components, from smooth to rough, and any
+prior spectrum on those has an exact marginal likelihood. Values are -2 log likelihood plus costs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from edf_audit.engine.detail import spectra
+from edf_audit.engine.error_models.latent import LatentStructure
+from edf_audit.engine.linalg import Cholesky
+from edf_audit.model.errors import FitError
+from edf_audit.model.frame import Array
+
+_RIDGE, _DEPENDENT = 1e-9, 1e-6  # on columns of unit length, and the least that one must add
+_MOST_FEATURES = 4
+_PRECISION = 0.25  # of a minimum
+
+
+@dataclass(frozen=True)
+class Costs:
+    spectrum: float  # of giving one curve further power
+    feature: float  # of one cycle, bump or step
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    parameters: Array
+    value: float
+
+
+class DetailModel:
+    """All rows are already multiplied by the roots of their weights.
+
+    ``details`` has each curve's further columns, from smooth to rough, with the number that come before them.
+    ``features`` are pairs of columns.
+    """
+
+    def __init__(
+        self,
+        data: Array,
+        fixed: Array,
+        details: Sequence[tuple[int, Array]],
+        features: Array,
+        scale: float | None,
+        costs: Costs,
+    ) -> None:
+        self._scale, self._costs = scale, costs
+        columns, kept = _orthonormal(np.column_stack([fixed, *(block for _, block in details)]))
+        edges = np.searchsorted(kept, np.cumsum([fixed.shape[1], *(block.shape[1] for _, block in details)]))
+        self._fixed = int(edges[0])
+        self._priors = [
+            (slice(low - edges[0], high - edges[0]), spectra(own, int(high - low)))
+            for (own, _), low, high in zip(details, edges, edges[1:], strict=False)
+            if high > low
+        ]
+        own, rest = columns[:, : self._fixed], np.column_stack([data, features])
+        rest -= own @ (own.T @ rest)
+        rest[:, 1:] /= np.linalg.norm(rest[:, 1:], axis=0) + 1e-6
+        self._columns = np.column_stack([own, rest, columns[:, self._fixed :]])
+        self._features = features.shape[1]
+        self._gram = self._columns.T @ self._columns
+        self.residual_df = len(data) - self._fixed
+
+    def independent(self, rough: bool) -> float:
+        return self._value(self._gram, rough)
+
+    def estimate(self, structure: LatentStructure, starts: Array, rough: bool) -> Estimate:
+        """The minimum near the best of ``starts``. Only a ``rough`` curve may have detail."""
+        from scipy.optimize import minimize
+
+        count = len(self._gram) if rough else self._fixed + 1
+        sums = np.asfortranarray(structure.members.T @ self._columns[:, :count])
+
+        def objective(parameters: Array) -> float:
+            try:
+                root, log_determinant = structure.factorise(parameters)
+                half = lapack.dtbtrs(root, sums, uplo="L")[0]
+                return self._value(self._gram[:count, :count] - half.T @ half, rough) + log_determinant
+            except FitError:
+                return 1e300
+
+        bounds = np.array([bound for process in structure.processes for bound in process.bounds])
+        start = min(np.clip(starts, *bounds.T), key=objective)
+        steps = np.where(start > bounds[:, 1] - 1, -1, 1) * np.minimum(np.ptp(bounds, axis=1) / 12, 1)
+        options = {
+            "initial_simplex": start + np.vstack([np.zeros(len(start)), np.diag(steps)]),
+            "fatol": _PRECISION,
+            "xatol": np.inf,
+            "maxfev": 30 * len(start),
+        }
+        found = minimize(objective, start, method="Nelder-Mead", bounds=bounds, options=options)
+        return Estimate(found.x, float(found.fun))
+
+    def _value(self, gram: Array, rough: bool) -> float:
+        count = self._fixed
+        factor = Cholesky(gram[:count, :count])
+        shared = factor.half_solve(gram[:count, count:])
+        net = gram[count:, count:] - shared.T @ shared  # the data, the features, the detail
+        if not net[0, 0] > 0:
+            raise FitError("no residuals are left")
+        if not rough:
+            return factor.log_determinant + float(self._misfit(net[0, 0]))
+        value = self._with_spectra(net, forced=True)
+        for taken in range(1, _MOST_FEATURES + 1):
+            after = self._less_best_feature(net)
+            if self._misfit(net[0, 0]) - self._misfit(after[0, 0]) < self._costs.feature:
+                break
+            net = after
+            value = min(value, self._with_spectra(net, forced=False) + taken * self._costs.feature)
+        return factor.log_determinant + value
+
+    def _misfit(self, squares: Array) -> Array:
+        if self._scale:
+            return squares / self._scale
+        return self.residual_df * np.log(np.maximum(squares, 1e-14 * self._gram[self._fixed, self._fixed]))
+
+    def _less_best_feature(self, net: Array) -> Array:
+        if not self._features:
+            return net
+        one = np.arange(1, self._features, 2)
+        u, v, c = net[0, one], net[0, one + 1], net[one, one + 1]
+        a, b = net[one, one] + _RIDGE, net[one + 1, one + 1] + _RIDGE
+        best = one[((b * u * u - 2 * c * u * v + a * v * v) / (a * b - c * c)).argmax()]
+        pair = slice(best, best + 2)
+        shared = Cholesky(net[pair, pair], _RIDGE).half_solve(net[pair])
+        return net - shared.T @ shared
+
+    def _with_spectra(self, net: Array, forced: bool) -> float:
+        """Each curve takes its best spectrum if that pays; if ``forced``, the first does in any case."""
+        first = 1 + self._features
+        factor = Cholesky(net[first:, first:], _RIDGE)
+        squares, information = factor.half_solve(net[first:, 0]) ** 2, factor.root.diagonal() ** 2
+        options = [priors.weigh(squares[span], information[span]) for span, priors in self._priors]
+        left, spent = net[0, 0] - sum(explained.max() for explained, _ in options), 0.0
+        for position, (explained, log_determinants) in reversed(list(enumerate(options))):
+            left += explained.max()
+            values = self._misfit(left - explained) + log_determinants + self._costs.spectrum
+            best = int(values.argmin())
+            if values[best] < self._misfit(left) or (forced and position == 0 and not spent):
+                left, spent = left - explained[best], spent + log_determinants[best] + self._costs.spectrum
+        return float(self._misfit(left)) + spent
+
+
+def _orthonormal(columns: Array) -> tuple[Array, Array]:
+    """Gram-Schmidt in the columns' order, and the indices of those that add something."""
+    columns = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
+    gram = columns.T @ columns
+    kept = np.flatnonzero(Cholesky(gram, _RIDGE).root.diagonal() ** 2 > _DEPENDENT)
+    root = Cholesky(gram[np.ix_(kept, kept)], _RIDGE).root
+    return blas.dtrsm(1.0, root, columns[:, kept], side=1), kept

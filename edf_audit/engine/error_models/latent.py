@@ -1,0 +1,94 @@
+"""Errors that are white noise plus latent processes, which is how dependence reaches a GLM's link scale.
+
+With row weights W, the processes' precision Q and the matrix Z that picks each row's nodes,
+V = W⁻¹ + Z Q⁻¹ Z'. By Woodbury's identity V⁻¹ = W - W Z M⁻¹ Z'W and |V| = |M| / (|Q| |W|), where
+M = Q + Z'WZ. The nodes are ordered so that M is banded.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.sparse import csr_array
+
+from edf_audit.engine.error_models.dependence import Dependence
+from edf_audit.engine.error_models.processes import Process
+from edf_audit.model.errors import FitError
+from edf_audit.model.frame import Array
+
+
+class LatentStructure:
+    """All that does not depend on the parameters. Variances are relative to a row of mean weight."""
+
+    def __init__(self, weights: Array, processes: Sequence[Process]) -> None:
+        self.weights, self.processes = weights, tuple(processes)
+        offsets = np.cumsum([0, *(len(process.neighbours) for process in processes)])
+        self.count = int(offsets[-1])
+        nodes = np.column_stack([p.nodes + at for p, at in zip(processes, offsets, strict=False)])
+        cliques = [
+            np.column_stack([np.arange(len(p.neighbours)), p.neighbours]) + at
+            for p, at in zip(processes, offsets, strict=False)
+        ]
+        place = _banded_order([nodes, *cliques], self.count) if len(processes) > 1 else np.arange(self.count)
+        nodes, *cliques = (place[each] for each in (nodes, *cliques))
+        self.width = 1 + max(int(np.ptp(each, axis=1).max()) for each in (nodes, *cliques))
+        self._cells = [self._band_cells(clique) for clique in cliques]
+        scaled = weights / weights[weights > 0].mean()
+        self._data = self._band_cells(nodes), np.repeat(scaled, nodes.shape[1] ** 2)
+        roots = np.repeat(np.sqrt(scaled), nodes.shape[1])
+        pointers = np.arange(0, nodes.size + 1, nodes.shape[1])
+        self.members = csr_array((roots, nodes.ravel(), pointers), shape=(len(nodes), self.count))  # W^½ Z
+        self._information: Array | None = None
+
+    def split(self, parameters: Array) -> list[Array]:
+        edges = np.cumsum([0, *(len(process.bounds) for process in self.processes)])
+        return [parameters[low:high] for low, high in pairwise(edges)]
+
+    def factorise(self, parameters: Array) -> tuple[Array, float]:
+        """The lower banded Cholesky factor of M, and log |V| + log |W|."""
+        if self._information is None:
+            self._information = self._band(*self._data)
+        band, log_determinant = self._information.copy(), 0.0
+        for process, own, cells in zip(self.processes, self.split(parameters), self._cells, strict=True):
+            coefficients, variances = process.conditionals(own)
+            variances = variances * process.variance(own)
+            rows = np.column_stack([np.ones(len(variances)), -coefficients]) / np.sqrt(variances)[:, None]
+            band += self._band(cells, (rows[:, :, None] * rows[:, None, :]).ravel())
+            log_determinant += float(np.log(variances).sum())
+        root, failed = lapack.dpbtrf(band.reshape(self.count, self.width).T, lower=1, overwrite_ab=1)
+        if failed:
+            raise FitError("the errors' covariance is singular")
+        return root, log_determinant + 2 * float(np.log(root[0]).sum())
+
+    def _band_cells(self, cliques: Array) -> Array:
+        """Where each pair of a clique's nodes goes in LAPACK's storage. The upper triangle goes past it."""
+        row, column = cliques[:, :, None], cliques[:, None, :]
+        return np.where(row >= column, column * self.width + row - column, self.count * self.width).ravel()
+
+    def _band(self, cells: Array, entries: Array) -> Array:
+        return np.bincount(cells, entries, self.count * self.width + 1)[:-1]
+
+
+class LatentErrors(Dependence):
+    def __init__(self, structure: LatentStructure, parameters: Array) -> None:
+        super().__init__(structure.weights)
+        self._members = structure.members
+        self._factor, self.log_determinant = structure.factorise(parameters)
+
+    def _precision(self, columns: Array) -> Array:
+        return columns - self._members @ lapack.dpbtrs(self._factor, self._members.T @ columns, lower=1)[0]
+
+
+def _banded_order(cliques: Sequence[Array], count: int) -> Array:
+    """Each node's place in the reverse Cuthill-McKee order."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    first = np.concatenate([np.repeat(each[:, 0], each.shape[1]) for each in cliques])
+    second = np.concatenate([each.ravel() for each in cliques])
+    graph = csr_array(
+        (np.ones(len(first)), (first.astype(np.int32), second.astype(np.int32))), (count, count)
+    )
+    return np.argsort(reverse_cuthill_mckee(graph))

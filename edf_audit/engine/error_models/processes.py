@@ -1,0 +1,138 @@
+"""Gaussian processes on a set of nodes, each node given a few earlier ones (Vecchia 1988).
+
+Node i is ``coefficients[i] @ u[neighbours[i]]`` plus an independent innovation. So the precision is sparse,
+and the log-determinant of the covariance is the sum of the innovations' log variances. That is exact for
+groups and for series, and an approximation for a field. A missing neighbour is the node itself, with a
+coefficient of zero. The first parameter of every process is a log variance.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from itertools import product
+
+import numpy as np
+
+from edf_audit.model.frame import Array
+
+_LOG_VARIANCES = (-5.0, -2.0, 1.0, 4.0)
+_VARIANCE_BOUNDS = (-14.0, 7.0)
+_FIELD_NEIGHBOURS = 5
+
+
+class Process(ABC):
+    nodes: Array  # of each row
+    neighbours: Array  # nodes x m
+    starts: Array  # parameter vectors that cover the plausible ones coarsely
+    bounds: list[tuple[float, float]]
+
+    @abstractmethod
+    def conditionals(self, parameters: Array) -> tuple[Array, Array]:
+        """The coefficients and the innovations' variances, for a process of unit variance."""
+
+    def variance(self, parameters: Array) -> float:
+        return float(np.exp(parameters[0]))
+
+
+class Intercepts(Process):
+    """One independent effect for each group."""
+
+    def __init__(self, groups: Array) -> None:
+        self.nodes = np.unique(groups, return_inverse=True)[1]
+        self.neighbours = np.empty((self.nodes.max() + 1, 0), dtype=int)
+        self.starts, self.bounds = np.array(_LOG_VARIANCES)[:, None], [_VARIANCE_BOUNDS]
+
+    def conditionals(self, parameters: Array) -> tuple[Array, Array]:
+        return np.empty(self.neighbours.shape), np.ones(len(self.neighbours))
+
+
+class _Exponential(Process, ABC):
+    """Correlation exp(-distance / range). The parameters are log variance over one step, and log range.
+
+    Where the range is long, the data determine the variance over a step far better than the whole variance.
+    """
+
+    step: float
+
+    def _span(self, extent: float) -> None:
+        longest = float(np.log(max(extent / self.step, 4)))
+        self.starts = np.array(list(product(_LOG_VARIANCES[:3], np.linspace(0, 0.7 * longest, 3))))
+        self.bounds = [_VARIANCE_BOUNDS, (-2.0, longest + 1)]
+
+    def range(self, parameters: Array) -> float:
+        return self.step * float(np.exp(parameters[1]))
+
+    def variance(self, parameters: Array) -> float:
+        return float(np.exp(parameters[0]) * (1 + np.exp(parameters[1])))
+
+
+class Markov(_Exponential):
+    """AR(1) in continuous time (the Ornstein-Uhlenbeck process), independent between series."""
+
+    def __init__(self, time: Array, series: Array) -> None:
+        order = np.lexsort((time, series))
+        gaps = np.where(np.diff(series[order], prepend=-1) != 0, np.inf, np.diff(time[order], prepend=0))
+        self.nodes = np.empty(len(time), dtype=int)
+        self.nodes[order] = np.cumsum(gaps > 0) - 1
+        self.gaps = gaps[gaps > 0]  # to each node from the one before it; infinite where a series starts
+        within = np.isfinite(self.gaps)
+        self.neighbours = (np.arange(len(within)) - within)[:, None]
+        self.step = float(np.median(self.gaps[within])) if within.any() else 1.0
+        self._span(float(np.ptp(time)))
+
+    def conditionals(self, parameters: Array) -> tuple[Array, Array]:
+        lags = self.gaps / self.range(parameters)
+        return np.exp(-lags)[:, None], np.maximum(-np.expm1(-2 * lags), 1e-7)
+
+
+class SecondOrder(Process):
+    """AR(2) on whole steps, with a node for each missed time too.
+
+    After the log variance of an innovation come the inverse tanh of two partial autocorrelations.
+    """
+
+    def __init__(self, markov: Markov) -> None:
+        first = np.isinf(markov.gaps)
+        place = np.cumsum(np.where(first, 1, np.maximum(np.round(markov.gaps / markov.step), 1))).astype(int)
+        self.nodes, every = place[markov.nodes] - 1, np.arange(place[-1])
+        beginnings = place[first] - 1
+        self._stage = np.minimum(every - beginnings[np.searchsorted(beginnings, every, "right") - 1], 2)
+        self.neighbours = every[:, None] - np.array([[0, 0], [1, 0], [1, 2]])[self._stage]
+        self.starts = np.array(list(product((-1.0, 4.0), (0.5, 1.2), (-0.5, 0.3))))
+        self.bounds = [_VARIANCE_BOUNDS, (-1.0, 3.5), (-2.5, 2.5)]
+
+    def coefficients(self, parameters: Array) -> tuple[float, float]:
+        first, second = np.tanh(parameters[1:]).tolist()
+        return first * (1 - second), second
+
+    def conditionals(self, parameters: Array) -> tuple[Array, Array]:
+        partial = np.tanh(parameters[1:])
+        coefficients = np.array([(0, 0), (partial[0], 0), self.coefficients(parameters)])
+        return coefficients[self._stage], np.cumprod([1, *(1 - partial**2)])[self._stage]
+
+    def variance(self, parameters: Array) -> float:
+        return float(np.exp(parameters[0]) / np.prod(1 - np.tanh(parameters[1:]) ** 2))
+
+
+class Field(_Exponential):
+    """A spatial field at distinct ``sites``, each given its nearest predecessors along the widest axis."""
+
+    def __init__(self, sites: Array, nodes: Array) -> None:
+        order = np.argsort(sites[:, np.ptp(sites, axis=0).argmax()], kind="stable")
+        sites, self.nodes = sites[order], np.argsort(order)[nodes]
+        distances = np.sqrt(((sites[:, None] - sites) ** 2).sum(axis=2))
+        every = np.arange(len(sites))
+        earlier = np.where(every < every[:, None], distances, np.inf)
+        nearest = np.argsort(earlier, axis=1)[:, :_FIELD_NEIGHBOURS]
+        self._to = np.take_along_axis(earlier, nearest, axis=1)
+        present = np.isfinite(self._to)
+        self.neighbours = np.where(present, nearest, every[:, None])
+        linked = (present[:, :, None] & present[:, None, :]) | np.eye(nearest.shape[1], dtype=bool)
+        self._among = np.where(linked, distances[nearest[:, :, None], nearest[:, None, :]], np.inf)
+        self.step = float(np.median(self._to[1:, 0]))
+        self._span(float(distances.max()))
+
+    def conditionals(self, parameters: Array) -> tuple[Array, Array]:
+        to, among = (np.exp(-distances / self.range(parameters)) for distances in (self._to, self._among))
+        coefficients = np.linalg.solve(among + 1e-9 * np.eye(to.shape[1]), to[:, :, None])[:, :, 0]
+        return coefficients, np.maximum(1 - (coefficients * to).sum(axis=1), 1e-7)
