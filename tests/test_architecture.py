@@ -20,7 +20,8 @@ LAYERS = [
     "repairing",
     "auditing",
     "fitting sources",
-    "formula bases",
+    "formula",
+    "bases",
     "engine",
     "model version",
 ]
