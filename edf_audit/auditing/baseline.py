@@ -6,15 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from edf_audit.auditing.room import KLimits
+from edf_audit.auditing import thresholds
+from edf_audit.auditing.limits import KLimits
 from edf_audit.fitting import Fit, Model
-from edf_audit.model.errors import FitError, UnsupportedError
+from edf_audit.fitting.reproduction import reproduce
+from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.loaded import LoadedModel, ModelSummary, TermSummary
 from edf_audit.model.options import AuditOptions
 from edf_audit.model.spec import ModelSpec
-
-# A reproduced linear predictor is within this many of its standard errors, as a root mean square.
-_EXACT, _APPROXIMATE = 0.02, 0.25
 
 
 def as_fitted(loaded: LoadedModel, options: AuditOptions | None = None) -> tuple[Model, Fit]:
@@ -31,7 +30,20 @@ def as_fitted(loaded: LoadedModel, options: AuditOptions | None = None) -> tuple
     ladder_model = model if released == loaded.spec else Model(released, loaded.frame)
     if options and options.refit:
         KLimits(ladder_model, options.max_k).reserve()
-    return ladder_model, model.fit() if loaded.saved is None else _reproduce(model, loaded)
+    return ladder_model, model.fit() if loaded.saved is None else reproduce(model, loaded.saved)
+
+
+def first_rung(model: Model, fitted: Fit) -> Fit:
+    """λ is selected afresh, so that an untuned λ is not mistaken for a small k."""
+    problem = fitted.estimate.problem
+    if fitted.spec == model.spec and np.array_equal(problem.held, model.held(problem.terms), equal_nan=True):
+        return fitted
+    afresh, gap = model.fit(), thresholds.OTHER_OPTIMUM_EDF_GAP
+    if all(given < found + gap for given, found in zip(fitted.edf, afresh.edf, strict=True)):
+        return afresh
+    return min(
+        afresh, model.fit(start=fitted.sp, near=afresh), key=lambda fit: (not fit.converged, fit.score)
+    )
 
 
 def summarise(fit: Fit) -> ModelSummary:
@@ -60,26 +72,3 @@ def _released(spec: ModelSpec) -> ModelSpec:
     """A λ fixed at one k means nothing at another, so on the ladder only random effects keep theirs."""
     smooths = tuple(s if s.random else replace(s, unpenalised=False, sp=()) for s in spec.smooths)
     return replace(spec, smooths=smooths)
-
-
-def _reproduce(model: Model, loaded: LoadedModel) -> Fit:
-    """For mgcv the search restarts from the saved λ, which gives the corrected AIC and suits bam's units."""
-    saved = loaded.saved
-    assert saved is not None
-    allowed, gap = _APPROXIMATE if saved.approximate else _EXACT, np.inf
-    for search in (True, False) if loaded.source == "mgcv" else (False,):
-        try:
-            fit = model.fit(sp=None if search else saved.sp, start=saved.sp, theta=saved.theta)
-        except FitError:
-            continue
-        if saved.linear_predictor is None:
-            return fit
-        weights = fit.estimate.response.working(fit.estimate.eta).expected
-        difference = fit.linear_predictor - saved.linear_predictor
-        difference = fit.whitening(difference) if fit.whitening else difference
-        noise = max(fit.scale * fit.edf_total, 1e-16 * float(weights @ fit.linear_predictor**2))
-        gap = min(gap, float(np.sqrt(weights @ difference**2 / noise)))
-        if gap < allowed:
-            return fit
-    detail = f"its fitted values differ from the saved ones by {gap:.2g} standard errors"
-    raise UnsupportedError(f"our fit is not the saved fit: {detail if np.isfinite(gap) else 'it failed'}")

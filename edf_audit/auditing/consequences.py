@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from edf_audit.auditing.rows import Rows
+from edf_audit.auditing.rows import RowIndex
 from edf_audit.fitting import Fit
 from edf_audit.model.frame import Array, Frame, numeric, take_rows
 from edf_audit.model.results import Coefficient, Curve, Shift
@@ -18,7 +18,7 @@ def coefficients(fitted: Fit, limit: Fit | None) -> tuple[Coefficient, ...]:
     return tuple(Coefficient(name, *own, *later.get(name, ())) for name, *own in fitted.parametric())
 
 
-def shift(index: int, fitted: Fit, limit: Fit, rows: Rows) -> Shift:
+def shift(index: int, fitted: Fit, limit: Fit, rows: RowIndex) -> Shift:
     """Measured at observed covariate values.
 
     A centred smooth's standard error falls to nearly zero where the curve crosses zero, and everywhere if
@@ -31,12 +31,12 @@ def shift(index: int, fitted: Fit, limit: Fit, rows: Rows) -> Shift:
     unit = np.maximum(before_se, after_se)
     moves = np.abs(after - before) / np.maximum(unit, max(unit.mean(), 1e-300))
     row = int(moves.argmax())
-    return Shift(
-        float(moves[row]), {name: float(numeric(frame, name)[row]) for name in rows.numeric(smooth.variables)}
-    )
+    share = float(np.abs(after - before).max() / max(np.ptp(after), np.ptp(before), 1e-300))
+    at = {name: float(numeric(frame, name)[row]) for name in rows.numeric(smooth.variables)}
+    return Shift(float(moves[row]), share, at)
 
 
-def curve(index: int, fitted: Fit, revised: Fit, residuals: Array, rows: Rows) -> Curve | None:
+def curve(index: int, fitted: Fit, revised: Fit, residuals: Array, rows: RowIndex) -> Curve | None:
     """``residuals`` are the working residuals at the limit."""
     smooth = fitted.spec.smooths[index]
     if rows.numeric(smooth.variables) != smooth.variables:

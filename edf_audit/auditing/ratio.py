@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from edf_audit.model.loaded import TermSummary
-from edf_audit.model.results import TermAudit, Verdict
+from edf_audit.model.results import KCheck, ReasonCode, TermAudit, Verdict
 
 
 def saturation(term: TermSummary) -> float | None:
@@ -15,21 +15,18 @@ def saturation(term: TermSummary) -> float | None:
     return min(max((term.edf - term.null_dim) / (term.columns - term.null_dim), 0.0), 1.0)
 
 
-def judge_by_ratio(term: TermSummary, threshold: float) -> TermAudit:
+def judge_by_ratio(term: TermSummary, threshold: float, converged: bool = True) -> TermAudit:
     ratio = saturation(term)
     if not term.resizable:
-        kind = f"a random effect with {term.columns} levels" if term.basis == "re" else "not a spline"
-        return TermAudit(term, "not_applicable", f"It is {kind}, so there is no k to raise.")
+        return TermAudit(term, "not_applicable", "random_effect" if term.basis == "re" else "not_a_spline")
+    if not converged:
+        return TermAudit(term, "unresolved", "not_converged", ratio)
     if ratio is None:
-        return TermAudit(term, "unresolved", "The file does not determine its edf; the data would.")
+        return TermAudit(term, "unresolved", "edf_unknown")
     flag = ratio > threshold
-    if term.columns <= term.null_dim:
-        reason = "It is not penalised, so its ratio is 1 by construction and k alone sets its shape."
-    elif flag:
-        reason = f"It uses {ratio:.0%} of the flexibility that its k allows, so k may be holding it back."
-    else:
-        reason = (
-            f"It uses {ratio:.0%} of the flexibility that its k allows, which does not show that k is enough."
-        )
     verdict: Verdict = "flagged" if flag else "not_flagged"
-    return TermAudit(term, verdict, reason, ratio, flag, term.k_index, term.k_check_p)
+    code: ReasonCode = (
+        "unpenalised" if term.columns <= term.null_dim else "ratio_high" if flag else "ratio_low"
+    )
+    reported = None if term.k_index is term.k_check_p is None else KCheck(term.k_index, term.k_check_p)
+    return TermAudit(term, verdict, code, ratio, flag, reported)

@@ -1,151 +1,160 @@
-"""The audit of a model whose data are at hand."""
+"""The audit of a model whose data are at hand: search, evidence, rule, and then the model with k raised."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 
-import numpy as np
-
 from edf_audit.auditing import consequences
-from edf_audit.auditing.baseline import as_fitted, summarise
-from edf_audit.auditing.findings import Findings, investigate
+from edf_audit.auditing.baseline import as_fitted, first_rung, summarise
+from edf_audit.auditing.evidence import ModelEvidence, gather
+from edf_audit.auditing.held_out import held_out
 from edf_audit.auditing.k_check import k_check
 from edf_audit.auditing.ladder import Ladder
+from edf_audit.auditing.limits import KLimits
 from edf_audit.auditing.ratio import judge_by_ratio
-from edf_audit.auditing.recommendation import Recommendation, recommend
-from edf_audit.auditing.room import KLimits
-from edf_audit.auditing.rows import Rows
-from edf_audit.auditing.thresholds import ELSEWHERE
-from edf_audit.auditing.verdict import decide, describe, with_held_lambda
+from edf_audit.auditing.resizing import Resized, resize
+from edf_audit.auditing.rows import RowIndex
+from edf_audit.auditing.rule import Evidence, decide, shortfall
 from edf_audit.fitting import Fit, Model
+from edf_audit.model.frame import Array
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
-from edf_audit.model.results import HeldOutScore, ModelAudit, TermAudit
-from edf_audit.sources.code import model_code, remedy
+from edf_audit.model.results import Gain, ModelAudit, Refit, Verdict
+from edf_audit.model.spec import Size
+from edf_audit.sources.code import model_code
 
 
-def audit_with_data(loaded: LoadedModel, options: AuditOptions, progress: Progress | None) -> ModelAudit:
-    return audit_to_limit(loaded, *as_fitted(loaded, options), options, progress)[0]
+@dataclass(frozen=True, eq=False)
+class Audited:
+    audit: ModelAudit
+    model: Model  # which estimates every λ
+    fitted: Fit
+    last: Fit  # the ladder's
+    resized: Resized
 
 
-def audit_to_limit(
-    loaded: LoadedModel, model: Model, fitted: Fit, options: AuditOptions, progress: Progress | None
-) -> tuple[ModelAudit, Fit]:
-    """The audit, and the fit at the limit."""
-    rows = Rows(model.frame, options.seed)
-    audit = _as_fitted(loaded, fitted, rows, options)
+def audit_with_data(
+    loaded: LoadedModel,
+    options: AuditOptions,
+    progress: Progress | None = None,
+    baseline: tuple[Model, Fit] | None = None,
+) -> Audited:
+    """``baseline`` is what ``as_fitted`` returns, if that is already known."""
+    if progress and not baseline:
+        progress("fitting the model at its own k")
+    model, fitted = baseline or as_fitted(loaded, options)
+    rows = RowIndex(model.frame, options.seed, loaded.other_columns, loaded.row_names)
+    audit = _without_refit(loaded, fitted, rows, options)
     if not options.refit or not audit.terms:
-        return audit, fitted
-    room = KLimits(model, options.max_k)
-    ladder = Ladder(model, room, _selected(model, fitted), options.tolerance, progress)
+        return Audited(audit, model, fitted, fitted, Resized(fitted))
+    limits = KLimits(model, options.max_k)
+    ladder = Ladder(model, limits, first_rung(model, fitted), options.tolerance, progress)
     ladder.climb()
-    findings = investigate(ladder, rows, options)
-    terms = [_judged(term, index, findings, options) for index, term in enumerate(audit.terms)]
-    recommendation = recommend(findings, terms, loaded)
-    revised, limit = recommendation.fit, ladder.limit
-    observed = replace(limit.observed, family=limit.family)
-    residuals = observed.working(limit.linear_predictor).residuals
-    for index, term in enumerate(terms):
-        term = replace(term, log_p_limit=limit.log_p(index), edf_recommended=revised.edf[index])
-        if index in recommendation.held and loaded.selects_lambda:
-            term = with_held_lambda(term, revised.edf[index], fitted.edf[index], revised.sp[index])
-        if index in findings.plain:
-            shown = revised if term.verdict == "too_small" else limit
-            curve = consequences.curve(index, fitted, shown, residuals, rows)
-            term = replace(term, shift=consequences.shift(index, fitted, limit, rows), curve=curve)
-        terms[index] = term
-    causes = [replace(c, remedy=remedy(loaded, c)) if c.status == "found" else c for c in findings.causes]
+    evidence = gather(ladder, fitted, rows, options)
+    verdicts = {index: decide(each) for index, each in evidence.smooths.items()}
+    wanted = {i: _wanted_size(ladder, i, each, verdicts[i][0]) for i, each in evidence.smooths.items()}
+    needed_edf = {index: each.allowing.enough.edf for index, each in evidence.smooths.items()}
+    resized = resize(ladder, [wanted.get(i) or own for i, own in enumerate(limits.own)], needed_edf, loaded)
+    outcome = _Outcome(loaded, fitted, ladder, evidence, resized, rows)
+    terms = [replace(term, log_p_limit=ladder.last.log_p(i)) for i, term in enumerate(audit.terms)]
+    for index, (verdict, code) in verdicts.items():
+        refit = outcome.refit(index, verdict, wanted[index])
+        terms[index] = replace(terms[index], verdict=verdict, reason_code=code, refit=refit)
     audit = replace(
         audit,
-        terms=tuple(terms),
+        terms=tuple(
+            replace(term, edf_recommended=edf) for term, edf in zip(terms, resized.fit.edf, strict=True)
+        ),
         refitted=True,
-        recommended=_code(loaded, recommendation),
-        aic_limit=limit.aic,
-        coefficients=consequences.coefficients(fitted, limit),
-        causes=tuple(causes),
-        held_out=_held_out(ladder, options, progress) if options.cv else (),
+        obstacle=ladder.failure,
+        recommended=_code(loaded, resized),
+        aic_limit=ladder.last.aic,
+        coefficients=consequences.coefficients(fitted, ladder.last),
+        checks=evidence.checks,
+        held_out=held_out(ladder, fitted, evidence.checks, rows, options, progress) if options.cv else (),
     )
-    return audit, limit
+    return Audited(audit, model, fitted, ladder.last, resized)
 
 
-def _code(loaded: LoadedModel, recommendation: Recommendation) -> str:
-    fit = recommendation.fit
-    if not loaded.selects_lambda:
-        return model_code(loaded, fit.spec, fit.sp)
-    return model_code(loaded, fit.spec, recommendation.held_lambdas if recommendation.held else None)
-
-
-def _selected(model: Model, fitted: Fit) -> Fit:
-    """The first rung has λ selected afresh, so that an untuned λ is not mistaken for a small k."""
-    problem = fitted.estimate.problem
-    same = fitted.spec == model.spec and np.array_equal(
-        problem.held, model.held(problem.terms), equal_nan=True
-    )
-    if same:
-        return fitted
-    afresh = model.fit()
-    if all(given < found + ELSEWHERE for given, found in zip(fitted.edf, afresh.edf, strict=True)):
-        return afresh
-    return min(
-        afresh, model.fit(start=fitted.sp, near=afresh), key=lambda fit: (not fit.converged, fit.score)
-    )
-
-
-def _as_fitted(loaded: LoadedModel, fitted: Fit, rows: Rows, options: AuditOptions) -> ModelAudit:
+def _without_refit(loaded: LoadedModel, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelAudit:
     summary = loaded.summary or summarise(fitted)
-    if summary.aic is None or loaded.source != "mgcv":
+    if summary.aic is None:
         summary = replace(summary, aic=fitted.aic)
     residuals = fitted.estimate.response.deviance_residuals(fitted.estimate.eta)
-    terms = []
-    for index, (term, smooth) in enumerate(zip(summary.terms, fitted.spec.smooths, strict=True)):
-        k_index, p_value = k_check(smooth, residuals, rows) or (None, None)
-        judged = replace(judge_by_ratio(term, options.threshold), k_index=k_index, k_check_p=p_value)
-        if not fitted.converged and term.resizable:
-            judged = replace(judged, verdict="unresolved", reason="The fit did not converge.")
-        terms.append(replace(judged, log_p=fitted.log_p(index)))
+    terms = tuple(
+        replace(
+            judge_by_ratio(term, options.threshold, fitted.converged),
+            k_check=k_check(smooth, residuals, rows),
+            log_p=fitted.log_p(index),
+        )
+        for index, (term, smooth) in enumerate(zip(summary.terms, fitted.spec.smooths, strict=True))
+    )
     return ModelAudit(
         loaded.name,
         loaded.source,
         summary,
-        tuple(terms),
+        terms,
         options,
+        has_data=True,
         reproduced=True if loaded.saved and loaded.saved.linear_predictor is not None else None,
-        formula=_code(loaded, Recommendation(fitted)),
+        formula=_code(loaded, Resized(fitted)),
         rows_dropped=loaded.rows_dropped,
         coefficients=consequences.coefficients(fitted, None),
         notes=loaded.notes,
     )
 
 
-def _judged(term: TermAudit, index: int, findings: Findings, options: AuditOptions) -> TermAudit:
-    if index not in findings.plain:
-        return term
-    ladder = findings.ladder
-    verdict, reason, size = decide(findings, index, options.tolerance)
-    first, last = ladder.fits[0].edf[index], ladder.limit.edf[index]
-    allowing = findings.allowing[index] if findings.allowing else None
-    return replace(
-        term,
-        verdict=verdict,
-        reason=reason,
-        recommended_k=size,
-        edf_limit=last,
-        delta=(last - first) / max(first, 0.01),
-        ladder=ladder.rungs(index),
-        stabilised=ladder.stabilised(index),
-        checked_to=max([ladder.limit.sizes[index], *ladder.room.horizons(index)], key=prod),
-        gain=findings.plain[index].aic_fall,
-        gain_allowing=allowing.aic_fall if allowing else None,
-        edf_allowing=allowing.best.edf if allowing else None,
-    )
+def _code(loaded: LoadedModel, resized: Resized) -> str | None:
+    if loaded.writer is None:
+        return None
+    if not loaded.library.selects_lambda:
+        return model_code(loaded, resized.fit.spec, resized.fit.sp)
+    return model_code(loaded, resized.fit.spec, resized.held_lambdas if resized.held else None)
 
 
-def _held_out(ladder: Ladder, options: AuditOptions, progress: Progress | None) -> tuple[HeldOutScore, ...]:
-    from edf_audit.fitting.cross_validation import cross_validate
+def _wanted_size(ladder: Ladder, index: int, evidence: Evidence, verdict: Verdict) -> Size | None:
+    if verdict == "unresolved":
+        return None
+    if verdict == "too_small" and (gain := shortfall(evidence)):
+        return gain.enough.size
+    if verdict == "understated":
+        near = evidence.last_edf - max(evidence.tolerance, 0.05 * evidence.last_edf)
+        return next(rung.k for rung in ladder.rungs(index) if rung.edf >= near)
+    return ladder.limits.own[index]
 
-    labelled = [
-        ("k = " + ", ".join(describe(fit.sizes[index]) for index in ladder.room.growable), fit.spec)
-        for fit in ladder.fits
-    ]
-    return cross_validate(labelled, ladder.model.frame, options, progress)
+
+@dataclass(frozen=True, eq=False)
+class _Outcome:
+    loaded: LoadedModel
+    fitted: Fit
+    ladder: Ladder
+    evidence: ModelEvidence
+    resized: Resized
+    rows: RowIndex
+
+    def refit(self, index: int, verdict: Verdict, wanted: Size | None) -> Refit:
+        ladder, evidence, held = self.ladder, self.evidence.smooths[index], index in self.resized.held
+        plain, allowing = evidence.plain, evidence.allowing
+        faulty = any(check.status == "found" for check in self.evidence.checks)
+        shown = self.resized.fit if verdict == "too_small" or held else ladder.last
+        return Refit(
+            ladder=ladder.rungs(index),
+            stabilised=evidence.settled,
+            checked_to=max([ladder.last.sizes[index], *ladder.limits.largest_sizes(index)], key=prod),
+            edf_limit=evidence.last_edf,
+            delta=(evidence.last_edf - evidence.first_edf) / max(evidence.first_edf, 0.01),
+            gain=Gain(plain.value, plain.best.edf),
+            gain_allowing=Gain(allowing.value, allowing.best.edf) if faulty else None,
+            recommended_k=wanted,
+            held_sp=self.resized.fit.sp[index] if held and self.loaded.library.selects_lambda else (),
+            obstruction=self.evidence.obstructions[index],
+            shift=consequences.shift(index, self.fitted, shown if held else ladder.last, self.rows),
+            curve=consequences.curve(index, self.fitted, shown, self._residuals, self.rows),
+        )
+
+    @cached_property
+    def _residuals(self) -> Array:
+        last = self.ladder.last
+        return replace(last.observed, family=last.family).working(last.linear_predictor).residuals

@@ -2,38 +2,51 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
 from edf_audit.bases.covariates import Covariates
+from edf_audit.model.checks import RowName
 from edf_audit.model.frame import Array, Factor, Frame, row_count, values
 from edf_audit.model.spec import SmoothSpec
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Rows(Covariates):
-    def __init__(self, frame: Frame, seed: int) -> None:
-        super().__init__(frame)
-        self.n, self._seed = row_count(frame), seed
+class RowIndex(Covariates):
+    """``frame`` has the model's columns and then the table's ``others``."""
+
+    def __init__(
+        self, frame: Frame, seed: int, others: Frame | None = None, names: Array | None = None
+    ) -> None:
+        super().__init__({**(others or {}), **frame})
+        self.own, self.others = tuple(frame), tuple(name for name in others or () if name not in frame)
+        self.n, self._seed, self._names = row_count(frame), seed, names
         self._orders: dict[str, Array] = {}
 
     @cached_property
-    def lots(self) -> Array:
+    def row_hash(self) -> Array:
         """A seeded random number for each row, which is a hash of the row's contents."""
+        return self.hash_of(self.own)
+
+    def hash_of(self, names: Iterable[str]) -> Array:
         state = np.full(self.n, self._seed % 2**64, dtype=np.uint64)
-        for name in sorted(self.frame):
+        for name in sorted(names):
             for column in values(self.frame[name]).reshape(self.n, -1).T:
                 state = (state ^ (column + 0.0).view(np.uint64)) * _MIX
                 state ^= state >> np.uint64(29)
         return state * _MIX
 
+    def names(self, mask: Array) -> tuple[RowName, ...]:
+        return tuple((np.arange(1, self.n + 1) if self._names is None else self._names)[mask].tolist())
+
     def sample(self, rows: Array, most: int) -> Array:
         """At most ``most`` of the given rows, in random order."""
         if len(rows) > most:
-            rows = rows[np.argpartition(self.lots[rows], most)[:most]]
-        return rows[np.argsort(self.lots[rows])]
+            rows = rows[np.argpartition(self.row_hash[rows], most)[:most]]
+        return rows[np.argsort(self.row_hash[rows])]
 
     def order(self, name: str) -> Array:
         """The rows sorted by a column, with ties in random order."""
@@ -59,4 +72,4 @@ class Rows(Covariates):
 
     @cached_property
     def _shuffled(self) -> Array:
-        return np.argsort(self.lots)
+        return np.argsort(self.row_hash)

@@ -18,7 +18,7 @@ def audit_model(loaded: LoadedModel, options: AuditOptions, progress: Progress |
     from edf_audit.auditing.refit import audit_with_data
 
     try:
-        return audit_with_data(loaded, options, progress)
+        return audit_with_data(loaded, options, progress).audit
     except UnsupportedError as error:
         if loaded.summary is None:
             raise
@@ -27,14 +27,15 @@ def audit_model(loaded: LoadedModel, options: AuditOptions, progress: Progress |
 
 def _by_ratio(loaded: LoadedModel, options: AuditOptions, obstacle: str | None) -> ModelAudit:
     assert loaded.summary is not None
-    why = (f"Not refitted: {obstacle.rstrip('.')}.",) if obstacle else ()
     return ModelAudit(
         loaded.name,
         loaded.source,
         loaded.summary,
         tuple(judge_by_ratio(term, options.threshold) for term in loaded.summary.terms),
         options,
+        has_data=loaded.frame is not None,
+        obstacle=obstacle,
         next_step=loaded.next_step,
         rows_dropped=loaded.rows_dropped,
-        notes=(*why, *loaded.notes),
+        notes=loaded.notes,
     )

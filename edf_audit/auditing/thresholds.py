@@ -1,21 +1,19 @@
-"""The numbers that turn measurements into verdicts, chosen on the tuning curves of simulations/."""
+"""Every number that turns a measurement into a verdict or a fault. docs/methods.md gives the table."""
 
-DISCREPANT = 0.15  # Δ above which the paper calls an edf understated
+MATERIAL_GAIN = 5.0  # the fall in Mallows's Cp at which a larger basis is better
+RECOMMENDED_SHARE = 0.8  # of that, which a recommended k may leave, so that a second audit agrees
+DECISIVE = 10.0  # a fall in -2 log likelihood, or in Cp, that chance does not reach
+OTHER_OPTIMUM_EDF_GAP = 3.0
+DISCREPANT = 0.15  # the relative rise in edf that the paper calls understated
 
-# A larger basis fits materially better if the curve's expected squared error falls by more than this many
-# noise variances,
-MATERIAL_GAIN = 3.0
-# and by more than this share of the error that remains.
-MATERIAL_SHARE = 0.22
-# A smooth that uses less than this share of its columns must also gain this much in Mallows's Cp.
-ROOMY, ROOMY_GAIN = 0.8, 6.0
+# What an explanation of the residuals must pay, in -2 log likelihood.
+DEPENDENCE_COST = 4.0  # for not being independent errors
+PARAMETER_COST = 3.0  # for each parameter of the errors
+SPECTRUM_COST = 6.0  # for further power in one curve
+FEATURE_COST = 20.0  # for one cycle, bump or step
+LEAST_DESIGN_EFFECT = 1.2  # dependence that inflates the variance of a mean by less is not reported
 
-# Both are multiplied by these when the errors' variance, or their correlation, had to be estimated,
-CAUTION, CORRELATED_CAUTION = 2.0, 6.0
-# or by this for a smooth whose roughness the correlated errors account for with no help from a curve.
-MIMICKED_CAUTION = 13.0
-# A cause that leaves more than this share of a material gain does not explain it.
-SURVIVING = 0.6
-
-ELSEWHERE = 3.0  # a difference in edf that marks another optimum of λ
-DECISIVE = 10.0  # a fall in -2 REML, or in n log GCV, that noise does not reach
+FAR_VALUE_BULK = 0.25  # a covariate is tried as ranks if nearly all its values lie in this share of its range
+OUTLIER_CUT = 5.0  # robust standard deviations
+LEAST_SPREAD_RATIO = 1.5  # between the largest and the smallest standard deviation
+LEAST_DISPERSION = 1.1

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
 from edf_audit.auditing.baseline import as_fitted
-from edf_audit.auditing.refit import audit_to_limit
+from edf_audit.auditing.refit import audit_with_data
 from edf_audit.comparing.matching import NEARBY, match_edf
 from edf_audit.comparing.ranking import best_first, rank_by_criterion, rank_by_squared_error, validate
 from edf_audit.comparing.results import Comparison, Criteria, Entry, Match, Ranking
@@ -81,7 +81,8 @@ def _contenders(
     ]
     contenders = []
     for index, (loaded, (model, fitted)) in enumerate(zip(models, baselines, strict=True)):
-        audit, limit = audit_to_limit(loaded, model, fitted, replace(options, cv=None), progress)
+        audited = audit_with_data(loaded, replace(options, cv=None), progress, (model, fitted))
+        audit, limit = audited.audit, audited.last
         entry = Entry(
             _label(index), audit, fitted.edf_total, limit.edf_total, _criteria(fitted), _criteria(limit)
         )

@@ -124,13 +124,11 @@ class Refit:
     ladder: tuple[Rung, ...]
     stabilised: bool  # False if edf was still moving at the largest k
     checked_to: Size  # the largest k that was fitted or looked ahead to
-    log_p_limit: float
     edf_limit: float
     delta: float
     gain: Gain  # with the model's own errors
     gain_allowing: Gain | None  # for the faults, if any were found
     recommended_k: Size | None  # for ``understated``, the k at which edf settles
-    edf_recommended: float  # with only k raised
     held_sp: tuple[float, ...]  # λ that mgcv's search would miss there; usually empty
     obstruction: FarValue | Detail | None
     shift: Shift
@@ -146,7 +144,9 @@ class TermAudit:
     flag: bool | None = None
     k_check: KCheck | None = None
     log_p: float | None = None  # a natural log, so that tiny p-values can be compared
-    refit: Refit | None = None
+    log_p_limit: float | None = None
+    edf_recommended: float | None = None  # with only k raised
+    refit: Refit | None = None  # for a smooth that has a k to raise
 
 
 @dataclass(frozen=True)

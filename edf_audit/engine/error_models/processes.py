@@ -80,6 +80,9 @@ class Markov(_Exponential):
         self.step = float(np.median(self.gaps[within])) if within.any() else 1.0
         self._span(float(np.ptp(time)))
 
+    def coefficients(self, parameters: Array) -> tuple[float, ...]:
+        return (float(np.exp(-self.step / self.range(parameters))),)
+
     def conditionals(self, parameters: Array) -> tuple[Array, Array]:
         lags = self.gaps / self.range(parameters)
         return np.exp(-lags)[:, None], np.maximum(-np.expm1(-2 * lags), 1e-7)
@@ -92,7 +95,7 @@ class SecondOrder(Process):
     """
 
     def __init__(self, markov: Markov) -> None:
-        first = np.isinf(markov.gaps)
+        self.markov, first = markov, np.isinf(markov.gaps)
         place = np.cumsum(np.where(first, 1, np.maximum(np.round(markov.gaps / markov.step), 1))).astype(int)
         self.nodes, every = place[markov.nodes] - 1, np.arange(place[-1])
         beginnings = place[first] - 1
@@ -101,7 +104,7 @@ class SecondOrder(Process):
         self.starts = np.array(list(product((-1.0, 4.0), (0.5, 1.2), (-0.5, 0.3))))
         self.bounds = [_VARIANCE_BOUNDS, (-1.0, 3.5), (-2.5, 2.5)]
 
-    def coefficients(self, parameters: Array) -> tuple[float, float]:
+    def coefficients(self, parameters: Array) -> tuple[float, ...]:
         first, second = np.tanh(parameters[1:]).tolist()
         return first * (1 - second), second
 

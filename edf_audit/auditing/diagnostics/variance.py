@@ -7,70 +7,68 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtrc
 
-from edf_audit.auditing.causes.view import View
+from edf_audit.auditing import thresholds
+from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.engine.likelihoods.families import Binomial, Poisson
 from edf_audit.engine.matrix import Weights
+from edf_audit.model.checks import Check, UnequalVariance
 from edf_audit.model.frame import Array, Factor, values
-from edf_audit.model.results import Cause
 
 _LEVEL = 0.001  # shared between the covariates that are tried
-_LEAST_RATIO = 1.5  # between the largest and the smallest standard deviation
 _MOST_ROWS = 20_000
 _ROUNDS = 3
-_FITTED = "the fitted values"
 
 
 @dataclass(frozen=True, eq=False)
 class _Pattern:
-    name: str
+    name: str | None
     p_value: float
     positions: Array  # the middle of each bin, or a factor's codes
     spreads: Array  # the mean absolute residual there
 
 
-def check_variance(view: View) -> tuple[Cause, View]:
+def check_variance(context: ResidualContext) -> tuple[Check, ResidualContext]:
     """Levene's test over bins of each covariate, and a trend across the bins."""
-    if isinstance(view.fit.family, Poisson | Binomial) or view.bench.scale is not None:
-        return Cause("unequal_variance", "allowed_for", "The family ties the variance to the mean."), view
-    sample = view.rows.sample(np.flatnonzero(view.used), _MOST_ROWS)
+    if isinstance(context.fit.family, Poisson | Binomial) or context.working.scale is not None:
+        return Check("unequal_variance", "allowed_for", exemption="does_not_apply"), context
+    sample = context.rows.sample(np.flatnonzero(context.used), _MOST_ROWS)
     if len(sample) < 30:
-        return Cause("unequal_variance", "not_checked", "There are fewer than 30 rows."), view
-    covariates = _covariates(view)
-    spread, found = np.ones(view.rows.n), []
+        return Check("unequal_variance", "not_checked", exemption="few_rows"), context
+    covariates = _covariates(context)
+    spread, found = np.ones(context.rows.n), []
     for _ in range(_ROUNDS):
-        sizes = np.abs(view.studentised[sample]) / spread[sample]
+        sizes = np.abs(context.studentised[sample]) / spread[sample]
         sizes = np.minimum(sizes, np.quantile(sizes, 0.99))
         patterns = [_pattern(name, x[sample], sizes, factor) for name, (x, factor) in covariates.items()]
         worst = min(patterns, key=lambda pattern: pattern.p_value)
-        if worst.p_value > _LEVEL / len(patterns) or worst.spreads.max() < _LEAST_RATIO * worst.spreads.min():
+        if (
+            worst.p_value > _LEVEL / len(patterns)
+            or worst.spreads.max() < thresholds.LEAST_SPREAD_RATIO * worst.spreads.min()
+        ):
             break
         found.append(worst)
         spread *= np.exp(np.interp(covariates[worst.name][0], worst.positions, np.log(worst.spreads)))
+    along = tuple((name,) if name else () for name in covariates)
     if not found:
-        evidence = "The residuals' spread does not change with any covariate or with the fitted values."
-        return Cause("unequal_variance", "not_found", evidence), view
-    first = found[0]
-    ratio = float(first.spreads.max() / first.spreads.min())
-    evidence = f"The residuals' standard deviation changes {ratio:.1f}-fold with {first.name}."
-    cause = Cause(
-        "unequal_variance", "found", evidence, None if first.name == _FITTED else first.name, (ratio,)
-    )
-    return cause, view.reweighted(Weights(view.bench.weights.values * np.mean(spread**2) / spread**2))
+        return Check("unequal_variance", "not_found", along), context
+    ratio = float(found[0].spreads.max() / found[0].spreads.min())
+    measured = UnequalVariance(tuple(dict.fromkeys(pattern.name for pattern in found)), ratio)
+    weights = Weights(context.weights * np.mean(spread**2) / spread**2)
+    return Check("unequal_variance", "found", along, measured=measured), context.reweighted(weights)
 
 
-def _covariates(view: View) -> dict[str, tuple[Array, bool]]:
-    spec, frame = view.spec, view.rows.frame
-    terms = [term.variables for term in spec.parametric] + [smooth.variables for smooth in spec.smooths]
-    columns = {name: frame[name] for name in sorted({name for term in terms for name in term})}
-    covariates = {
+def _covariates(context: ResidualContext) -> dict[str | None, tuple[Array, bool]]:
+    """With whether each is a factor. None is the fitted values."""
+    columns = {name: context.rows.frame[name] for name in context.covariates}
+    covariates: dict[str | None, tuple[Array, bool]] = {
         name: (values(column), isinstance(column, Factor))
         for name, column in columns.items()
         if values(column).ndim == 1
     }
-    return {**covariates, _FITTED: (view.fit.linear_predictor, False)}
+    return covariates | {None: (context.fit.linear_predictor, False)}
 
 
-def _pattern(name: str, x: Array, sizes: Array, factor: bool) -> _Pattern:
+def _pattern(name: str | None, x: Array, sizes: Array, factor: bool) -> _Pattern:
     n = len(x)
     if factor:
         bins = x

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edf_audit.auditing.causes.view import View
+from edf_audit.auditing import thresholds
+from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.fitting import Model
 from edf_audit.fitting.working_model import WorkingModel
+from edf_audit.model.checks import Check, CyclicEnds
 from edf_audit.model.frame import Array
-from edf_audit.model.results import Cause
 from edf_audit.model.spec import MarginSpec, ModelSpec
 
 _CYCLIC = ("cc", "cp", "pygam_cp", "statsmodels_cc")
-_EVIDENCE = 12.0  # fall in -2 REML
 _WIDENINGS = (0.02, 0.06, 0.15, 0.3)  # shares of the range added at each end, for a continuous covariate
 _MOST_STEPS = 400  # a covariate with more values than a year has days is taken to be continuous
 
@@ -24,35 +24,32 @@ class _Period:
     name: str
     ends: tuple[float, float]
     gain: float
-    bench: WorkingModel
+    working: WorkingModel
 
 
-def check_cyclic_ends(view: View) -> tuple[Cause, View]:
+def check_cyclic_ends(context: ResidualContext) -> tuple[Check, ResidualContext]:
     margins = {
-        view.rows.numeric(margin.variables)[0]: margin
-        for smooth in view.spec.smooths
+        context.rows.numeric(margin.variables)[0]: margin
+        for smooth in context.spec.smooths
         for margin in smooth.margins
         if _cyclic(margin)
     }
     if not margins:
-        return Cause("cyclic_ends", "allowed_for", "The model has no cyclic smooth."), view
-    described, periods = [], []
+        return Check("cyclic_ends", "allowed_for", exemption="does_not_apply"), context
+    closing, periods = {}, []
     for name, margin in sorted(margins.items()):
-        distinct = view.rows.distinct(name)
+        distinct = context.rows.distinct(name)
         low, high = (min(margin.knots[0]), max(margin.knots[0])) if margin.knots else distinct[[0, -1]]
-        described.append(f"{name} closes at {low:g} and {high:g}, a period of {high - low:g}")
+        closing[name] = float(low), float(high)
         if np.allclose([low, high], distinct[[0, -1]], rtol=0, atol=1e-9 * (high - low)):
-            periods += [_try(view, name, ends) for ends in _wider_ends(distinct)]
-    best = max(periods, key=lambda period: period.gain, default=None)
-    evidence = f"The cycle of {'; that of '.join(described)}."
-    if best is None or best.gain < _EVIDENCE:
-        return Cause("cyclic_ends", "not_found", evidence), view
-    low, high = view.rows.distinct(best.name)[[0, -1]]
-    evidence += (
-        f" That makes {best.name} = {high:g} the same as {low:g}. End points of {best.ends[0]:g} and "
-        f"{best.ends[1]:g} fit much better (-2 REML falls by {best.gain:.0f})."
-    )
-    return Cause("cyclic_ends", "found", evidence, best.name, best.ends), view.on(best.bench)
+            periods += [_try(context, name, ends) for ends in _wider_ends(distinct)]
+    best, along = max(periods, key=lambda period: period.gain, default=None), tuple(zip(closing))
+    if best is None or best.gain < thresholds.DECISIVE:
+        name = best.name if best else along[0][0]
+        measured = CyclicEnds(name, closing[name], None, best.gain if best else 0.0)
+        return Check("cyclic_ends", "not_found", along, measured=measured), context
+    measured = CyclicEnds(best.name, closing[best.name], best.ends, best.gain)
+    return Check("cyclic_ends", "found", along, measured=measured), context.on(best.working)
 
 
 def with_ends(spec: ModelSpec, name: str, ends: tuple[float, ...]) -> ModelSpec:
@@ -81,15 +78,16 @@ def _wider_ends(distinct: Array) -> list[tuple[float, float]]:
     return [(round(low - margin, digits), round(high + margin, digits)) for margin in margins]
 
 
-def _try(view: View, name: str, ends: tuple[float, float]) -> _Period:
-    """The gain over the limit, with the cyclic smooths at their own k or at the limit's."""
-    old = view.bench
+def _try(context: ResidualContext, name: str, ends: tuple[float, float]) -> _Period:
+    """The gain over the last rung, with the cyclic smooths at their own k or at that rung's."""
+    old = context.working
     new = WorkingModel(
-        Model(with_ends(view.spec, name, ends), old.model.frame), old.data, old.weights, old.scale
+        Model(with_ends(context.spec, name, ends), old.model.frame), old.data, old.weights, old.scale
     )
-    changed = [a != b for a, b in zip(new.model.spec.smooths, view.spec.smooths, strict=True)]
+    changed = [a != b for a, b in zip(new.model.spec.smooths, context.spec.smooths, strict=True)]
     sizes = [
-        own if moved else k for own, k, moved in zip(view.room.own, view.trial.sizes, changed, strict=True)
+        own if moved else k
+        for own, k, moved in zip(context.gains.limits.own, context.gains.fit.sizes, changed, strict=True)
     ]
-    value = min(new.fit(sizes).value, new.fit(view.trial.sizes, view.trial.lambdas).value)
-    return _Period(name, ends, view.trial.value - value, new)
+    value = min(new.fit(sizes).value, new.fit(context.gains.fit.sizes, context.gains.fit.lambdas).value)
+    return _Period(name, ends, context.gains.fit.value - value, new)

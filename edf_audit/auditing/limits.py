@@ -33,8 +33,8 @@ class KLimits:
     def reserve(self) -> None:
         """Tell the model which sizes to expect, so that they share their bases. Best before its first fit."""
         for index in self.caps:
-            for horizon in self.horizons(index):
-                self._model.designer.reserve(index, self.path(index, horizon))
+            for largest in self.largest_sizes(index):
+                self._model.designer.reserve(index, self.path(index, largest))
 
     @cached_property
     def growable(self) -> list[int]:
@@ -53,11 +53,14 @@ class KLimits:
             step for step in raised if prod(step) > least * prod(size) or step == self.ceilings[index] != size
         ]
 
-    def horizons(self, index: int) -> list[Size]:
-        """The largest sizes to look ahead to: each margin in turn, with the others as fitted."""
+    def largest_sizes(self, index: int) -> list[Size]:
+        """The largest sizes to look ahead to: each margin in turn with the others as fitted, then all together."""
         own = self.own[index]
         sizes = [self._raise(index, own, margin, self.caps[index]) for margin in range(len(own))]
-        return [size for size in sizes if size != own]
+        together = own
+        while len(own) > 1 and (steps := self._unit_steps(index, together)):
+            together = min(steps, key=lambda step: max(k / first for k, first in zip(step, own, strict=True)))
+        return [size for size in dict.fromkeys([*sizes, together]) if size != own]
 
     def path(self, index: int, goal: Size) -> list[Size]:
         """The doublings from the smooth's own k to ``goal``, both included."""
@@ -65,6 +68,9 @@ class KLimits:
         while sizes[-1] != goal:
             sizes.append(tuple(min(2 * k, most) for k, most in zip(sizes[-1], goal, strict=True)))
         return sizes
+
+    def describe(self, sizes: Sequence[Size]) -> str:
+        return "k = " + ", ".join(" x ".join(map(str, sizes[index])) for index in self.growable)
 
     def fewer_than_rows(self, sizes: Sequence[Size]) -> bool:
         """Whether the coefficients stay fewer than the rows, unless nothing is added."""
@@ -79,10 +85,10 @@ class KLimits:
         cap = self.caps[index]
         if self.max_k or 2 * cap * self._copies[index] > min(_FURTHEST, self._model.target.n / 2):
             return False
-        before = self.horizons(index)
+        before = self.largest_sizes(index)
         self.caps[index] = 2 * cap
         self.reserve()
-        return self.horizons(index) != before
+        return self.largest_sizes(index) != before
 
     @cached_property
     def _own_terms(self) -> tuple[Term, ...]:
@@ -91,6 +97,10 @@ class KLimits:
     def _added(self, sizes: Sequence[Size]) -> int:
         triples = zip(sizes, self.own, self._copies, strict=True)
         return sum((prod(size) - prod(own)) * copies for size, own, copies in triples)
+
+    def _unit_steps(self, index: int, size: Size) -> list[Size]:
+        steps = (self._raise(index, size, margin, k + 1) for margin, k in enumerate(size))
+        return [step for step in steps if step != size]
 
     def _raise(self, index: int, size: Size, margin: int, wanted: int) -> Size:
         allowed = self.caps[index] // (prod(size) // size[margin])

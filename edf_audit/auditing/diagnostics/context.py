@@ -1,0 +1,104 @@
+"""The ladder's last rung, under the errors assumed so far."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from edf_audit.auditing.gain import BasisGain, Gains
+from edf_audit.auditing.rows import RowIndex
+from edf_audit.engine.error_models.dependence import Dependence
+from edf_audit.engine.matrix import Weights
+from edf_audit.fitting import Fit
+from edf_audit.fitting.working_model import WorkingModel
+from edf_audit.model.frame import Array
+from edf_audit.model.options import AuditOptions
+from edf_audit.model.spec import ModelSpec
+
+_SLIGHT_LEVERAGE = 0.03  # below this mean leverage, each row's own is not worth computing
+_ROUNDING = 1e-12  # of the data's variance
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualContext:
+    fit: Fit  # with the model's own errors
+    gains: Gains
+    rows: RowIndex
+    options: AuditOptions
+    suspects: Mapping[int, BasisGain]  # smooths that a larger k seems to improve
+
+    @property
+    def working(self) -> WorkingModel:
+        return self.gains.working
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self.working.model.spec
+
+    @property
+    def weights(self) -> Array:
+        return self.working.weights.values
+
+    @property
+    def correlated(self) -> bool:
+        return isinstance(self.working.weights, Dependence)
+
+    @cached_property
+    def covariates(self) -> tuple[str, ...]:
+        spec = self.spec
+        terms = [term.variables for term in spec.parametric] + [(*s.variables, s.by) for s in spec.smooths]
+        return tuple(sorted({name for term in terms for name in term if name}))
+
+    @cached_property
+    def used(self) -> Array:
+        return self.weights > 0
+
+    @cached_property
+    def residuals(self) -> Array:
+        """Pearson residuals."""
+        return np.sqrt(self.weights) * self.working.residuals(self.gains.fit)
+
+    @cached_property
+    def own_residuals(self) -> Array:
+        """With the suspects back at their own k, where they cannot absorb anything."""
+        large, extra = self.gains.fit, np.zeros(self.rows.n)
+        for index, gain in self.suspects.items():
+            own = self.working.profile(large, index, gain.own.size)
+            extra += large.smooth_values(index) - own.term.block.times(own.coefficients)
+        return self.residuals + np.sqrt(self.weights) * (extra - np.average(extra, weights=self.weights))
+
+    @property
+    def exact(self) -> bool:
+        return bool(self.residuals.var() <= _ROUNDING * np.var(np.sqrt(self.weights) * self.working.data))
+
+    @cached_property
+    def leverage(self) -> Array:
+        mean = self.gains.fit.edf_total / self.working.n
+        if mean < _SLIGHT_LEVERAGE:
+            return self.used * mean
+        return np.clip(self.working.leverage(self.gains.fit), 0, 1 - 1e-6)
+
+    @cached_property
+    def studentised(self) -> Array:
+        """Residuals that have the same variance whatever their leverage."""
+        return self.residuals / np.sqrt(1 - self.leverage)
+
+    @cached_property
+    def mean(self) -> Array:
+        return self.fit.family.link.mean(self.fit.estimate.eta)
+
+    def variance_misfit(self, variance: Array) -> float:
+        """-2 log likelihood of the residuals, if their variances are proportional to these."""
+        squares, variance = self.studentised[self.used] ** 2, variance[self.used]
+        return float(len(squares) * np.log(np.mean(squares / variance)) + np.log(variance).sum())
+
+    def reweighted(self, weights: Weights, free_scale: bool = False) -> ResidualContext:
+        old = self.working
+        return self.on(WorkingModel(old.model, old.data, weights, None if free_scale else old.scale))
+
+    def on(self, working: WorkingModel) -> ResidualContext:
+        old = self.gains
+        return replace(self, gains=Gains(working, working.fit(old.fit.sizes, old.fit.lambdas), old.limits))

@@ -1,0 +1,117 @@
+"""The rows and columns on which dependent errors are weighed against rough curves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from edf_audit.auditing import thresholds
+from edf_audit.auditing.diagnostics.candidates import Candidate
+from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.engine.columns import Block
+from edf_audit.engine.detail import Residuals
+from edf_audit.engine.error_models.estimation import Costs, DetailModel
+from edf_audit.model.frame import Array, Factor, numeric
+
+_MOST_ROWS = 8000
+_MOST_FIXED = 240  # columns, beyond which only some levels of a factor are examined
+_MOST_DETAIL = 300
+_MOST_FEATURED = 4  # curves that are searched for cycles, bumps and steps
+_STRETCH = 50  # neighbouring rows that are sampled together
+
+
+def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> tuple[DetailModel, Array]:
+    """With the rows that it covers. A smooth that has no part in any candidate is taken out of the data."""
+    smooths, large, working = context.spec.smooths, context.gains.fit, context.working
+    names = set().union(*(candidate.names for candidate in candidates))
+    involved = [i for i, smooth in enumerate(smooths) if names & {*smooth.variables, smooth.by}]
+    suspects = sorted(context.suspects, key=lambda i: (i not in involved, -context.suspects[i].value))
+    suspects = [i for place, i in enumerate(suspects) if i in involved or place < _MOST_FEATURED]
+    own = working.terms(context.gains.limits.own)
+    rows = _sample(context, candidates[0], {i: own[i + 1].block.columns for i in involved})
+    roots = np.sqrt(context.weights[rows])[:, None]
+    data = working.data - sum(
+        large.smooth_values(i) for i in range(len(smooths)) if i not in involved + suspects
+    )
+    blocks = [own[0].block, *(own[i + 1].block for i in involved if i not in suspects)]
+    fixed = [roots * _take(block, rows, _present(block, rows)) for block in blocks]
+    suspects = [index for index in suspects if context.rows.of(smooths[index])[rows].any()]
+    details = []
+    for index in suspects:
+        first, columns = _by_roughness(context, index, rows, _MOST_DETAIL // len(suspects))
+        fixed.append(roots * columns[:, :first])
+        details.append((first, roots * columns[:, first:]))
+    features = [np.empty((len(rows), 0)), *(_features(context, i, rows) for i in suspects[:_MOST_FEATURED])]
+    costs = Costs(thresholds.SPECTRUM_COST, thresholds.FEATURE_COST)
+    scaled = roots[:, 0] * data[rows]
+    return DetailModel(
+        scaled, np.hstack(fixed), details, roots * np.hstack(features), working.scale, costs
+    ), rows
+
+
+def _sample(context: ResidualContext, candidate: Candidate, columns: dict[int, int]) -> Array:
+    """All rows if they and the columns are few. Otherwise whole levels, groups or stretches, at random."""
+    rows, used = context.rows, np.flatnonzero(context.used)
+    share = min(_MOST_ROWS / len(used), 1)
+    smooths = [context.spec.smooths[index] for index in columns]
+    factors = {n for s in smooths for n in (*s.variables, s.by) if n and isinstance(rows.frame[n], Factor)}
+    widest = max(sorted(factors), key=lambda name: rows.count((name,)), default=None)
+    grouped = candidate.along if candidate.kind == "clustering" else candidate.series
+    if widest and sum(columns.values()) > _MOST_FIXED:
+        grouped, share = (widest,), min(share, _MOST_FIXED / sum(columns.values()))
+    if share == 1:
+        return used
+    if grouped and rows.count(grouped) * share >= 3:
+        units = rows.groups(grouped).index
+    elif candidate.kind == "spatial_correlation":
+        return np.sort(rows.sample(used, _MOST_ROWS))
+    else:
+        order = rows.order(candidate.along[0]) if candidate.along else np.arange(rows.n)
+        units = np.argsort(order) // (_STRETCH * (rows.count(grouped) if grouped else 1))
+    ranks = np.random.default_rng(context.options.seed).permutation(units.max() + 1)
+    return used[ranks[units[used]] < max(share * len(ranks), 1)]
+
+
+def _by_roughness(context: ResidualContext, index: int, rows: Array, most: int) -> tuple[int, Array]:
+    """A large basis from smooth to rough, and how many of its columns stand for the smooth's own."""
+    gains, gain = context.gains, context.suspects[index]
+    sizes = gains.limits.path(index, gain.best.size)
+    size = next((size for size in sizes if prod(size) >= 4 * prod(gain.enough.size)), sizes[-1])
+    own, large = (gains.working.profile(gains.fit, index, k) for k in (sizes[0], size))
+    present = _present(large.term.block, rows)
+    columns = _take(large.term.block, rows, present)
+    roughness = (large.term.penalties @ large.lambdas)[present] / (columns**2).sum(axis=0)
+    first = round(own.term.block.columns * len(present) / large.term.block.columns)
+    return first, columns[:, np.argsort(roughness, kind="stable")[: first + max(most, first)]]
+
+
+def _features(context: ResidualContext, index: int, rows: Array) -> Array:
+    smooth = context.spec.smooths[index]
+    if len(smooth.variables) > 1 or not context.rows.numeric(smooth.variables):
+        return np.empty((len(rows), 0))
+    mask = context.rows.of(smooth)[rows]
+    own, weights = rows[mask], context.weights[rows[mask]]
+    x = numeric(context.rows.frame, smooth.variables[0])[own]
+    found = Residuals(x, weights, context.own_residuals[own] / np.sqrt(weights), smooth.k[0]).features()
+    columns = np.zeros((len(rows), found.shape[1]))
+    columns[mask] = found
+    return columns
+
+
+def _present(block: Block, rows: Array) -> Array:
+    """The columns that are not zero on all of these rows, to judge by one random combination of them."""
+    probe = np.zeros(len(block))
+    probe[rows] = np.random.default_rng(0).normal(size=len(rows))
+    return np.flatnonzero(block.transposed_times(probe))
+
+
+def _take(block: Block, rows: Array, columns: Array) -> Array:
+    """A few columns at a time, so that a wide or a long block is never multiplied out."""
+    pieces = [np.empty((len(rows), 0))]
+    for some in np.array_split(columns, 1 + len(columns) * max(len(block), block.columns) // 4_000_000):
+        selection = np.zeros((block.columns, len(some)))
+        selection[some, np.arange(len(some))] = 1
+        pieces.append(block.times(selection)[rows])
+    return np.hstack(pieces)

@@ -1,0 +1,65 @@
+"""Counts that vary more than their family allows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from edf_audit.auditing import thresholds
+from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.engine.likelihoods.families import Binomial
+from edf_audit.engine.matrix import Weights
+from edf_audit.model.checks import Check, Overdispersion
+from edf_audit.model.frame import Array
+
+_LEAST_Z = 2.6
+_ABSORBING = 0.15  # edf for each row, above which the fit may have soaked up the excess
+
+
+def check_dispersion(context: ResidualContext) -> tuple[Check, ResidualContext]:
+    """Measured at a large k, because a small basis alone inflates the dispersion."""
+    family, response = context.fit.family, context.fit.estimate.response
+    if response.scale is None or family.estimates_theta:
+        return Check("overdispersion", "allowed_for", exemption="in_model"), context
+    if isinstance(family, Binomial) and not (response.y % 1).any():
+        return Check("overdispersion", "not_checked", exemption="binary_response"), context
+    if context.working.scale is None:
+        return Check("overdispersion", "not_checked", exemption="likelihood"), context
+    dispersion, z = _dispersion(context)
+    if dispersion < thresholds.LEAST_DISPERSION or z < _LEAST_Z:
+        return Check("overdispersion", "not_found", measured=Overdispersion(dispersion)), context
+    weights = Weights(context.weights / _inflation(context, dispersion))
+    found = Check("overdispersion", "found", measured=Overdispersion(dispersion))
+    return found, context.reweighted(weights, free_scale=True)
+
+
+def _dispersion(context: ResidualContext) -> tuple[float, float]:
+    """The dispersion, and its distance from 1 in standard errors."""
+    assert context.working.scale is not None
+    if context.gains.fit.edf_total > _ABSORBING * context.working.n and context.mean.min() > 0.2:
+        free = context.reweighted(context.working.weights, free_scale=True).gains.fit
+        return free.scale / context.working.scale, float(
+            np.sqrt(max(context.gains.fit.value - free.value, 0))
+        )
+    left = float((1 - context.leverage[context.used]).sum())
+    excess = float(_excess(context).sum()) / left
+    return 1 + excess, excess * np.sqrt(left / 2)
+
+
+def _excess(context: ResidualContext) -> Array:
+    """Squared Pearson residuals less their mean, and less the skewness term of Dean and Lawless (1989).
+
+    That term gives each row a variance of about 2, even where the expected count is tiny.
+    """
+    variance, slope, _ = context.fit.family.variance(context.mean)
+    skew = slope / variance * (context.fit.estimate.response.y - context.mean)
+    return (
+        context.residuals**2 / (context.working.scale or 1) - (1 - context.leverage) - skew
+    ) * context.used
+
+
+def _inflation(context: ResidualContext, dispersion: float) -> Array:
+    """Each row's relative variance: constant, or growing with the count, as under nb and beta-binomial."""
+    trials = context.fit.estimate.response.weights
+    size = np.maximum(trials - 1, 0) if isinstance(context.fit.family, Binomial) else trials * context.mean
+    growing = 1 + (dispersion - 1) * size / max(size[context.used].mean(), 1e-300)
+    return min((np.ones_like(growing), growing / dispersion), key=context.variance_misfit)

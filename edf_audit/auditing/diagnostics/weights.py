@@ -1,0 +1,55 @@
+"""Rows that count for more than they are worth: copies of each other, or carriers of sampling weights."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from edf_audit.auditing import thresholds
+from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.engine.matrix import Weights
+from edf_audit.model.checks import Check, RepeatedRows, SamplingWeights
+from edf_audit.model.frame import Array, numeric
+
+_POWERS = np.linspace(-0.25, 1, 6)
+
+
+def check_repeats(context: ResidualContext) -> tuple[Check, ResidualContext]:
+    """Discrete data repeat by chance. Then many rows that share their covariates differ in their response."""
+    rows, clean = context.rows, Check("repeated_rows", "not_found")
+    if any(rows.count((name,)) == rows.n for name in rows.numeric(context.covariates)):
+        return clean, context
+    _, first, counts = np.unique(rows.row_hash, return_index=True, return_counts=True)
+    tied = rows.n - len(np.unique(rows.hash_of(set(rows.own) - {context.spec.response})))
+    frequencies = np.unique(rows.hash_of([context.spec.response]), return_counts=True)[1] / rows.n
+    chance = float(frequencies @ frequencies)
+    differing, expected = tied - (rows.n - len(first)), tied * (1 - chance)
+    all_copied = counts.min() > 1 and chance * tied / (rows.n - tied) < 0.5
+    if expected < thresholds.DECISIVE or (differing > 0.1 * expected and not all_copied):
+        return clean, context
+    copies = np.ones(rows.n, dtype=bool)
+    copies[first] = False
+    found = Check("repeated_rows", "found", measured=RepeatedRows(rows.names(copies)))
+    return found, context.reweighted(Weights(context.weights * ~copies))
+
+
+def check_weights(context: ResidualContext) -> tuple[Check, ResidualContext]:
+    """A precision makes a row's variance 1/w. Under a sampling weight it is the same for all rows."""
+    rows, name = context.rows, context.spec.weights
+    prior = numeric(rows.frame, name) if name else np.ones(1)
+    if np.ptp(prior[prior > 0]) == 0 or _frequencies(context, prior):
+        return Check("sampling_weights", "allowed_for", exemption="does_not_apply"), context
+    prior = np.where(prior > 0, prior, 1)
+    misfits = [context.variance_misfit(prior ** (1 - power)) for power in _POWERS]
+    power = float(_POWERS[np.argmin(misfits)])
+    if power > 0.5 or misfits[-1] - min(misfits) < thresholds.DECISIVE:
+        return Check("sampling_weights", "not_found", measured=SamplingWeights(power)), context
+    weights = Weights(context.weights * prior ** (power - 1))
+    found = Check("sampling_weights", "found", measured=SamplingWeights(power))
+    return found, context.reweighted(weights, free_scale=True)
+
+
+def _frequencies(context: ResidualContext, prior: Array) -> bool:
+    """Whether the weights count cases in a table of covariates by outcome."""
+    rows = context.rows
+    tabulated = len(np.unique(rows.hash_of(context.covariates))) < 0.7 * rows.n
+    return context.working.scale is not None and tabulated and not (prior % 1).any()

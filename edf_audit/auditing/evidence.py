@@ -1,0 +1,91 @@
+"""Gather what the rule needs: the gains on the ladder's last rung, and again with the faults allowed for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from math import prod
+
+from edf_audit.auditing import thresholds
+from edf_audit.auditing.diagnostics import diagnose
+from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.auditing.diagnostics.obstructions import far_value, leftover_cycle
+from edf_audit.auditing.gain import sufficient_sizes
+from edf_audit.auditing.ladder import Ladder
+from edf_audit.auditing.resizing import rougher_optimum
+from edf_audit.auditing.rows import RowIndex
+from edf_audit.auditing.rule import Evidence, shortfall
+from edf_audit.fitting import Fit
+from edf_audit.model.checks import Check
+from edf_audit.model.options import AuditOptions
+from edf_audit.model.results import Detail, FarValue
+
+
+@dataclass(frozen=True, eq=False)
+class ModelEvidence:
+    smooths: dict[int, Evidence]  # of those that have a k to raise
+    checks: tuple[Check, ...]
+    obstructions: dict[int, FarValue | Detail | None]
+
+
+def gather(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelEvidence:
+    """A smooth that needs all of its cap gets a higher one, so that the k recommended is itself checked."""
+    limits = ladder.limits
+    while True:
+        found, rungs = _measure(ladder, fitted, rows, options), len(ladder.fits)
+        enough = {i: gain.enough for i, each in found.smooths.items() if (gain := shortfall(each))}
+        capped = [index for index, fit in enough.items() if 2 * prod(fit.size) > limits.caps[index]]
+        extended = [index for index in capped if limits.extend(index)]
+        unreached = {i: fit for i, fit in enough.items() if prod(fit.size) > prod(ladder.last.sizes[i])}
+        if extended or unreached:
+            ladder.climb(unreached)
+        if ladder.failure or not (extended or len(ladder.fits) > rungs):
+            return found
+
+
+def _measure(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelEvidence:
+    limits, first = ladder.limits, ladder.fits[0]
+    fit, gains = ladder.by_reml()
+    plain = gains.of_all()
+    context = ResidualContext(fit, gains, rows, options, {i: g for i, g in plain.items() if g.material})
+    diagnosis = diagnose(context)
+    allowing = plain if diagnosis.allowing is context else diagnosis.allowing.gains.of_all()
+    for index in plain if diagnosis.only_withholds else ():
+        allowing[index] = min(plain[index], allowing[index], key=lambda gain: gain.value)
+    far = {index: far_value(context, index, gain) for index, gain in plain.items()}
+    gap = thresholds.OTHER_OPTIMUM_EDF_GAP
+    rough = {i: g.own for i, g in plain.items() if min(g.own.edf, allowing[i].own.edf) > fitted.edf[i] + gap}
+    missed, separated = rougher_optimum(ladder.model, first, rough).held, _separated(first)
+    smooths = {
+        index: Evidence(
+            saturated=limits.saturated(index, limits.own[index]),
+            has_room=bool(limits.largest_sizes(index)),
+            converged=first.converged,
+            separated=separated,
+            cut_short=ladder.failure is not None,
+            plain=plain[index],
+            allowing=allowing[index],
+            without_field=diagnosis.independent.gains.of(index) if index in diagnosis.surfaces else None,
+            undecided=index in diagnosis.undecided,
+            enough_rows=True,
+            far_value=far[index] is not None,
+            poor_optimum=index in missed,
+            first_edf=first.edf[index],
+            last_edf=ladder.last.edf[index],
+            settled=ladder.stabilised(index),
+            tolerance=options.tolerance,
+        )
+        for index in plain
+    }
+    needed = {index: gain for index, each in smooths.items() if (gain := shortfall(each))}
+    if not limits.fewer_than_rows(sufficient_sizes(limits, needed)):
+        smooths = {index: replace(each, enough_rows=False) for index, each in smooths.items()}
+    obstructions = {index: far[index] or leftover_cycle(diagnosis.allowing, index) for index in plain}
+    return ModelEvidence(smooths, diagnosis.checks, obstructions)
+
+
+def _separated(fit: Fit) -> bool:
+    observed = fit.observed
+    if fit.spec.family.name not in ("binomial", "quasibinomial"):
+        return False
+    predicted = fit.family.link.mean(fit.linear_predictor) > 0.5
+    return bool((predicted == observed.y)[observed.weights > 0].all())

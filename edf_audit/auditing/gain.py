@@ -1,0 +1,135 @@
+"""What a larger basis gains for each smooth, and the smallest k that is enough, under one model of the errors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from edf_audit.auditing import thresholds
+from edf_audit.auditing.limits import KLimits
+from edf_audit.fitting.working_model import SmoothAtK, WorkingFit, WorkingModel
+from edf_audit.model.frame import Array
+from edf_audit.model.spec import Size
+
+
+@dataclass(frozen=True)
+class BasisFit:
+    """One smooth at one k, with the other smooths integrated out."""
+
+    size: Size
+    reml: float  # -2 REML
+    risk: float  # Mallows's Cp
+    edf: float
+    lambdas: tuple[float, ...]
+    by_risk: bool = False  # λ minimises Cp, because REML's smooths away what is plainly there
+
+    def gain_from(self, larger: BasisFit) -> float:
+        """Cp takes its scale from the present fit, where a missed cycle can inflate it. REML does not."""
+        return max(self.risk - larger.risk, self.reml - larger.reml - thresholds.DECISIVE, 0.0)
+
+
+@dataclass(frozen=True)
+class BasisGain:
+    own: BasisFit
+    best: BasisFit  # at a large k
+    enough: BasisFit  # at the smallest k from which no material gain is left
+
+    @property
+    def value(self) -> float:
+        return self.own.gain_from(self.best)
+
+    @property
+    def material(self) -> bool:
+        return self.value > thresholds.MATERIAL_GAIN
+
+
+@dataclass(frozen=True, eq=False)
+class Gains:
+    """Each smooth is tried with the others as in ``fit``. While they are large, none accuses a neighbour."""
+
+    working: WorkingModel
+    fit: WorkingFit
+    limits: KLimits
+
+    def at(self, index: int, size: Size) -> BasisFit:
+        found = self.working.profile(self.fit, index, size)
+        risk, edf, lambdas = _least_risk(found)
+        if edf > found.edf and found.risk - risk > 2 * thresholds.DECISIVE:
+            return BasisFit(size, found.value, risk + thresholds.DECISIVE, edf, tuple(lambdas), True)
+        return BasisFit(size, found.value, found.risk, found.edf, tuple(found.lambdas))
+
+    def look_ahead(self, index: int) -> BasisFit:
+        """The best of the largest sizes and the smooth's present one, unless that is still its own."""
+        own = self.limits.own[index]
+        sizes = [size for size in (self.fit.sizes[index], *self.limits.largest_sizes(index)) if size != own]
+        return max((self.at(index, size) for size in sizes or [own]), key=self._merit(index))
+
+    def smallest_enough(self, index: int, best: BasisFit) -> BasisFit:
+        """Go up the doublings to the first that is enough; then lower any tensor margin that can spare it."""
+
+        def first_enough(sizes: Iterable[Size]) -> BasisFit:
+            least = thresholds.RECOMMENDED_SHARE * thresholds.MATERIAL_GAIN
+            return next(fit for fit in (self.at(index, s) for s in sizes) if fit.gain_from(best) <= least)
+
+        found = first_enough(self.limits.path(index, best.size))
+        for margin in range(len(found.size) if len(found.size) > 1 else 0):
+            size = found.size
+            steps = (step[margin] for step in self.limits.path(index, size))
+            found = first_enough((*size[:margin], k, *size[margin + 1 :]) for k in steps)
+        return found
+
+    def of(self, index: int) -> BasisGain:
+        own = self.at(index, self.limits.own[index])
+        gain = BasisGain(own, self.look_ahead(index), own)
+        return BasisGain(own, gain.best, self.smallest_enough(index, gain.best)) if gain.material else gain
+
+    def of_all(self) -> dict[int, BasisGain]:
+        gains = {index: self.of(index) for index in self.limits.growable}
+        for _ in self.limits.growable[1:]:
+            if not (masked := self._masked_by_concurvity(gains)):
+                break
+            gains.update(masked)
+        return gains
+
+    def _merit(self, index: int) -> Callable[[BasisFit], tuple[float, float]]:
+        own = self.at(index, self.limits.own[index])
+        return lambda fit: (own.gain_from(fit), -fit.risk)
+
+    def _masked_by_concurvity(self, gains: dict[int, BasisGain]) -> dict[int, BasisGain]:
+        """The smooth that most needs more once the others are only as large as was found enough.
+
+        Smooths of related covariates can each cover for the other while both are large.
+        """
+        large, sizes = self.fit, sufficient_sizes(self.limits, gains)
+        shrunk = [index for index in gains if prod(sizes[index]) < prod(large.sizes[index])]
+        if len(shrunk) < 2:
+            return {}
+        start = [
+            np.array(gains[i].enough.lambdas) if i in gains else at for i, at in enumerate(large.lambdas)
+        ]
+        small = Gains(self.working, self.working.fit(sizes, start), self.limits)
+        given_up = sum(gain.enough.reml - self.at(i, large.sizes[i]).reml for i, gain in gains.items())
+        if small.fit.value - large.value - given_up < 1:
+            return {}
+        again = {index: small.of(index) for index in shrunk}
+        short = [index for index in shrunk if prod(again[index].enough.size) > prod(sizes[index])]
+        worst = max(short, key=lambda i: small.at(i, sizes[i]).gain_from(again[i].best), default=None)
+        return {} if worst is None else {worst: again[worst]}
+
+
+def sufficient_sizes(limits: KLimits, gains: dict[int, BasisGain]) -> list[Size]:
+    return [gains[index].enough.size if index in gains else own for index, own in enumerate(limits.own)]
+
+
+def _least_risk(found: SmoothAtK) -> tuple[float, float, Array]:
+    if len(found.lambdas) > 1:
+        return found.risk, found.edf, found.lambdas
+    factors = np.exp(np.arange(-50, 0.1, 0.5))[:, None]
+    shares = found.shares / (found.shares + factors * (1 - found.shares))
+    squares = found.components**2 / found.spectrum.information / found.noise
+    risks = (1 - shares) ** 2 @ squares + 2 * shares.sum(axis=1)
+    best = int(risks.argmin())
+    return found.risk + risks[best] - risks[-1], float(shares[best].sum()), found.lambdas * factors[best]

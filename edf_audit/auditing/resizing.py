@@ -1,0 +1,95 @@
+"""The model with only k raised."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from edf_audit.auditing import thresholds
+from edf_audit.auditing.gain import BasisFit
+from edf_audit.auditing.ladder import Ladder
+from edf_audit.fitting import Fit, Model
+from edf_audit.model.errors import FitError
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.spec import Size
+
+_LEAST_K = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Resized:
+    fit: Fit
+    held: frozenset[int] = frozenset()  # smooths whose λ the usual search would miss
+
+    @property
+    def held_lambdas(self) -> list[tuple[float, ...]]:
+        """As mgcv takes them: a negative one is estimated."""
+        return [sp if index in self.held else (-1.0,) * len(sp) for index, sp in enumerate(self.fit.sp)]
+
+
+def resize(
+    ladder: Ladder, wanted: Sequence[Size], needed_edf: Mapping[int, float], loaded: LoadedModel
+) -> Resized:
+    """Each smooth at the k wanted, fitted as the source's own search would fit it, unless that misses."""
+    model, gap = ladder.model, thresholds.OTHER_OPTIMUM_EDF_GAP
+    sizes = _one_k_a_call(wanted, [smooth.call for smooth in model.spec.smooths])
+    if loaded.library.needs_more_rows_than_coefficients:
+        sizes = _fewer_than_rows(ladder, sizes)
+    usual = next((fit for fit in ladder.fits if list(fit.sizes) == sizes), None)
+    helped = loaded.library.selects_lambda and (ladder.guided or loaded.spec != model.spec)
+    if usual is None or (helped and not _reached_unaided(ladder, usual)):
+        usual = model.fit(sizes, near=ladder.last)
+    gains = ladder.by_reml()[1]
+    rough = {i: gains.at(i, sizes[i]) for i, edf in needed_edf.items() if edf > usual.edf[i] + gap}
+    return rougher_optimum(model, usual, rough)
+
+
+def rougher_optimum(model: Model, usual: Fit, rough: Mapping[int, BasisFit]) -> Resized:
+    """From the usual start a fast cycle can end as a straight line, however large k is.
+
+    So the λ in ``rough`` are held, if that is decisively better.
+    """
+    held = {i: fit for i, fit in rough.items() if fit.edf > usual.edf[i] + thresholds.OTHER_OPTIMUM_EDF_GAP}
+    if not held:
+        return Resized(usual)
+    sp = [held[i].lambdas if i in held else smooth.sp for i, smooth in enumerate(model.spec.smooths)]
+    try:
+        other = model.fit(usual.sizes, sp=sp, start=usual.sp, near=usual)
+    except FitError:
+        return Resized(usual)
+    saved = (usual.solution.deviance - other.solution.deviance) / other.scale
+    better = saved - 2 * (other.edf_total - usual.edf_total) > thresholds.DECISIVE
+    return Resized(other, frozenset(held)) if better and other.converged else Resized(usual)
+
+
+def _reached_unaided(ladder: Ladder, fit: Fit) -> bool:
+    """Whether REML from the usual start comes to the same optimum, on the cheap working model."""
+    if fit.estimate.problem.method == "GCV":
+        return False
+    found = ladder.by_reml()[1].working.fit(fit.sizes).edf
+    return bool(np.abs(np.subtract(fit.edf, found)).max() < thresholds.OTHER_OPTIMUM_EDF_GAP)
+
+
+def _one_k_a_call(sizes: Sequence[Size], calls: list[int]) -> list[Size]:
+    """The levels of a factor ``by`` are written as one term, so they all get the largest k."""
+    largest: dict[int, Size] = {}
+    for size, call in zip(sizes, calls, strict=True):
+        largest[call] = tuple(map(max, size, largest.get(call, size)))
+    return [largest[call] for call in calls]
+
+
+def _fewer_than_rows(ladder: Ladder, sizes: list[Size]) -> list[Size]:
+    """The smooth with the most columns for its edf gives one up first."""
+    sizes, edf = list(sizes), ladder.last.edf
+    spare = ladder.last.observed.n - len(ladder.last.design.names)
+    while sum(map(prod, sizes)) >= spare:
+        able = [index for index in ladder.limits.growable if max(sizes[index]) > _LEAST_K]
+        if not able:
+            break
+        index = max(able, key=lambda j: prod(sizes[j]) / (edf[j] + 2))
+        margin = int(np.argmax(sizes[index]))
+        sizes[index] = tuple(k - (j == margin) for j, k in enumerate(sizes[index]))
+    return sizes

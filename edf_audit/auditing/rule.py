@@ -1,0 +1,78 @@
+"""From the evidence about one smooth to its verdict. Nothing else sets the verdict of a refitted smooth."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from edf_audit.auditing import thresholds
+from edf_audit.auditing.gain import BasisGain
+from edf_audit.model.results import ReasonCode, Verdict
+
+
+@dataclass(frozen=True)
+class Evidence:
+    saturated: bool  # k is the number of distinct values on every margin
+    has_room: bool  # a larger k was allowed
+    converged: bool  # at the model's own k
+    separated: bool  # a binary response is predicted without error
+    cut_short: bool  # a larger fit failed
+    plain: BasisGain  # with the model's own errors
+    allowing: BasisGain  # for the faults found; the same if there are none
+    without_field: BasisGain | None  # for a surface over the sites of correlated errors: for all other faults
+    undecided: bool  # correlated errors along this smooth and a rough curve explain the data about as well
+    enough_rows: bool  # for every smooth to have the k that it needs
+    far_value: bool  # the covariate's ranks fit decisively better than its values at any k
+    poor_optimum: bool  # at its own k, a rougher λ than the search found fits decisively better
+    first_edf: float  # on the ladder, under the model's own criterion
+    last_edf: float
+    settled: bool
+    tolerance: float
+
+
+def shortfall(evidence: Evidence) -> BasisGain | None:
+    """The gain that shows k to be too small, if any does."""
+    gains = (evidence.allowing, evidence.without_field)
+    return next((gain for gain in gains if gain and gain.material), None)
+
+
+def decide(evidence: Evidence) -> tuple[Verdict, ReasonCode]:
+    if evidence.saturated:
+        return "at_limit", "distinct_values"
+    if not evidence.has_room:
+        return "unresolved", "no_room"
+    if evidence.separated:
+        return "unresolved", "separation"
+    if not evidence.converged:
+        return "unresolved", "not_converged"
+    if gain := shortfall(evidence):
+        if not evidence.enough_rows:
+            return "unresolved", "too_few_rows"
+        if gain is not evidence.allowing:
+            return "too_small", "short_range_field"
+        return "too_small", "hidden_detail" if gain.best.by_risk else "larger_basis_better"
+    if evidence.far_value:
+        return "unresolved", "far_value"
+    if evidence.cut_short:
+        return "unresolved", "refit_failed"
+    if evidence.undecided:
+        return "unresolved", "curve_or_correlation"
+    if evidence.plain.material:
+        return "unresolved", "explained_by_fault"
+    if evidence.poor_optimum:
+        return "unresolved", "poor_optimum"
+    return _large_enough(evidence)
+
+
+def _large_enough(evidence: Evidence) -> tuple[Verdict, ReasonCode]:
+    def rises(before: float, after: float) -> bool:
+        """Relative to at least 1, or a smooth that was shrunk to nothing would always rise."""
+        return after - before > max(thresholds.DISCREPANT * max(before, 1), evidence.tolerance)
+
+    if not rises(evidence.first_edf, evidence.last_edf):
+        return "adequate", "no_gain"
+    plain, allowing = evidence.plain, evidence.allowing
+    if evidence.last_edf > plain.best.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
+        return "adequate", "gcv_jump"
+    if evidence.settled and all(rises(gain.own.edf, gain.best.edf) for gain in (plain, allowing)):
+        return "understated", "edf_rises"
+    return "adequate", "no_gain"
