@@ -1,4 +1,4 @@
-"""What a larger basis gains for each smooth, and the smallest k that is enough, under one model of the errors."""
+"""What a larger basis gains for each smooth, and the smallest k that is enough, under given errors."""
 
 from __future__ import annotations
 

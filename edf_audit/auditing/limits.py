@@ -54,7 +54,7 @@ class KLimits:
         ]
 
     def largest_sizes(self, index: int) -> list[Size]:
-        """The largest sizes to look ahead to: each margin in turn with the others as fitted, then all together."""
+        """To look ahead to: each margin raised in turn with the others as fitted, then all together."""
         own = self.own[index]
         sizes = [self._raise(index, own, margin, self.caps[index]) for margin in range(len(own))]
         together = own

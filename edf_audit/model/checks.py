@@ -1,4 +1,4 @@
-"""What the checks for faults measured. A fault is something other than k that makes a larger k look better."""
+"""What the checks for faults measured. A fault is anything but k that makes a larger k look better."""
 
 from __future__ import annotations
 

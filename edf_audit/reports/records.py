@@ -139,11 +139,11 @@ def _term_record(model: ModelAudit, term: TermAudit) -> dict[str, Any]:
         "k_index": k_check and k_check.index,
         "k_check_p": k_check and k_check.p_value,
         "p_value": _exp(term.log_p),
-        "p_value_limit": refit and _exp(refit.log_p_limit),
+        "p_value_limit": _exp(term.log_p_limit),
         "log_p": term.log_p,
-        "log_p_limit": refit and refit.log_p_limit,
+        "log_p_limit": term.log_p_limit,
         "edf_limit": refit and refit.edf_limit,
-        "edf_recommended": refit and refit.edf_recommended,
+        "edf_recommended": term.edf_recommended,
         "delta": refit and refit.delta,
         "ladder": [
             {"k": math.prod(rung.k), "edf": rung.edf, "k_margins": rung.k}

@@ -1,4 +1,4 @@
-"""The times, groups and places along which errors may depend on each other, each with a cheap screening score.
+"""The times, groups and places along which errors may depend on each other, each with a screening score.
 
 Candidates come from what the columns hold, and from the user's options; never from a column's name.
 """
@@ -37,7 +37,7 @@ class Candidate:
 
 
 def screen(context: ResidualContext) -> list[Candidate]:
-    """A large basis absorbs correlation along its covariates, so such candidates are not left to residuals."""
+    """A large basis absorbs correlation along its covariates, so its residuals cannot rule that out."""
     groups = list(_groups(context))
     named = {context.options.time, *context.options.space} if context.suspects else set()
     absorbs = cache(lambda index: _could_be_errors(context, index))

@@ -139,7 +139,7 @@ class _Search:
         return _Explanation(candidates, structure, smooth, rough, cost)
 
     def _extended(self, single: _Explanation) -> _Explanation:
-        """AR(2) in place of AR(1); or a second process: another candidate, series' levels, or longer memory."""
+        """AR(2) in place of AR(1); or a second process: another candidate, or longer memory."""
         (candidate,), (process,) = single.candidates, single.structure.processes
         others, trials = [other for other in self._worth if other is not candidate and other.along], [single]
         if isinstance(process, Markov) and candidate.along:
