@@ -20,13 +20,9 @@ def climbed(model: ModelAudit) -> bool:
     return any(term.refit and len(term.refit.ladder) > 1 for term in model.terms)
 
 
-def log_p_limit(term: TermAudit) -> float | None:
-    return term.refit.log_p_limit if term.refit else None
-
-
 def crosses(term: TermAudit) -> bool:
     """Whether the p-value is on the other side of 0.05 with a large k."""
-    before, after = term.log_p, log_p_limit(term)
+    before, after = term.log_p, term.log_p_limit
     if before is None or after is None:
         return False
     return before < _LOG_ALPHA <= after or after < _LOG_ALPHA <= before
@@ -80,7 +76,7 @@ def smooth_changes(model: ModelAudit) -> Table:
         [
             term.summary.label,
             numbers.p_value(term.log_p),
-            numbers.p_value(log_p_limit(term)),
+            numbers.p_value(term.log_p_limit),
             f"{shift(term):.1f} SE" if term.refit else numbers.MISSING,
             numbers.percent(term.refit.shift.share_of_range) if term.refit else numbers.MISSING,
             Mark("crosses 0.05", "bad") if crosses(term) else "",
@@ -122,10 +118,10 @@ def shift(term: TermAudit) -> float:
 
 
 def _crossing_sentence(term: TermAudit) -> str:
-    gained = term.refit is not None and term.refit.log_p_limit < _LOG_ALPHA
+    gained = term.log_p_limit is not None and term.log_p_limit < _LOG_ALPHA
     return (
         f"{term.summary.label} {'becomes' if gained else 'is no longer'} significant at 0.05: "
-        f"p goes from {numbers.p_value(term.log_p)} to {numbers.p_value(log_p_limit(term))}."
+        f"p goes from {numbers.p_value(term.log_p)} to {numbers.p_value(term.log_p_limit)}."
     )
 
 

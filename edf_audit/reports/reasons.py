@@ -68,7 +68,7 @@ def reason(model: ModelAudit, term: TermAudit) -> str:
         case "far_value":
             return _far_value(_refit(term))
         case "poor_optimum":
-            return f"k has room, but the search for λ stopped at a poor optimum. {_hold(_refit(term))}"
+            return f"k has room, but the search for λ stopped at a poor optimum. {_hold(term)}"
         case "explained_by_fault":
             return f"{_seems_better(model, term, 'explains that as well')} Raising k alone would fit noise."
         case "curve_or_correlation":
@@ -99,12 +99,12 @@ def _use(model: ModelAudit, term: TermAudit) -> str:
     text = f"Use {library(model).size_name} = {recommended_size(term)}."
     if refit.recommended_k == refit.checked_to and not refit.stabilised:
         text += " That is the largest k tried, so audit the new model again."
-    return f"{text} There the search for λ stops at a poor optimum. {_hold(refit)}" if refit.held_sp else text
+    return f"{text} There the search for λ stops at a poor optimum. {_hold(term)}" if refit.held_sp else text
 
 
-def _hold(refit: Refit) -> str:
-    held = ", ".join(f"{value:.3g}" for value in refit.held_sp)
-    return f"Hold sp at {held}, which gives an edf of {refit.edf_recommended:.1f}."
+def _hold(term: TermAudit) -> str:
+    held = ", ".join(f"{value:.3g}" for value in _refit(term).held_sp)
+    return f"Hold sp at {held}, which gives an edf of {term.edf_recommended:.1f}."
 
 
 def _understated(model: ModelAudit, term: TermAudit) -> str:

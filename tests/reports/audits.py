@@ -48,13 +48,11 @@ def term(label="s(x)", verdict="adequate", reason_code=None, **changed):
         ladder=(Rung((10,), 3.0, 9), Rung((20,), 3.1, 19)),
         stabilised=True,
         checked_to=(160,),
-        log_p_limit=math.log(0.02),
         edf_limit=3.1,
         delta=0.03,
         gain=Gain(25.0 if verdict in NEEDS_ACTION else 0.4, 3.1),
         gain_allowing=None,
         recommended_k=(40,) if verdict in ("too_small", "understated") else None,
-        edf_recommended=3.1,
         held_sp=(),
         obstruction=None,
         shift=Shift(0.2, 0.002, {"x": 0.5}),
@@ -63,7 +61,9 @@ def term(label="s(x)", verdict="adequate", reason_code=None, **changed):
     refit = replace(refit, **{f.name: changed.pop(f.name) for f in fields(Refit) if f.name in changed})
     summary = TermSummary(label, (10,), 9, 1, 3.0, basis="tp")
     code = reason_code or USUAL_REASONS[verdict]
-    refitted = TermAudit(summary, verdict, code, 0.25, False, KCheck(1.0, 0.5), math.log(0.01), refit)
+    refitted = TermAudit(
+        summary, verdict, code, 0.25, False, KCheck(1.0, 0.5), math.log(0.01), math.log(0.02), 3.1, refit
+    )
     return replace(refitted, **changed)
 
 
