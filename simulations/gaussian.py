@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from edf_audit.auditing.k_check import k_check
-from edf_audit.auditing.rows import Rows
+from edf_audit.auditing.rows import RowIndex
 from edf_audit.fitting import Model
 from edf_audit.model.frame import Array
 from edf_audit.model.loaded import LoadedModel
@@ -173,7 +173,7 @@ def _in_depth(ladders: Ladders, setting: Setting, responses: Array, audited: int
 
 
 def _k_checks(fits: Fits, x: Array, responses: Array) -> list[float]:
-    smooth, rows = model_of(x, x).spec.smooths[0], Rows({"x": x}, seed=0)
+    smooth, rows = model_of(x, x).spec.smooths[0], RowIndex({"x": x}, seed=0)
     return [(k_check(smooth, residuals, rows) or (0, np.nan))[1] for residuals in responses - fits.fitted()]
 
 

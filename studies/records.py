@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from edf_audit.auditing.k_check import k_check
-from edf_audit.auditing.rows import Rows
+from edf_audit.auditing.rows import RowIndex
 from edf_audit.auditing.run import audit_model
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.frame import Frame
@@ -71,7 +71,7 @@ def run_share(tasks: Sequence[Task], job: int, jobs: int) -> Records:
 def smooth_rows(ladder: Ladder, frame: Frame) -> dict[int, Row]:
     """By position in the model. Random effects have no k, and are left out."""
     first, limit = ladder.first, ladder.limit
-    residuals, rows = first.estimate.response.deviance_residuals(first.estimate.eta), Rows(frame, seed=0)
+    residuals, rows = first.estimate.response.deviance_residuals(first.estimate.eta), RowIndex(frame, seed=0)
     whole_model = {
         "stop": ladder.stop,
         "settled": ladder.settled,

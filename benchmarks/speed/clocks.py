@@ -12,8 +12,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
-from edf_audit.bases.r_random import sample
 from edf_audit.engine.shrinkage import spectra
+
+from edf_audit.bases.r_random import sample
 
 T = TypeVar("T")
 

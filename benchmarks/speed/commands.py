@@ -35,7 +35,8 @@ def saved_in_r() -> Race:
     )
     edf = dict(zip(LADDER, (line.split() for line in printed.splitlines()), strict=True))
     terms = edf_audit.audit(path, max_k=LADDER[-1]).models[0].terms
-    gap = max(abs(t.ladder[-1].edf - float(edf[t.ladder[-1].k[0]][i])) for i, t in enumerate(terms))
+    lasts = [term.refit.ladder[-1] for term in terms if term.refit]
+    gap = max(abs(last.edf - float(edf[last.k[0]][i])) for i, last in enumerate(lasts))
     return Race("`edf-audit fit.rds`", ours, "`Rscript` running the loop", theirs, 2, gap)
 
 

@@ -15,7 +15,7 @@ from benchmarks.speed.tables import Race
 from benchmarks.speed.workloads import LADDER, OTHER_TERMS, W1, W2, W2_CR, W3, W3_CR, W4, Workload
 from edf_audit.auditing.baseline import as_fitted
 from edf_audit.auditing.ladder import Ladder
-from edf_audit.auditing.room import KLimits
+from edf_audit.auditing.limits import KLimits
 from edf_audit.fitting import Model
 from edf_audit.model.options import AuditOptions, ReadOptions
 from edf_audit.sources import read
@@ -49,7 +49,9 @@ def against_refits(contest: Contest, seed: int) -> Iterator[Race]:
     workload = contest.workload
     table = workload.simulate(seed)
     seconds, audit = best_time(lambda: workload.audit(table))
-    sizes = [rung.k for rung in audit.terms[0].ladder] if workload.joint else [(k,) for k in LADDER]
+    refit = audit.terms[0].refit
+    assert refit is not None
+    sizes = [rung.k for rung in refit.ladder] if workload.joint else [(k,) for k in LADDER]
     for peer in (GAM, *contest.fast_peers):
         target, rungs = (contest.gam_target, sizes[: contest.gam_rungs]) if peer == GAM else (2, sizes)
         found = peers.refit(peer, workload, table, rungs)

@@ -35,7 +35,8 @@ class Refits:
         gaps = []
         for index, term in enumerate(audit.terms):
             theirs = {size: edf[index] for size, edf in zip(sizes, self.edf, strict=True)}
-            gaps += [abs(rung.edf - theirs[rung.k]) for rung in term.ladder if rung.k in theirs][-1:]
+            ladder = term.refit.ladder if term.refit else ()
+            gaps += [abs(rung.edf - theirs[rung.k]) for rung in ladder if rung.k in theirs][-1:]
         return max(gaps)
 
 

@@ -13,14 +13,13 @@ import numpy as np
 
 from edf_audit.auditing.rows import RowIndex
 from edf_audit.model.frame import Array, numeric
-from edf_audit.model.results import KCheck
 from edf_audit.model.spec import SmoothSpec
 
 _NEIGHBOURS = 3  # with more than one covariate
 _MOST_POINTS = 5000
 
 
-def k_check(smooth: SmoothSpec, residuals: Array, rows: RowIndex) -> KCheck | None:
+def k_check(smooth: SmoothSpec, residuals: Array, rows: RowIndex) -> tuple[float, float] | None:
     """The k-index and its p-value, from the smooth's own rows. None if a covariate is a factor."""
     names, mask = smooth.variables, rows.of(smooth)
     if smooth.random or rows.numeric(names) != names or mask.sum() < 2 * _NEIGHBOURS + 2:
@@ -42,7 +41,7 @@ def k_check(smooth: SmoothSpec, residuals: Array, rows: RowIndex) -> KCheck | No
     if not own.var() > 0:
         return None
     z = (estimate / own.var(ddof=1) - 1) / sqrt(_geary_variance(own, *links))
-    return KCheck(estimate / float(np.mean(own**2)), erfc(-z / sqrt(2)) / 2)
+    return estimate / float(np.mean(own**2)), erfc(-z / sqrt(2)) / 2
 
 
 def _along(x: Array, residuals: Array) -> float:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from math import prod
 
+from edf_audit.bases.registry import curve_columns, curve_count, has_k, is_resizable
 from edf_audit.engine.columns import Term
 from edf_audit.fitting import Model
-from edf_audit.model.frame import Factor, Frame
-from edf_audit.model.spec import Size, SmoothSpec
+from edf_audit.model.spec import Size
 
 _LOOK_AHEAD = 160  # every smooth is examined at least this far, where its data allow
 _OVERSHOOT = 240  # a last doubling may pass that, up to here
@@ -25,9 +25,9 @@ class KLimits:
     def __init__(self, model: Model, max_k: int | None) -> None:
         self._model, self.own, self.max_k = model, model.spec.sizes, max_k
         smooths = model.spec.smooths
-        splines = [index for index, smooth in enumerate(smooths) if not smooth.random]
+        splines = [index for index, smooth in enumerate(smooths) if is_resizable(smooth)]
         self.ceilings = {index: self._ceiling(index) for index in splines}
-        self._copies = [_curves(smooth, model.frame) for smooth in smooths]
+        self._copies = [curve_count(smooth, model.frame) for smooth in smooths]
         self.caps = {index: max_k or self._default_cap(index) for index in splines}
 
     def reserve(self) -> None:
@@ -83,7 +83,7 @@ class KLimits:
     def extend(self, index: int) -> bool:
         """Double a default cap, and say whether that allows a larger size."""
         cap = self.caps[index]
-        if self.max_k or 2 * cap * self._copies[index] > min(_FURTHEST, self._model.target.n / 2):
+        if self.max_k or self._columns(index, (2 * cap,)) > min(_FURTHEST, self._model.target.n / 2):
             return False
         before = self.largest_sizes(index)
         self.caps[index] = 2 * cap
@@ -95,8 +95,10 @@ class KLimits:
         return self._model.terms(self._model.designer.design(self.own))
 
     def _added(self, sizes: Sequence[Size]) -> int:
-        triples = zip(sizes, self.own, self._copies, strict=True)
-        return sum((prod(size) - prod(own)) * copies for size, own, copies in triples)
+        return sum(self._columns(i, sizes[i]) - self._columns(i, self.own[i]) for i in self.caps)
+
+    def _columns(self, index: int, size: Size) -> int:
+        return curve_columns(self._model.spec.smooths[index], size) * self._copies[index]
 
     def _unit_steps(self, index: int, size: Size) -> list[Size]:
         steps = (self._raise(index, size, margin, k + 1) for margin, k in enumerate(size))
@@ -110,19 +112,13 @@ class KLimits:
     def _ceiling(self, index: int) -> Size:
         model = self._model
         margins = zip(model.spec.smooths[index].margins, model.ceiling(index), self.own[index], strict=True)
-        return tuple(own if margin.basis == "re" else max(most, own) for margin, most, own in margins)
+        return tuple(max(most, own) if has_k(margin) else own for margin, most, own in margins)
 
     def _default_cap(self, index: int) -> int:
         own = prod(self.own[index])
         if len(self.own[index]) > 1:
             return max(_TENSOR_COLUMNS, 2 * own)
         cap = 2 * own
-        while cap < _LOOK_AHEAD and 2 * cap * self._copies[index] <= _REPEATED_COLUMNS:
+        while cap < _LOOK_AHEAD and self._columns(index, (2 * cap,)) <= _REPEATED_COLUMNS:
             cap *= 2
         return max(min(cap, _OVERSHOOT), 2 * own)
-
-
-def _curves(smooth: SmoothSpec, frame: Frame) -> int:
-    """A factor smooth has k columns for each level."""
-    columns = [frame[name] for margin in smooth.margins if margin.basis == "fs" for name in margin.variables]
-    return prod(len(column.levels) for column in columns if isinstance(column, Factor))

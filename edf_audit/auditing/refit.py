@@ -21,7 +21,7 @@ from edf_audit.fitting import Fit, Model
 from edf_audit.model.frame import Array
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
-from edf_audit.model.results import Gain, ModelAudit, Refit, Verdict
+from edf_audit.model.results import Gain, KCheck, ModelAudit, Refit, Verdict
 from edf_audit.model.spec import Size
 from edf_audit.sources.code import model_code
 
@@ -86,7 +86,7 @@ def _without_refit(loaded: LoadedModel, fitted: Fit, rows: RowIndex, options: Au
     terms = tuple(
         replace(
             judge_by_ratio(term, options.threshold, fitted.converged),
-            k_check=k_check(smooth, residuals, rows),
+            k_check=KCheck(*found) if (found := k_check(smooth, residuals, rows)) else None,
             log_p=fitted.log_p(index),
         )
         for index, (term, smooth) in enumerate(zip(summary.terms, fitted.spec.smooths, strict=True))

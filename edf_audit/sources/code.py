@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib import import_module
 
 from edf_audit.model.loaded import LoadedModel
-from edf_audit.model.results import Cause
 from edf_audit.model.spec import ModelSpec
 
 
@@ -14,9 +12,3 @@ def model_code(model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ..
     """The user's model, changed into ``spec``. ``sp`` is the λ to hold, where it is not negative."""
     assert model.writer is not None, "only a model that was refitted gets code"
     return model.writer.code(model, spec, sp)
-
-
-def remedy(model: LoadedModel, cause: Cause) -> str:
-    """What to do about a fault that looks like a small k."""
-    source = "mgcv" if model.source == "formula" else model.source
-    return str(import_module(f"edf_audit.sources.{source}.code").remedy(model, cause))

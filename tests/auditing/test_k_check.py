@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from edf_audit.auditing.k_check import k_check
-from edf_audit.auditing.rows import Rows
+from edf_audit.auditing.rows import RowIndex
 from edf_audit.model.spec import MarginSpec, SmoothSpec
 
 
 def check(columns, residuals):
     smooth = SmoothSpec("s", (MarginSpec(tuple(columns)),), (10,))
-    return k_check(smooth, residuals, Rows({**columns, "y": residuals}, seed=0))
+    return k_check(smooth, residuals, RowIndex({**columns, "y": residuals}, seed=0))
 
 
 @pytest.mark.parametrize("dimensions", [1, 2])

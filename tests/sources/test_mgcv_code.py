@@ -1,13 +1,9 @@
-import typing
 
 import numpy as np
-import pytest
 
-from edf_audit.formula.parser import parse
 from edf_audit.model.options import ReadOptions
-from edf_audit.model.results import Cause, CauseName
 from edf_audit.sources import read
-from edf_audit.sources.code import model_code, remedy
+from edf_audit.sources.code import model_code
 from tests.formula.samples import TABLE, load
 from tests.sources.r_models import FORMATS, saved_models
 
@@ -61,39 +57,3 @@ def test_names_stay_text_and_the_formula_can_be_audited_again():
         f"knots = list({name} = c(0, 24)))"
     )
     np.testing.assert_array_equal(load(formula, table).frame[name], TABLE.hour)
-
-
-@pytest.mark.parametrize("name", ["a`b", "a\\", 'a"\n\x1b', "if", "2x"])
-def test_a_quoted_name_is_one_name(name):
-    advice = remedy(
-        load("y ~ s(x)", TABLE.assign(**{name: TABLE.g}), group=name), Cause("clustering", "found", "", name)
-    )
-    term = parse(advice.removeprefix("Add + ").removesuffix(" to the formula."))
-    assert len(term.arguments) == 1 and advice.isprintable()
-
-
-@pytest.mark.parametrize(
-    ("family", "cause", "parts"),
-    [
-        ("poisson", Cause("overdispersion", "found", ""), ["family = nb", "--family nb"]),
-        ("binomial(probit)", Cause("overdispersion", "found", ""), ['quasibinomial(link = "probit")']),
-        ("gaussian", Cause("autocorrelation", "found", "", "t", (0.812,)), ["rho = 0.81", "--rho 0.81"]),
-        ("poisson", Cause("autocorrelation", "found", "", "t", (0.8,)), ["gamm(..., correlation = corARMA"]),
-        ("gaussian", Cause("clustering", "found", "", "x"), ['s(factor(x), bs = "re")']),
-        ("gaussian", Cause("outliers", "found", ""), ["scat"]),
-        ("gaussian", Cause("unequal_variance", "found", ""), ["gaulss", "--family tw"]),
-        (
-            "gaussian",
-            Cause("cyclic_ends", "found", "", "x", (0.5, 12.5)),
-            ["c(0.5, 12.5)", "--knots x=0.5,12.5"],
-        ),
-    ],
-)
-def test_remedies_fit_the_family(family, cause, parts):
-    advice = remedy(load("count ~ s(x)", family=family), cause)
-    assert [part for part in parts if part not in advice] == []
-
-
-@pytest.mark.parametrize("name", typing.get_args(CauseName))
-def test_a_saved_model_is_not_told_of_formula_options(name):
-    assert "--" not in remedy(saved_models()["cc_ends"], Cause(name, "found", "", "hour", (0.5, 24)))

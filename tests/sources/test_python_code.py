@@ -1,6 +1,5 @@
 """The code that we print is pasted into pyGAM and statsmodels, and has to give the fit that we audited."""
 
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,7 @@ from statsmodels.gam import smooth_basis
 from statsmodels.gam.api import BSplines, GLMGam
 
 from edf_audit.fitting import Model
-from edf_audit.model.results import Cause, CauseName
-from edf_audit.sources.code import model_code, remedy
+from edf_audit.sources.code import model_code
 from tests.sources import test_pygam, test_statsmodels
 from tests.sources.python_fixtures import edf_of, load, quietly
 
@@ -101,14 +99,3 @@ def test_a_name_stays_text():
     results = GLMGam(test_pygam.Y, None, smoother=smoother, alpha=1).fit()
     model = load(results)
     assert pasted_statsmodels(model_code(model, model.spec), results).model.smoother.variable_names == [name]
-
-
-@pytest.mark.parametrize("name", get_args(CauseName))
-def test_every_cause_has_a_remedy_in_each_library(name):
-    X, y = test_pygam.X, test_pygam.Y
-    models = [
-        load(pygam.LinearGAM(pygam.s(0)).fit(X, y), data=X, response=y),
-        load(test_statsmodels.gam().fit()),
-    ]
-    first, second = (remedy(model, Cause(name, "found", "", "month", (0.5, 12.5))) for model in models)
-    assert first.endswith(".") and second.endswith(".") and first != second

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.engine.detail import spectra
 from edf_audit.model.frame import Array, Factor, numeric
+
+Kind: TypeAlias = Literal["autocorrelation", "clustering", "spatial_correlation"]
 
 _LEAST_VALUES = 8  # of a time, or groups that the user did not name
 _LEAST_SERIES = 3  # rows in a series, on average
@@ -25,7 +27,7 @@ _SURE = 5.0  # the score of a candidate that has to be examined
 
 @dataclass(frozen=True)
 class Candidate:
-    kind: Literal["autocorrelation", "clustering", "spatial_correlation"]
+    kind: Kind
     along: tuple[str, ...]  # the time, the groups or the coordinates; empty for the order of the rows
     series: tuple[str, ...] = ()
     score: float = 0.0  # about standard normal under independence
@@ -137,8 +139,9 @@ def _runs(context: ResidualContext) -> Iterator[Candidate]:
 
 def _places(context: ResidualContext) -> Iterator[Candidate]:
     rows, smooths = context.rows, context.spec.smooths
-    pairs = [rows.numeric(term.variables) for smooth in smooths for term in (smooth, *smooth.margins)]
-    for names in [tuple(context.options.space)] if context.options.space else dict.fromkeys(pairs):
+    covariates = (names for s in smooths for names in (s.variables, *(m.variables for m in s.margins)))
+    places = [tuple(context.options.space)] if context.options.space else map(rows.numeric, covariates)
+    for names in dict.fromkeys(places):
         if len(names) == 2 and rows.count(names) >= _LEAST_VALUES**2 / 2:
             from scipy.spatial import cKDTree
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.bases.registry import is_cyclic
 from edf_audit.fitting import Model
 from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model.checks import Check, CyclicEnds
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import MarginSpec, ModelSpec
 
-_CYCLIC = ("cc", "cp", "pygam_cp", "statsmodels_cc")
 _WIDENINGS = (0.02, 0.06, 0.15, 0.3)  # shares of the range added at each end, for a continuous covariate
 _MOST_STEPS = 400  # a covariate with more values than a year has days is taken to be continuous
 
@@ -32,7 +32,7 @@ def check_cyclic_ends(context: ResidualContext) -> tuple[Check, ResidualContext]
         context.rows.numeric(margin.variables)[0]: margin
         for smooth in context.spec.smooths
         for margin in smooth.margins
-        if _cyclic(margin)
+        if is_cyclic(margin) and context.rows.numeric(margin.variables)
     }
     if not margins:
         return Check("cyclic_ends", "allowed_for", exemption="does_not_apply"), context
@@ -56,14 +56,10 @@ def with_ends(spec: ModelSpec, name: str, ends: tuple[float, ...]) -> ModelSpec:
     """The model with new end points for every cyclic basis of one covariate."""
 
     def moved(margin: MarginSpec) -> MarginSpec:
-        return replace(margin, knots=(ends,)) if _cyclic(margin) and name in margin.variables else margin
+        return replace(margin, knots=(ends,)) if is_cyclic(margin) and name in margin.variables else margin
 
     smooths = tuple(replace(smooth, margins=tuple(map(moved, smooth.margins))) for smooth in spec.smooths)
     return replace(spec, smooths=smooths)
-
-
-def _cyclic(margin: MarginSpec) -> bool:
-    return margin.basis in _CYCLIC or (margin.basis == "fs" and margin.options.get("bs") in _CYCLIC)
 
 
 def _wider_ends(distinct: Array) -> list[tuple[float, float]]:

@@ -10,11 +10,12 @@ from __future__ import annotations
 from copy import copy
 from dataclasses import dataclass
 from itertools import product
+from typing import get_args
 
 import numpy as np
 
 from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.candidates import Candidate, coordinates, screen
+from edf_audit.auditing.diagnostics.candidates import Candidate, Kind, coordinates, screen
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.auditing.diagnostics.detail_model import detail_model
 from edf_audit.engine.error_models.estimation import Estimate
@@ -24,7 +25,7 @@ from edf_audit.model.checks import Autocorrelation, Check, Clustering, Measureme
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array, values
 
-_KINDS = ("autocorrelation", "clustering", "spatial_correlation")
+_KINDS: tuple[Kind, ...] = get_args(Kind)
 _LEAST_ROWS = 25
 _MOST_CANDIDATES = 4
 _MOST_SITES = 400
@@ -102,7 +103,7 @@ class _Search:
         errors = self._on_all_rows(best)
         if not context.suspects and _design_effect(best, errors) < thresholds.LEAST_DESIGN_EFFECT:
             return None
-        undecided = rough - best.value < thresholds.DECISIVE + thresholds.DEPENDENCE_COST
+        undecided = bool(rough - best.value < thresholds.DECISIVE + thresholds.DEPENDENCE_COST)
         measured = _measurements(context, best, independent - best.best.value, undecided)
         allowing = context.reweighted(errors)
         smooths = list(enumerate(context.spec.smooths))
@@ -128,13 +129,13 @@ class _Search:
             kept = [known.parameters] if known and len(processes) > 1 else [np.empty(0)]
             return np.array([np.concatenate(pair) for pair in product(kept, processes[-1].starts)])
 
-        smooth = self._model.estimate(structure, starts(simpler and simpler.smooth), rough=False)
+        smooth = self._model.estimate(structure, starts(simpler.smooth if simpler else None), rough=False)
         if simpler and smooth.value + cost > simpler.smooth.value + simpler.cost:
             return simpler
         if not self._context.suspects:
             return _Explanation(candidates, structure, smooth, smooth, cost)
         rough = self._model.estimate(
-            structure, np.vstack([smooth.parameters, starts(simpler and simpler.rough)]), True
+            structure, np.vstack([smooth.parameters, starts(simpler.rough if simpler else None)]), True
         )
         return _Explanation(candidates, structure, smooth, rough, cost)
 
@@ -168,8 +169,9 @@ class _Search:
             processes = []
             for candidate, sampled in zip(found.candidates, structure.processes, strict=True):
                 process = _process(context, candidate, np.arange(context.rows.n))
-                second = isinstance(process, Markov) and isinstance(sampled, SecondOrder)
-                processes.append(SecondOrder(process) if second else process)
+                if isinstance(process, Markov) and isinstance(sampled, SecondOrder):
+                    process = SecondOrder(process)
+                processes.append(process)
             structure = LatentStructure(context.weights, processes)
         return LatentErrors(structure, found.best.parameters)
 

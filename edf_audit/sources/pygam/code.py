@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from edf_audit.model.loaded import LoadedModel
-from edf_audit.model.results import Cause
 from edf_audit.model.spec import ModelSpec
 from edf_audit.sources.pygam.stored import Settings
 from edf_audit.sources.pygam.terms import DEFAULT_LAM, Marginal, PygamTerm
@@ -112,29 +111,3 @@ def _one_or_list(values: Sequence[object]) -> object:
 
 def _call(function: str, arguments: Sequence[str], keywords: Mapping[str, str]) -> str:
     return f"{function}({', '.join([*arguments, *(f'{key}={value}' for key, value in keywords.items())])})"
-
-
-def remedy(model: LoadedModel, cause: Cause) -> str:
-    variable = "the covariate" if cause.variable is None else repr(cause.variable)
-    match cause.name:
-        case "overdispersion":
-            family = "quasibinomial" if model.spec and model.spec.family.name == "binomial" else "nb"
-            return (
-                "pyGAM has no quasi or negative binomial family. Audit the table with a formula and "
-                f"--family {family}, and fit that model in mgcv."
-            )
-        case "autocorrelation":
-            rho = f"{cause.estimates[0]:.2f}" if cause.estimates else "..."
-            return f"pyGAM has no correlated errors; to allow for them, use mgcv's bam(rho={rho})."
-        case "clustering":
-            return (
-                f"Add a random effect for the clusters at each value of {variable}: a column j of their "
-                "codes 0, 1, 2, ..., and the term f(j), whose ridge penalty makes it one."
-            )
-        case "unequal_variance":
-            return "Weight each row by its inverse variance, fit(X, y, weights=w), or use GammaGAM if y > 0."
-        case "outliers":
-            return "pyGAM has no robust family. Check the outlying rows, and correct or drop those in error."
-        case "cyclic_ends":
-            ends = ", ".join(f"{end:g}" for end in cause.estimates)
-            return f"Give the cyclic term of {variable} the ends of its period: edge_knots=[{ends}]."

@@ -9,7 +9,6 @@ from typing import Any
 from edf_audit.bases.statsmodels import equal_knots, knots_at, quantile_knots, same_knots
 from edf_audit.model.frame import numeric
 from edf_audit.model.loaded import LoadedModel
-from edf_audit.model.results import Cause
 from edf_audit.model.spec import ModelSpec, SmoothSpec
 from edf_audit.sources.statsmodels.stored import SmootherSettings
 
@@ -74,30 +73,3 @@ def _generic(smoothers: Sequence[SmootherSettings], each: Sequence[dict[str, Any
 
 def _call(function: str, first: str, keywords: dict[str, Any]) -> str:
     return f"{function}({first}, {', '.join(f'{key}={value!r}' for key, value in keywords.items())})"
-
-
-def remedy(model: LoadedModel, cause: Cause) -> str:
-    variable = "the covariate" if cause.variable is None else repr(cause.variable)
-    match cause.name:
-        case "overdispersion":
-            counts = model.spec is not None and model.spec.family.name == "poisson"
-            other = ", or use family=sm.families.NegativeBinomial(alpha=...)" if counts else ""
-            return f"Estimate the scale, with fit(scale='X2'){other}. Then choose alpha again."
-        case "autocorrelation":
-            rho = f"{cause.estimates[0]:.2f}" if cause.estimates else "..."
-            return f"GLMGam has no correlated errors; to allow for them, use mgcv's bam(rho={rho})."
-        case "clustering":
-            return (
-                f"GLMGam has no random effects. Fit it to the mean at each value of {variable}, with "
-                "fit(weights=counts), or add a random effect in mgcv."
-            )
-        case "unequal_variance":
-            return "Weight each row by its inverse variance with fit(weights=w); var_weights has no effect."
-        case "outliers":
-            return "GLMGam has no robust family. Check the outlying rows, and correct or drop those in error."
-        case "cyclic_ends":
-            ends = " to ".join(f"{end:g}" for end in cause.estimates)
-            return (
-                f"CyclicCubicSplines joins the least and greatest values of {variable}, and takes no other "
-                f"ends. For a period from {ends}, use BSplines, or bs='cc' with knots in mgcv."
-            )
