@@ -18,7 +18,7 @@ from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.candidates import Candidate, Kind, coordinates, screen
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.auditing.diagnostics.detail_model import detail_model
-from edf_audit.engine.error_models.estimation import Estimate
+from edf_audit.engine.error_models.against_detail import Estimate
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
 from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, Process, SecondOrder
 from edf_audit.model.checks import Autocorrelation, Check, Clustering, Measurement, SpatialCorrelation

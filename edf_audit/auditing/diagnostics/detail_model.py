@@ -12,7 +12,7 @@ from edf_audit.auditing.diagnostics.candidates import Candidate
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.engine.columns import Block
 from edf_audit.engine.detail import Residuals
-from edf_audit.engine.error_models.estimation import Costs, DetailModel
+from edf_audit.engine.error_models.against_detail import Costs, DetailModel
 from edf_audit.model.frame import Array, Factor, numeric
 
 _MOST_ROWS = 8000
