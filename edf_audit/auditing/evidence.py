@@ -17,14 +17,14 @@ from edf_audit.auditing.rule import Evidence, shortfall
 from edf_audit.fitting import Fit
 from edf_audit.model.checks import Check
 from edf_audit.model.options import AuditOptions
-from edf_audit.model.results import Detail, FarValue
+from edf_audit.model.results import Cycle, FarValue
 
 
 @dataclass(frozen=True, eq=False)
 class ModelEvidence:
     smooths: dict[int, Evidence]  # of those that have a k to raise
     checks: tuple[Check, ...]
-    obstructions: dict[int, FarValue | Detail | None]
+    obstructions: dict[int, FarValue | Cycle | None]
 
 
 def gather(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelEvidence:

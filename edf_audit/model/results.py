@@ -32,7 +32,7 @@ ReasonCode: TypeAlias = Literal[
     "not_a_spline",  # not_applicable
     "distinct_values",  # at_limit
     "larger_basis_better",  # too_small
-    "hidden_detail",  # too_small: a cycle or a local feature that REML smooths away at every k
+    "hidden_detail",  # too_small: a cycle or other detail that REML smooths away at every k
     "short_range_field",  # too_small, for a surface whose added detail looks like spatial correlation
     "edf_rises",  # understated
     "no_gain",  # adequate
@@ -109,11 +109,11 @@ class FarValue:
 
 
 @dataclass(frozen=True)
-class Detail:
-    """A pattern that the smooth's penalty removes at every k."""
+class Cycle:
+    """One that the smooth's penalty leaves in the residuals at every k."""
 
     variable: str
-    period: float | None  # None if it is not a cycle
+    period: float
     evidence: float  # fall in -2 log likelihood
 
 
@@ -130,7 +130,7 @@ class Refit:
     gain_allowing: Gain | None  # for the faults, if any were found
     recommended_k: Size | None  # for ``understated``, the k at which edf settles
     held_sp: tuple[float, ...]  # λ that mgcv's search would miss there; usually empty
-    obstruction: FarValue | Detail | None
+    obstruction: FarValue | Cycle | None
     shift: Shift
     curve: Curve | None  # None for terms that cannot be drawn
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import assert_never
 
-from edf_audit.model.results import Detail, FarValue, ModelAudit, Refit, TermAudit
+from edf_audit.model.results import Cycle, FarValue, ModelAudit, Refit, TermAudit
 from edf_audit.reports import numbers
 from edf_audit.reports.faults import fault_names, found
 from edf_audit.reports.terms import library, recommended_size, setting
@@ -53,7 +53,8 @@ def reason(model: ModelAudit, term: TermAudit) -> str:
                 "spatial field, so read it as correlation between neighbours rather than as a trend."
             )
         case "hidden_detail":
-            return _hidden_detail(_refit(term))
+            hidden = f"The data hold {_pattern(_refit(term))}, which REML smooths away at every k."
+            return f"{hidden} {_better(model, term)} {_use(model, term)}"
         case "edf_rises":
             return _understated(model, term)
         case "no_gain":
@@ -116,15 +117,11 @@ def _understated(model: ModelAudit, term: TermAudit) -> str:
     )
 
 
-def _hidden_detail(refit: Refit) -> str:
-    detail = refit.obstruction
-    assert isinstance(detail, Detail)
-    what = f"a cycle of period {numbers.significant(detail.period)}" if detail.period else "a local feature"
-    return (
-        f"The residuals hold {what} along {detail.variable} (-2 log likelihood falls by "
-        f"{detail.evidence:.0f}). The basis is too small for it, and at a larger k the penalty smooths it "
-        "away, so raising k is not enough by itself."
-    )
+def _pattern(refit: Refit) -> str:
+    cycle = refit.obstruction
+    if not isinstance(cycle, Cycle):
+        return "detail"
+    return f"a cycle of period {numbers.significant(cycle.period)} along {cycle.variable}"
 
 
 def _far_value(refit: Refit) -> str:

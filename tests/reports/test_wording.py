@@ -6,13 +6,13 @@ import pytest
 from edf_audit import Result
 from edf_audit.model.checks import Check, Outliers, RepeatedRows
 from edf_audit.model.options import AuditOptions
-from edf_audit.model.results import Detail, FarValue, ReasonCode
+from edf_audit.model.results import Cycle, FarValue, ReasonCode
 from edf_audit.reports.checklist import checklist
 from edf_audit.reports.paste import methods_text, request_text
 from edf_audit.reports.reasons import reason
 from tests.reports.audits import model, term, unrefitted
 
-OBSTRUCTIONS = {"far_value": FarValue("x", 9999, (0, 1)), "hidden_detail": Detail("x", 7.0, 30)}
+OBSTRUCTIONS = {"far_value": FarValue("x", 9999, (0, 1)), "hidden_detail": Cycle("x", 7.0, 30)}
 OUTLIERS = Check("outliers", "found", measured=Outliers(("plot 7", 230), 5, 12))
 
 

@@ -1,4 +1,3 @@
-
 import numpy as np
 
 from edf_audit.model.options import ReadOptions

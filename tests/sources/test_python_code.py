@@ -1,6 +1,5 @@
 """The code that we print is pasted into pyGAM and statsmodels, and has to give the fit that we audited."""
 
-
 import numpy as np
 import pandas as pd
 import pygam

@@ -12,7 +12,7 @@ from edf_audit.fitting import Model
 from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.frame import numeric
-from edf_audit.model.results import Detail, FarValue
+from edf_audit.model.results import Cycle, FarValue
 from edf_audit.model.spec import Size
 
 _TAIL = 0.02  # of the distinct values at each end, which may be far ones
@@ -59,7 +59,7 @@ def _least_value(gains: Gains, index: int, size: Size) -> float:
     return gains.fit.value - reml[0] + min(reml)
 
 
-def leftover_cycle(context: ResidualContext, index: int) -> Detail | None:
+def leftover_cycle(context: ResidualContext, index: int) -> Cycle | None:
     """The peak of the residuals' periodogram, if it is plainly more than noise."""
     smooth, rows = context.spec.smooths[index], context.rows
     if len(smooth.variables) > 1 or not rows.numeric(smooth.variables) or context.exact or context.correlated:
@@ -72,4 +72,4 @@ def leftover_cycle(context: ResidualContext, index: int) -> Detail | None:
     if evidence < thresholds.FEATURE_COST + thresholds.SPECTRUM_COST or not cycles:
         return None
     long_tailed = np.mean(residuals**4) > _LONG_TAILED * np.mean(residuals**2) ** 2
-    return None if long_tailed else Detail(name, along.extent / cycles, float(evidence))
+    return None if long_tailed else Cycle(name, along.extent / cycles, float(evidence))
