@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
-from edf_audit.formula.code import FitCall, family_code
+from edf_audit.formula.code import FitCall
 from edf_audit.formula.names import matching_names
 from edf_audit.formula.tree import (
     Call,
@@ -18,19 +16,15 @@ from edf_audit.formula.tree import (
     column_name,
     combined,
     deparse,
-    quote_name,
     walk,
 )
-from edf_audit.model.frame import Factor, Frame, values
+from edf_audit.model.frame import Frame
 from edf_audit.model.loaded import LoadedModel
-from edf_audit.model.results import Cause, CauseName
 from edf_audit.model.revision import Derived, Revision
-from edf_audit.model.spec import FamilySpec, MarginSpec, ModelSpec, SmoothSpec
+from edf_audit.model.spec import MarginSpec, ModelSpec, SmoothSpec
 from edf_audit.sources.mgcv.argument_code import revised_arguments, with_lambdas
 from edf_audit.sources.mgcv.data_code import STAND_IN, DataChanges, from_fit, from_table, syntactic
 from edf_audit.sources.mgcv.formula_code import Variables, revised_formula
-
-_Advice: TypeAlias = tuple[str, str | None]  # a sentence for R, and what does the same in edf-audit
 
 _LOOSER_FAMILY = {"poisson": "nb", "binomial": "quasibinomial", "nb": "tw"}
 _IN_FORMULA = ("log", "asinh", "at_most", "at_least")  # so that predict() takes the original column
@@ -155,17 +149,6 @@ def knots_code(smooths: Sequence[SmoothSpec], frame: Frame, variable: Variables)
     return Call("list", (), tuple(knots.items())) if knots else None
 
 
-def _formula(model: LoadedModel) -> Node:
-    assert isinstance(model.writer, RWriter)
-    return model.writer.call.formula
-
-
-def remedy(model: LoadedModel, cause: Cause) -> str:
-    """What to do about a fault that looks like a small k."""
-    advice, option = _REMEDIES[cause.name](model, _spec(model).family, cause)
-    return f"{advice} For this audit: {option}" if option and model.source == "formula" else advice
-
-
 def _spec(model: LoadedModel) -> ModelSpec:
     assert model.spec is not None, "only a model that was refitted gets code"
     return model.spec
@@ -190,70 +173,3 @@ def _margin_knots(margin: MarginSpec, k: int, frame: Frame) -> dict[str, Sequenc
         rows.knots if curve.basis in ("ps", "bs") else rows.knots[rows.degree : len(rows.knots) - rows.degree]
     )
     return {curve.variables[0]: knots.tolist()}
-
-
-def _overdispersion(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advice:
-    if _spec(model).scale > 0:
-        return "Leave out scale =, so that the scale is estimated.", None
-    looser = family.name if family.theta is not None else _LOOSER_FAMILY.get(family.name, "tw")
-    code = deparse(family_code(FamilySpec(looser, family.link)))
-    return f'Refit with family = {code}, method = "REML".', f"--family {shlex.quote(code)}"
-
-
-def _autocorrelation(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advice:
-    in_order = "With the rows in " + (
-        f"order of {_variable(model, cause.variable)}" if cause.variable else "time order"
-    )
-    if (family.name, family.link) != ("gaussian", "identity") or not cause.estimates:
-        # gamm() has none of the families that estimate a parameter.
-        usable = {"nb": "quasipoisson", "tw": "quasipoisson", "betar": "quasibinomial"}.get(family.name)
-        other = f"family = {usable}, " if usable else ""
-        return f"{in_order}, refit with gamm(..., {other}correlation = corARMA(p = 1)).", None
-    rho = f"{min(max(cause.estimates[0], -0.99), 0.99):.2f}"
-    advice = f"{in_order}, refit with bam(..., rho = {rho}) or gamm(..., correlation = corARMA(p = 1))."
-    return advice, f"--rho {rho}"
-
-
-def _clustering(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advice:
-    name = cause.variable or "group"
-    variable = _variable(model, name)
-    if isinstance((model.frame or {}).get(name), Factor):
-        return f'Add + s({variable}, bs = "re") to the formula.', None
-    advice = f'Make the column cluster = factor({variable}), and add + s(cluster, bs = "re") to the formula.'
-    return advice, f'+ s(factor({variable}), bs = "re")'
-
-
-def _unequal_variance(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advice:
-    response = values((model.frame or {})[_spec(model).response])
-    if family.name == "gaussian" and response.min() >= 0:
-        return "Refit with family = tw or family = gaulss, whose variance can change.", "--family tw"
-    other = "family = gaulss, or with " if family.name == "gaussian" else ""
-    return f"Refit with {other}weights = in inverse proportion to the variance.", "--weights COLUMN"
-
-
-def _outliers(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advice:
-    heavy_tails = " If they are real, refit with family = scat." if family.name == "gaussian" else ""
-    return f"Check the outlying rows, and correct or remove any that are mistakes.{heavy_tails}", None
-
-
-def _cyclic_ends(model: LoadedModel, family: FamilySpec, cause: Cause) -> _Advice:
-    name = cause.variable or "x"
-    ends = [f"{end:.10g}" for end in cause.estimates] or ["start", "end"]
-    advice = f"Give the whole period with knots = list({quote_name(name)} = c({', '.join(ends)}))."
-    return advice, "--knots " + shlex.quote(f"{name}={','.join(ends)}")
-
-
-def _variable(model: LoadedModel, name: str) -> str:
-    """A column as the formula writes it."""
-    written = {column_name(node): deparse(node) for node in walk(_formula(model))}
-    return written.get(name, quote_name(name))
-
-
-_REMEDIES: dict[CauseName, Callable[[LoadedModel, FamilySpec, Cause], _Advice]] = {
-    "overdispersion": _overdispersion,
-    "autocorrelation": _autocorrelation,
-    "clustering": _clustering,
-    "unequal_variance": _unequal_variance,
-    "outliers": _outliers,
-    "cyclic_ends": _cyclic_ends,
-}
