@@ -26,7 +26,7 @@ def test_a_small_k_reverses_the_ranking(reversal):
     assert reversal.ranking_changed
     assert (document["ranking"]["as_fitted"], document["ranking"]["at_limit"]) == (["B", "A"], ["A", "B"])
     assert [document[state]["scores"][0]["label"] for state in ("held_out", "held_out_limit")] == ["B", "A"]
-    assert "AIC prefers B as fitted, and A at the limit" in " ".join(str(reversal).split())
+    assert "AIC prefers B as fitted, and A with a large k" in " ".join(str(reversal).split())
     assert max(map(len, str(reversal).splitlines())) <= 80
     assert json.loads(json.dumps(document, allow_nan=False)) == document
 
