@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from edf_audit.fitting import Model
-from edf_audit.fitting.cross_validation import content_order
+from edf_audit.fitting.folds import content_order
 from edf_audit.model.errors import DataError
 from edf_audit.model.frame import Array, Factor, values
 

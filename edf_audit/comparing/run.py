@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
+import numpy as np
+
 from edf_audit.auditing.baseline import as_fitted
 from edf_audit.auditing.refit import audit_with_data
 from edf_audit.comparing.matching import NEARBY, match_edf
@@ -13,14 +15,18 @@ from edf_audit.comparing.ranking import best_first, rank_by_criterion, rank_by_s
 from edf_audit.comparing.results import Comparison, Criteria, Entry, Match, Ranking
 from edf_audit.comparing.rows import is_discrete, pair_rows
 from edf_audit.fitting import Fit, Model
-from edf_audit.fitting.cross_validation import DEFAULT_FOLDS, FoldTotals, assign_folds, fold_totals
+from edf_audit.fitting.cross_validation import FoldTotals, fold_totals, holding
+from edf_audit.fitting.folds import assign_folds, fold_structure
 from edf_audit.model.errors import EdfAuditError, UnsupportedError
 from edf_audit.model.frame import Array
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.spec import ModelSpec
 
-_QUASI = "A quasi family has no likelihood, and so no AIC. The models are ranked by held-out squared error."
+_QUASI = (
+    "A quasi family has no likelihood, nor has a fit by PQL, and so no AIC. The models are ranked by "
+    "held-out squared error."
+)
 _MIXED = (
     "Some likelihoods are probabilities of counts and others are densities. They can be compared only if the "
     "counts are large; the held-out squared error always can."
@@ -52,14 +58,13 @@ def compare_models(
     if not (options.cv or target_edf or quasi):
         return Comparison(entries, _ranking(entries, "aic"), _ranking(entries, "bic"), notes=notes)
 
-    serial = any(contender.model.spec.errors.rho for contender in contenders)
-    folds = assign_folds(contenders[0].model.frame, options, serial)
+    folds = _shared_folds(contenders, options)
     fitted, limit = _held_out(contenders, folds, progress)
     return Comparison(
         entries,
         rank_by_squared_error(fitted, limit) if quasi else _ranking(entries, "aic"),
         None if quasi else _ranking(entries, "bic"),
-        folds=options.cv or DEFAULT_FOLDS,
+        folds=int(folds.max()) + 1,
         by_squared_error=quasi,
         validation=validate(fitted, {entry.label: entry.edf for entry in entries}, quasi),
         validation_limit=validate(limit, {entry.label: entry.edf_limit for entry in entries}, quasi),
@@ -86,7 +91,9 @@ def _contenders(
         entry = Entry(
             _label(index), audit, fitted.edf_total, limit.edf_total, _criteria(fitted), _criteria(limit)
         )
-        own = _with_fixed_lambda(fitted) if audit.summary.tuned is False and loaded.saved else fitted.spec
+        own = (
+            holding(fitted.spec, fitted.sp) if audit.summary.tuned is False and loaded.saved else fitted.spec
+        )
         contenders.append(_Contender(entry, model, rows[index], (own, limit.spec)))
     return contenders
 
@@ -110,10 +117,13 @@ def _criteria(fit: Fit) -> Criteria | None:
     return None if fit.log_likelihood is None else Criteria(fit.log_likelihood, fit.aic_df, fit.observed.n)
 
 
-def _with_fixed_lambda(fit: Fit) -> ModelSpec:
-    """A λ that the author never tuned is part of the model as fitted."""
-    smooths = tuple(replace(smooth, sp=sp) for smooth, sp in zip(fit.spec.smooths, fit.sp, strict=True))
-    return replace(fit.spec, smooths=smooths)
+def _shared_folds(contenders: Sequence[_Contender], options: AuditOptions) -> Array:
+    """On the first model's rows. They follow the first model that has dependent rows."""
+    for one in contenders:
+        structure = fold_structure(one.specs, one.model.frame, options)
+        if structure.kind != "random":
+            return assign_folds(one.model.frame, options, structure)[np.argsort(one.rows)]
+    return assign_folds(contenders[0].model.frame, options)
 
 
 def _ranking(entries: Sequence[Entry], criterion: str) -> Ranking:

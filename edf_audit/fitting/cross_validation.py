@@ -10,16 +10,19 @@ from functools import partial
 import numpy as np
 
 from edf_audit.bases.statsmodels import equal_knots, quantile_knots
+from edf_audit.engine.error_models.correlation import positions
 from edf_audit.fitting import Fit, Model
+from edf_audit.fitting.error_structure import correlation_groups
+from edf_audit.fitting.fit import Lambdas
+from edf_audit.fitting.folds import FoldStructure, assign_folds, fold_structure
 from edf_audit.fitting.response import read_response
 from edf_audit.model.errors import DataError, EdfAuditError
-from edf_audit.model.frame import Array, Frame, numeric, row_count, take_rows, values
+from edf_audit.model.frame import Array, Frame, numeric, take_rows
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.results import HeldOutScore
-from edf_audit.model.spec import ErrorSpec, MarginSpec, ModelSpec, Size
+from edf_audit.model.spec import MarginSpec, ModelSpec, Size
 
-DEFAULT_FOLDS = 5
-_SERIES_START = "(series start)"
+_SERIES_START, _POSITION = "(series start)", "(position)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,46 +43,25 @@ def cross_validate(
     frame: Frame,
     options: AuditOptions,
     progress: Progress | None = None,
+    *,
+    structure: FoldStructure | None = None,
 ) -> tuple[HeldOutScore, ...]:
-    """Score each labelled candidate, with paired differences from the first."""
+    """Score each labelled candidate, with paired differences from the first.
+
+    ``structure`` is the dependence that was found between the rows, which the folds then respect.
+    """
     specs = [spec for _, spec in candidates]
-    folds = assign_folds(frame, options, serial=any(spec.errors.rho for spec in specs))
+    folds = assign_folds(frame, options, fold_structure(specs, frame, options, structure))
     totals = fold_totals(specs, frame, folds, progress)
     return tuple(
         paired_score(label, own, totals[0]) for (label, _), own in zip(candidates, totals, strict=True)
     )
 
 
-def assign_folds(frame: Frame, options: AuditOptions, serial: bool = False) -> Array:
-    """Each row's fold, from 0.
-
-    Groups stay whole. Otherwise folds are blocks of time, or of rows if the model's errors are ``serial``,
-    and failing that they are random. Only ``serial`` folds depend on the order of the rows.
-    """
-    count = options.cv or DEFAULT_FOLDS
-    generator = np.random.default_rng(options.seed)
-    if options.group:
-        group = _ranks(frame, options.group, count)
-        if options.time and (periods := _successive(group, values(frame[options.time]))) is not None:
-            return _blocks(periods, count)
-        return _balanced(np.bincount(group), count, generator)[group]
-    if options.time:
-        return _blocks(_ranks(frame, options.time, count), count)
-    rows = row_count(frame)
-    if rows < count:
-        raise DataError(f"{count} folds need at least {count} rows, but there are {rows}")
-    if serial:
-        return np.arange(rows) * count // rows
-    folds = np.empty(rows, dtype=int)
-    folds[content_order([values(frame[name]) for name in sorted(frame)])] = (
-        generator.permutation(rows) % count
-    )
-    return folds
-
-
-def content_order(columns: Sequence[Array]) -> Array:
-    """The rows sorted by what they hold, first column first."""
-    return np.lexsort(np.column_stack(columns).T[::-1])
+def holding(spec: ModelSpec, sp: Lambdas) -> ModelSpec:
+    """With these λ in every fold. One that its author never tuned is part of the model as fitted."""
+    smooths = tuple(replace(smooth, sp=tuple(own)) for smooth, own in zip(spec.smooths, sp, strict=True))
+    return replace(spec, smooths=smooths)
 
 
 def fold_totals(
@@ -121,11 +103,18 @@ class Fold:
             replace(smooth, margins=tuple(_relearned(m, self.frame, training) for m in smooth.margins))
             for smooth in spec.smooths
         )
-        if spec.errors.rho:  # the row after a gap does not follow the row before it
-            series = np.cumsum(values(self.frame[spec.errors.ar_start]) != 0) if spec.errors.ar_start else 0
-            runs = (series + np.cumsum(self.held))[rows]
-            training[_SERIES_START] = (np.diff(runs, prepend=-1) != 0).astype(float)
-            spec = replace(spec, errors=ErrorSpec.in_row_order(spec.errors.rho, _SERIES_START))
+        correlation = spec.errors.correlation
+        if correlation and not correlation.covariates:  # the row after a gap does not follow the one before
+            series = correlation_groups(spec, self.frame)
+            if spec.errors.rho:
+                training[_SERIES_START] = 1.0 * (
+                    np.diff((series + np.cumsum(self.held))[rows], prepend=-1) != 0
+                )
+                correlation = replace(correlation, start=_SERIES_START)
+            else:
+                training[_POSITION] = positions(series)[rows, 0]
+                correlation = replace(correlation, covariates=(_POSITION,))
+            spec = replace(spec, errors=replace(spec.errors, correlation=correlation))
         return Model(replace(spec, smooths=smooths), training)
 
     def score(self, fit: Fit) -> tuple[int, float, float]:
@@ -170,38 +159,6 @@ def capped(model: Model, sizes: Sequence[Size]) -> list[Size]:
         else tuple(map(min, size, model.ceiling(index)))
         for index, (smooth, size) in enumerate(zip(model.spec.smooths, sizes, strict=True))
     ]
-
-
-def _ranks(frame: Frame, name: str, folds: int) -> Array:
-    distinct, ranks = np.unique(values(frame[name]), return_inverse=True)
-    if len(distinct) < folds:
-        raise DataError(
-            f"{folds} folds need {folds} different values of '{name}', but it has {len(distinct)}"
-        )
-    return ranks
-
-
-def _blocks(ranks: Array, count: int) -> Array:
-    """Consecutive ranks in ``count`` blocks. Tied rows stay together."""
-    return np.asarray(ranks * count // (ranks.max() + 1))
-
-
-def _successive(group: Array, time: Array) -> Array | None:
-    """Each row's group as a rank in time, if the groups follow one another as years do."""
-    first, last = np.full(group.max() + 1, np.inf), np.full(group.max() + 1, -np.inf)
-    np.minimum.at(first, group, time)
-    np.maximum.at(last, group, time)
-    order = np.argsort(first)
-    return np.argsort(order)[group] if (last[order][:-1] < first[order][1:]).all() else None
-
-
-def _balanced(sizes: Array, count: int, generator: np.random.Generator) -> Array:
-    """Each group's fold. In random order, groups join the fold that has fewest rows so far."""
-    folds, rows = np.empty(len(sizes), dtype=int), [0] * count
-    for group in generator.permutation(len(sizes)):
-        folds[group] = emptiest = rows.index(min(rows))
-        rows[emptiest] += sizes[group]
-    return folds
 
 
 def _mean_and_error(totals: Array, rows: Array) -> tuple[float, float]:

@@ -6,11 +6,20 @@ from pygam import LinearGAM
 from scipy import stats
 
 from edf_audit import sources
-from edf_audit.fitting.cross_validation import Fold, assign_folds, cross_validate
+from edf_audit.fitting.cross_validation import Fold, cross_validate
+from edf_audit.fitting.folds import FoldStructure, assign_folds, fold_structure
 from edf_audit.model.errors import DataError
-from edf_audit.model.frame import take_rows
+from edf_audit.model.frame import Factor, take_rows
 from edf_audit.model.options import AuditOptions, ReadOptions
-from edf_audit.model.spec import ErrorSpec, MarginSpec, ModelSpec, ParametricSpec, SmoothSpec
+from edf_audit.model.spec import (
+    CorrelationSpec,
+    ErrorSpec,
+    MarginSpec,
+    ModelSpec,
+    ParametricSpec,
+    RandomSpec,
+    SmoothSpec,
+)
 
 FIVE = AuditOptions(cv=5)
 
@@ -107,12 +116,56 @@ def test_pygam_knots_are_learned_without_the_held_out_rows():
 
 def test_serial_errors_restart_after_the_held_out_block():
     frame = table(20)
-    folds = assign_folds(frame, FIVE, serial=True)
-    model = Fold("the second", frame, folds == 1).training_model(
-        replace(smooth(4), errors=ErrorSpec.in_row_order(0.5))
-    )
+    spec = replace(smooth(4), errors=ErrorSpec.in_row_order(0.5))
+    folds = assign_folds(frame, FIVE, fold_structure([spec], frame, FIVE))
+    model = Fold("the second", frame, folds == 1).training_model(spec)
     assert folds.tolist() == sorted(folds)
     assert np.flatnonzero(model.frame[model.spec.errors.ar_start]).tolist() == [0, 4]
+
+
+def test_estimated_serial_errors_keep_their_distance_across_the_held_out_block():
+    spec = replace(smooth(4), errors=ErrorSpec(CorrelationSpec("AR1")))
+    model = Fold("the second", table(10), np.arange(10) // 2 == 1).training_model(spec)
+    assert model.frame[model.spec.errors.correlation.covariates[0]].tolist() == [0, 1, 4, 5, 6, 7, 8, 9]
+
+
+def test_the_groups_that_were_found_reverse_what_random_folds_say():
+    generator = np.random.default_rng(2)
+    site = np.repeat(np.arange(40), 10)
+    x = generator.uniform(size=40)[site]
+    frame = {"x": x, "y": x + generator.normal(size=40)[site] + generator.normal(0, 0.2, 400)}
+    candidates = [("4", smooth(4)), ("30", smooth(30))]
+    assert cross_validate(candidates, frame, FIVE)[1].squared_error_difference < 0
+    by_site = cross_validate(candidates, frame, FIVE, structure=FoldStructure(groups=site))
+    assert by_site[1].squared_error_difference > 0
+
+
+def test_folds_follow_the_models_random_effects():
+    frame = table()
+    spec = replace(smooth(5), errors=ErrorSpec(random=(RandomSpec(("site",)),)))
+    folds = assign_folds(frame, FIVE, fold_structure([spec], frame, FIVE))
+    assert np.array_equal(folds, assign_folds(frame, replace(FIVE, group="site")))
+
+
+def test_series_are_cut_in_time_if_they_are_few_or_have_their_own_curves():
+    frame = table()
+    frame["g"] = Factor(frame["site"].astype(int), tuple(map(str, range(17))))
+    own = replace(smooth(5), smooths=(replace(smooth(5).smooths[0], by="g", level="0"),))
+    many, few = (FoldStructure(groups, frame["day"]) for groups in (frame["site"], frame["site"] % 3))
+    cases = [(smooth(5), many), (smooth(5), few), (own, many)]
+    assert [fold_structure([spec], frame, FIVE, found).kind for spec, found in cases] == [
+        "groups",
+        "time",
+        "time",
+    ]
+
+
+def test_folds_in_space_keep_neighbours_together():
+    places = np.random.default_rng(3).uniform(size=(600, 2))
+    folds = assign_folds({"x": places[:, 0], "y": places[:, 1]}, replace(FIVE, space=("x", "y")))
+    nearest = np.linalg.norm(places[:, None] - places, axis=2).argsort(axis=1)[:, 1]
+    assert np.mean(folds == folds[nearest]) > 0.85
+    assert np.bincount(folds).min() > 90
 
 
 def test_a_fault_in_one_training_set_names_the_fold():

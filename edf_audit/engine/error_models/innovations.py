@@ -135,10 +135,10 @@ def _in_space(rows: Array, coordinates: Array) -> Iterator[tuple[Array, int]]:
         yield rows, len(rows)
         return
     sampled = np.linspace(0, len(rows) - 1, _PATCH).astype(int)
-    scattered = np.concatenate(list(_patches(rows, coordinates)))
+    scattered = np.concatenate(list(patches(rows, coordinates, _PATCH)))
     sample, earlier = scattered[sampled], rows[:0]
     yield sample, _PATCH
-    for patch in _patches(np.delete(scattered, sampled), coordinates):
+    for patch in patches(np.delete(scattered, sampled), coordinates, _PATCH):
         low, high = coordinates[patch].min(axis=0), coordinates[patch].max(axis=0)
         outside = coordinates[earlier] - np.clip(coordinates[earlier], low, high)
         nearest = np.argsort((outside**2).sum(axis=1), kind="stable")[: _SURROUNDINGS - _PATCH]
@@ -146,12 +146,12 @@ def _in_space(rows: Array, coordinates: Array) -> Iterator[tuple[Array, int]]:
         earlier = np.concatenate([earlier, patch])
 
 
-def _patches(rows: Array, coordinates: Array) -> Iterator[Array]:
+def patches(rows: Array, coordinates: Array, largest: int) -> Iterator[Array]:
     """Compact sets of rows, by halving along the widest axis."""
-    if len(rows) <= _PATCH:
+    if len(rows) <= largest:
         yield rows
         return
     places = coordinates[rows]
     order = np.argsort(places[:, np.ptp(places, axis=0).argmax()], kind="stable")
     for half in np.array_split(rows[order], 2):
-        yield from _patches(half, coordinates)
+        yield from patches(half, coordinates, largest)
