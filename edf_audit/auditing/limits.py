@@ -83,7 +83,8 @@ class KLimits:
     def extend(self, index: int) -> bool:
         """Double a default cap, and say whether that allows a larger size."""
         cap = self.caps[index]
-        if self.max_k or self._columns(index, (2 * cap,)) > min(_FURTHEST, self._model.target.n / 2):
+        doubled = (2 * cap, *[1] * (len(self.own[index]) - 1))
+        if self.max_k or self._columns(index, doubled) > min(_FURTHEST, self._model.target.n / 2):
             return False
         before = self.largest_sizes(index)
         self.caps[index] = 2 * cap
