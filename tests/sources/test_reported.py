@@ -68,6 +68,7 @@ def test_several_printouts_one_of_them_wrapped():
         "term,k,edf\ns(x),10,8.7\ns(z),20,2.5\n",
         "Smooth term;EDF;Basis dimension (k);p\ns(x);8,7;10;0,001\ns(z);2,5;20;0,2\n",
         "| term | k | edf |\n|---|--:|--:|\n| s(x) | 10 | 8.7*** |\n| s(z) | 20 | 2.5 |\n",
+        '"Smooth\nterm",k,edf\n\x1b[32ms(x)\x1b[0m,10,8.7\ns(z),20,2.5\n',
         "term k edf\ns(x) 10 8.7\ns(z) 20 2.5\n",
         "term\tk′\tedf\ns(x)\t9\t8.7\ns(z)\t19\t2.5\n",
         '"","k\'","edf","k-index","p-value"\n"s(x)",9,8.7,1,0.5\n"s(z)",19,2.5,1,0.5\n',
@@ -111,8 +112,8 @@ def test_a_p_value_without_a_k_index_is_not_k_checks():
 
 
 def test_a_model_column_splits_the_table():
-    models = read_reported("model,term,k,edf\nbirds,a,10,2\n,b,10,3\nbats,a,10,4\n")
-    assert [(model.name[-5:], len(model.summary.terms)) for model in models] == [("birds", 2), (" bats", 1)]
+    models = read_reported("model,term,k,edf\nbirds,a,10,2\n,b,10,3\nbats,a,10,4\nBirds,c,10,4\n")
+    assert [(model.name[-5:], len(model.summary.terms)) for model in models] == [("birds", 3), (" bats", 1)]
 
 
 @pytest.mark.parametrize(

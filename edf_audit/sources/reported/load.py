@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -80,7 +81,7 @@ def _read(source: Any) -> tuple[str, str]:
 
 
 def _key(label: str) -> str:
-    return "".join(label.lower().split())
+    return "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
 
 
 def _keys(label: str) -> tuple[str, ...]:
@@ -119,10 +120,12 @@ def _same_model(first: Table, second: Table) -> bool:
 def _models(table: Table, given: dict[str, Size]) -> Iterator[LoadedModel]:
     """A table that names a model only on its first row means it for the rows below."""
     groups: dict[str, list[Row]] = defaultdict(list)
+    spellings: dict[str, str] = {}
     skipped, model = [], ""
     labelled = any(SMOOTH.match(row["term"]) for row in table.rows)
     for row in table.rows:
-        model = row.get("model") or model
+        if row.get("model"):
+            model = spellings.setdefault(_key(row["model"]), row["model"])
         if _is_smooth(row, labelled):
             groups[model].append(row)
         elif row["term"] and row["edf"]:

@@ -16,6 +16,8 @@ Row: TypeAlias = dict[str, str]  # cells by their meaning; an empty one is ""
 SMOOTH = re.compile(r"(s|te|ti|t2)(?:\.(\d+))? ?\(")
 _MAX_LINE = 5_000  # a longer line is prose
 _QUOTING = re.compile(r"^ *(#+>?|>)+")  # knitr, reprex and e-mail mark each line of output
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00\x1b\u200b]")  # a tibble's colours, and what cannot be seen
+_QUOTED_CELL = re.compile(r'(?<![^,;\t\n])"[^"]{0,500}"(?![^,;\t\r\n])')
 _WORD = re.compile(r"(?:< ?|\S*?\de[-+] +(?=\d)|(?:s|te|ti|t2)\([^()]{0,200}\))?\S*")
 _STARS = re.compile(r"\s(\*+|\.)\s*$")
 _VALUE = re.compile(r"<? ?[-+−]?[.,]?\d.*|NA|NaN|Inf|[-–—]")
@@ -50,9 +52,9 @@ class _Block:
 
 
 def lines_of(text: str) -> list[str]:
-    return [
-        _QUOTING.sub("", line).replace("\xa0", " ") for line in text.splitlines() if len(line) < _MAX_LINE
-    ]
+    text = _QUOTED_CELL.sub(lambda cell: " ".join(cell[0].splitlines()), _CONTROL.sub("", text))
+    lines = text.replace("\xa0", " ").splitlines()
+    return [_QUOTING.sub("", line) for line in lines if len(line) < _MAX_LINE]
 
 
 def find_tables(lines: Sequence[str]) -> list[Table]:
