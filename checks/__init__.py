@@ -1,0 +1,1 @@
+"""Checks that need R, and so are not among the tests."""

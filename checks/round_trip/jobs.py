@@ -1,0 +1,102 @@
+"""The code to run in R for each model, and what it has to fit."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from edf_audit.bases.registry import is_resizable
+from edf_audit.fitting import Fit, Model
+from edf_audit.fitting.reproduction import reproduce
+from edf_audit.model.frame import row_count
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.options import ReadOptions
+from edf_audit.model.spec import ModelSpec
+from edf_audit.sources import read
+from edf_audit.sources.code import model_code
+
+STRUCTURE = "rows weights offsets terms knots family errors criterion"
+NOT_REFITTED = {"gacv", "penalised_parametric"}  # these get the code for a doubled k
+NEED_THE_TABLE = {"frame_removed"}
+
+FORMULAS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "numbered_groups": ("d", 'grouped ~ s(x) + s(factor(id), bs="re")', {}),
+    "numbered_curves": ("d", 'panel ~ s(day, k=6) + s(day, as.factor(id), bs="fs", k=4, m=1)', {}),
+    "declared_groups": ("d", 'grouped ~ s(x) + s(id, bs="re") + month', {"factors": ["id", "Month"]}),
+    "text_by": ("d", "y ~ arm + s(x, by=arm, k=6)", {"weights": "W"}),
+    "words": ("d", "answer ~ s(x) + gappy", {"family": "binomial"}),
+    "dates": ("d", "season ~ s(date) + s(x)", {}),
+    "letter_case": ("d", "COUNT ~ s(X) + offset(log(Area))", {"family": "poisson", "method": "GCV"}),
+    "series": ("d", "panel ~ s(day, k=6)", {"rho": 0.5, "ar_start": "first"}),
+    "headings": (
+        "sheet",
+        '`yield (t/ha)` ~ s(rain) + s(`Month no`, bs="cc", k=5) + s(factor(farm), bs="re") + `Soil type`',
+        {"knots": {"month no": (0.5, 12.5)}, "weights": "area"},
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    code: str
+    file: str = ""  # of the original, which the code may refer to as fit
+    path: str = ""  # to it, within the file
+    table: str = ""  # which the code may refer to as data
+    same: str = ""  # what has to be as in the original: see facts() in run.R
+    sorted: bool = False  # whether the rows may be in another order
+    edf: tuple[float, ...] = ()  # as promised
+    tolerance: float = 0.05
+    rows: int = 0
+
+
+def saved_jobs(file: Path) -> Iterator[Job]:
+    """At its own k the code has to give the original fit, and at a larger k the edf that ours has."""
+    table = str(file.with_name("d.csv")) if file.stem in NEED_THE_TABLE else None
+    for model in read(file, ReadOptions(data=table)):
+        job = saved_job(model, file)
+        if file.stem in NOT_REFITTED:
+            yield replace(job, name=f"{job.name}, doubled", code=model.next_step or "", same=STRUCTURE)
+            continue
+        if model.spec is None or model.frame is None or model.saved is None:
+            raise ValueError(model.obstacle)
+        reproduce(Model(model.spec, model.frame), model.saved)
+        same = STRUCTURE.replace("offsets ", "") if table else STRUCTURE
+        yield replace(job, code=model_code(model, model.spec), same=f"{same} fit")
+        yield _raised(replace(job, same=same), model)
+
+
+def saved_job(model: LoadedModel, file: Path) -> Job:
+    path = re.sub(r"\$(gam|finalModel)$", "", model.name.partition(".rds")[2])
+    return Job(file.stem + path, "", file.name, re.sub(r"\$(\w+)", r"$`\1`", path))
+
+
+def formula_jobs(name: str, folder: Path) -> Iterator[Job]:
+    table, formula, options = FORMULAS[name]
+    (model,) = read(formula, ReadOptions(data=folder / f"{table}.csv", **options))
+    yield _raised(Job(name, "", table=f"{table}.csv"), model)
+
+
+def promising(job: Job, fit: Fit, rows: int) -> Job:
+    """lme stops its search earlier than mgcv, and bam(discrete=TRUE) rounds the covariates."""
+    rough = "gamm" in job.code or "discrete" in job.code
+    return replace(job, edf=fit.edf, rows=rows, tolerance=0.1 if rough else 0.05)
+
+
+def _raised(job: Job, model: LoadedModel) -> Job:
+    assert model.spec is not None and model.frame is not None
+    spec = _larger(model.spec)
+    job = replace(job, name=f"{job.name}, larger", code=model_code(model, spec))
+    return promising(job, Model(spec, model.frame).fit(), row_count(model.frame))
+
+
+def _larger(spec: ModelSpec) -> ModelSpec:
+    sizes = [
+        tuple(math.ceil(1.4 * k) for k in smooth.k) if is_resizable(smooth) else smooth.k
+        for smooth in spec.smooths
+    ]
+    return spec.with_sizes(sizes)
