@@ -45,7 +45,12 @@ def text_of(content: bytes, name: str) -> str:
     for start, kind in _UNREADABLE.items():
         if content.startswith(start):
             raise FileError(f"{name} is {kind}. Copy the table of smooths into a text file.")
-    text = _office(content, name) if content.startswith((_ZIP, _OLD_OFFICE)) else _decoded(content, name)
+    office = content.startswith((_ZIP, _OLD_OFFICE))
+    return without_markup(_office(content, name) if office else _decoded(content, name), name)
+
+
+def without_markup(text: str, name: str) -> str:
+    _check_size(len(text), MAX_BYTES, name)
     if _HTML.search(text):
         text = _html(text)
     _check_size(len(text), MAX_TEXT, name)

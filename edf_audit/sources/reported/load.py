@@ -18,7 +18,7 @@ from edf_audit.model.loaded import LoadedModel, ModelSummary
 from edf_audit.model.spec import Size
 from edf_audit.sources.naming import numbered
 from edf_audit.sources.reported import pygam
-from edf_audit.sources.reported.documents import MAX_BYTES, frame_text, text_of
+from edf_audit.sources.reported.documents import MAX_BYTES, frame_text, text_of, without_markup
 from edf_audit.sources.reported.labels import as_written
 from edf_audit.sources.reported.tables import SMOOTH, Row, Table, find_tables, lines_of
 from edf_audit.sources.reported.terms import (
@@ -67,7 +67,7 @@ def read_reported(source: Any, k: GivenK | None = None) -> list[LoadedModel]:
 
 def _read(source: Any) -> tuple[str, str]:
     if isinstance(source, str) and "\n" in source:
-        source = source.encode()
+        return "pasted text", without_markup(source, "pasted text")
     if isinstance(source, bytes):
         return "pasted text", text_of(source, "pasted text")
     if not isinstance(source, str | os.PathLike):
