@@ -5,17 +5,28 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 from edf_audit import sources
+from edf_audit.api.spelling import with_respelt_notes
 from edf_audit.auditing.run import audit_model
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress, ReadOptions
 from edf_audit.model.results import Failure, ModelAudit
 from edf_audit.sources.applicable import check_options
+
+
+@dataclass(frozen=True)
+class WithData:
+    """A file of one model, with the name that its user knows it by and a table of its own."""
+
+    file: str
+    name: str
+    data: str | None = None
 
 
 def audit_all(
@@ -85,6 +96,8 @@ def wants_traceback(error: Exception) -> bool:
 
 
 def _name(source: Any) -> str:
+    if isinstance(source, WithData):
+        return source.name
     return str(source) if isinstance(source, str | os.PathLike) else type(source).__name__
 
 
@@ -97,6 +110,9 @@ def _failure(name: str, error: Exception) -> Failure:
 def _read(source: Any, reading: ReadOptions, progress: Progress | None) -> list[LoadedModel]:
     if progress:
         progress(f"reading {_name(source)}")
+    if isinstance(source, WithData):
+        models = sources.read(Path(source.file), replace(reading, data=source.data))
+        return [replace(model, name=source.name) for model in models]
     return sources.read(source, reading)
 
 
@@ -123,7 +139,7 @@ def _read_each(
 
 def _audit(model: LoadedModel, options: AuditOptions, progress: Progress | None) -> ModelAudit:
     with nullcontext() if model.frame is None else one_blas_thread():
-        return audit_model(model, options, progress)
+        return audit_model(with_respelt_notes(model, options.spelling), options, progress)
 
 
 def _attempt(

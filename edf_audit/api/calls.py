@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 from edf_audit.api.batch import audit_all, one_blas_thread, read_all
 from edf_audit.api.keywords import Settings, check_settings
 from edf_audit.api.result import Result
+from edf_audit.api.spelling import respelling_errors, respelt, with_respelt_notes
 from edf_audit.auditing.run import audit_model
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.options import AuditOptions, Progress
+from edf_audit.model.results import Failure
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -141,20 +143,31 @@ def compare(
     return run_comparison(*_arrange(keywords.pop("sources"), **keywords), progress)
 
 
-def reported(source: Any, *, threshold: float = AuditOptions.threshold) -> Result:
+def reported(
+    source: Any,
+    *,
+    k: int | Mapping[str, int | Sequence[int]] | None = None,
+    threshold: float = AuditOptions.threshold,
+) -> Result:
     """Audit what a manuscript reports.
 
-    ``source`` is a table of term, k and edf (a path or a DataFrame), or the output of gam.check or k.check
-    (a path or the text).
+    Args:
+        source: A path, pasted text or a DataFrame: the output of summary(), gam.check, gratia, broom or
+            pyGAM, or a manuscript's table.
+        k: The k of every smooth that has none, or of those named, as in ``{"te(x,y)": (5, 8)}``.
+        threshold: An edf ratio above this is flagged.
     """
-    return run_reported(source, check_settings({"threshold": threshold}))
+    return run_reported(source, check_settings({"k": k, "threshold": threshold}))
 
 
 def run_reported(source: Any, settings: Settings) -> Result:
     from edf_audit.sources.reported.load import read_reported
 
-    models = tuple(audit_model(model, settings.auditing) for model in read_reported(source))
-    return Result(models, inputs=input_paths([source]))
+    with respelling_errors(settings.spelling):
+        models = [with_respelt_notes(model, settings.spelling) for model in read_reported(source, settings.k)]
+    return Result(
+        tuple(audit_model(model, settings.auditing) for model in models), inputs=input_paths([source])
+    )
 
 
 def run_comparison(
@@ -163,14 +176,17 @@ def run_comparison(
     from edf_audit.api.comparison_result import ComparisonResult
     from edf_audit.comparing.run import compare_models
 
-    models = read_all(sources, settings.reading, progress)
-    with one_blas_thread():
+    with respelling_errors(settings.spelling), one_blas_thread():
+        read = read_all(sources, settings.reading, progress)
+        models = [with_respelt_notes(model, settings.spelling) for model in read]
         comparison = compare_models(models, settings.auditing, settings.match_edf, progress)
     return ComparisonResult(comparison, inputs=input_paths([*sources, settings.reading.data]))
 
 
 def run_audit(sources: Sequence[Any], settings: Settings, progress: Progress | None = None) -> Result:
-    models, failures = audit_all(sources, settings.reading, settings.auditing, settings.jobs, progress)
+    with respelling_errors(settings.spelling):
+        models, failures = audit_all(sources, settings.reading, settings.auditing, settings.jobs, progress)
+    failures = tuple(Failure(failed.name, respelt(failed.message, settings.spelling)) for failed in failures)
     return Result(models, failures, inputs=input_paths([*sources, settings.reading.data]))
 
 

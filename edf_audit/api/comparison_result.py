@@ -46,5 +46,5 @@ class ComparisonResult(Findings):
         each = (model_report(entry.audit, figures) for entry in self.comparison.entries)
         return self.blocks() + [block for blocks in each for block in blocks]
 
-    def _rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[dict[str, Any]]:
         return comparison_rows(self.comparison)

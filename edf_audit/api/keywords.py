@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, TypeVar
@@ -22,6 +22,11 @@ class Settings:
     auditing: AuditOptions
     jobs: int = 1
     match_edf: float | None = None
+    k: Mapping[str, Sequence[int]] | None = None  # by a reported smooth's label; "" is for all the others
+
+    @property
+    def spelling(self) -> Spelling:
+        return self.auditing.spelling
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,14 @@ def _are_coordinates(value: Any) -> bool:
     )
 
 
+def _by_label(k: Any) -> dict[str, tuple[Any, ...]]:
+    given = k if isinstance(k, Mapping) else {"": k}
+    return {
+        str(label): tuple(size) if isinstance(size, list | tuple) else (size,)
+        for label, size in given.items()
+    }
+
+
 _POSITIVE = _number("a positive number", lambda value: value > 0)
 _SWITCH = _Rule("True or False", lambda value: isinstance(value, bool | np.bool_), bool)
 _NAME = _Rule("a name, given as text", lambda value: isinstance(value, str))
@@ -80,6 +93,11 @@ _RULES = {  # the data, the response and the weights are left to their readers
         "a mapping from covariates to finite numbers",
         _are_knots,
         lambda value: {name: tuple(map(float, knots)) for name, knots in value.items()},
+    ),
+    "k": _Rule(
+        "whole numbers of at least 2",
+        lambda value: all(size and all(map(_count(2).accepts, size)) for size in _by_label(value).values()),
+        _by_label,
     ),
     "select": _SWITCH,
     "refit": _SWITCH,
@@ -115,6 +133,7 @@ def check_settings(keywords: Mapping[str, Any], spelling: Spelling = "keywords")
         _fill(AuditOptions, checked),
         checked.get("jobs", 1),
         checked.get("match_edf"),
+        checked.get("k"),
     )
 
 

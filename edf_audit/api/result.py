@@ -37,7 +37,8 @@ class Findings(ABC):
     def _report_blocks(self, figures: bool) -> list[Block]: ...
 
     @abstractmethod
-    def _rows(self) -> list[dict[str, Any]]: ...
+    def rows(self) -> list[dict[str, Any]]:
+        """The main table as plain data."""
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write a report, as HTML, Markdown or CSV according to the name, and return its path."""
@@ -52,7 +53,7 @@ class Findings(ABC):
         from edf_audit.reports import html, markdown, spreadsheet
 
         if kind == "csv":
-            return spreadsheet.render_csv(self._rows())
+            return spreadsheet.render_csv(self.rows())
         if kind == "markdown":
             return markdown.render_markdown(self._report_blocks(figures=False))
         return html.render_page(self._report_blocks(figures=True))
@@ -60,7 +61,7 @@ class Findings(ABC):
     def _table(self) -> DataFrame:
         from pandas import DataFrame
 
-        return DataFrame(self._rows())
+        return DataFrame(self.rows())
 
     def __repr__(self) -> str:
         return render_terminal(self.blocks())
@@ -84,6 +85,11 @@ class Result(Findings):
         return any(model.needs_action for model in self.models)
 
     @property
+    def untested(self) -> bool:
+        """Whether some smooth could not be tested although its data were at hand."""
+        return any(model.untested for model in self.models)
+
+    @property
     def terms(self) -> DataFrame:
         """One row a smooth."""
         return self._table()
@@ -105,5 +111,5 @@ class Result(Findings):
 
         return full_report(self.models, self.failures, figures)
 
-    def _rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[dict[str, Any]]:
         return records.term_rows(self.models)

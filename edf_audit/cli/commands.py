@@ -16,7 +16,7 @@ from edf_audit.version import __version__
 if TYPE_CHECKING:
     from edf_audit.api.result import Findings
 
-NOTHING_TO_CHANGE, NEEDS_ACTION, BAD_INPUT = 0, 1, 2
+NOTHING_TO_CHANGE, NEEDS_ACTION, BAD_INPUT, UNTESTED = 0, 1, 2, 3
 
 
 class _AuditByDefault(click.Group):
@@ -39,7 +39,8 @@ def commands() -> None:
     `audit` is the default command, and `edf-audit audit --help` lists its options: --json, --report FILE,
     --no-refit, --max-k, --cv, --time, --group, --jobs and more.
 
-    Exit status: 0 nothing to change; 1 some smooth is flagged, too small or unresolved; 2 bad input.
+    Exit status: 0 nothing to change; 1 some smooth is flagged, too small or unresolved; 2 bad input;
+    3 nothing to change, but some smooth could not be tested on its data.
     """
 
 
@@ -68,7 +69,7 @@ def audit(
     _deliver(result, as_json, report if result.models else None)
     for failure in result.failures:
         complain(str(failure))
-    return BAD_INPUT if result.failures else _status(result.needs_action)
+    return BAD_INPUT if result.failures else _status(result.needs_action, result.untested)
 
 
 @commands.command()
@@ -94,18 +95,19 @@ def compare(
     with progress_line() as progress:
         result = run_comparison(sources, settings, progress)
     _deliver(result, as_json, report)
-    return _status(result.ranking_changed)
+    return _status(result.ranking_changed, result.audits.untested)
 
 
 @commands.command()
 @click.argument("file", type=options.FILE, default="-")
 @options.output
+@options.k
 @options.threshold
 def reported(file: Path, as_json: bool, report: Path | None, **keywords: Any) -> int:
     """Audit what a manuscript reports.
 
-    FILE is a table with the columns term, k (or k') and edf, or the output of gam.check or k.check.
-    Without FILE, or with -, it is read from standard input.
+    FILE holds the output of summary(), gam.check, gratia, broom or pyGAM, or a table as text, CSV, LaTeX,
+    HTML, Word or a spreadsheet. Without FILE, or with -, it is read from standard input.
     """
     from edf_audit.api.calls import run_reported
     from edf_audit.api.keywords import check_settings
@@ -134,6 +136,16 @@ def demo(as_json: bool, report: Path | None) -> int:
         settings = check_settings(example.keywords, "options")
         result = run_audit([example.source], settings, progress)
     _deliver(result, as_json, report, preface=[Paragraph(example.story), Code(example.command, "console")])
+    return NOTHING_TO_CHANGE
+
+
+@commands.command("answer-r", hidden=True)
+@click.argument("folder", type=click.Path(path_type=Path, exists=True, file_okay=False))
+def answer_r(folder: Path) -> int:
+    """Answer the R package's request in FOLDER."""
+    from edf_audit.cli.r_bridge import answer
+
+    answer(folder)
     return NOTHING_TO_CHANGE
 
 
@@ -175,5 +187,5 @@ def _deliver(result: Findings, as_json: bool, report: Path | None, preface: Sequ
             result.report(report)
 
 
-def _status(needs_action: bool) -> int:
-    return NEEDS_ACTION if needs_action else NOTHING_TO_CHANGE
+def _status(needs_action: bool, untested: bool = False) -> int:
+    return NEEDS_ACTION if needs_action else UNTESTED if untested else NOTHING_TO_CHANGE

@@ -26,18 +26,26 @@ def _names(context: click.Context, option: click.Parameter, lists: Sequence[str]
     return [name.strip() for names in lists for name in names.split(",")] or None
 
 
-def _knots(context: click.Context, option: click.Parameter, texts: Sequence[str]) -> dict[str, list[float]]:
-    knots = {}
-    for text in texts:
-        name, _, values = text.rpartition("=")
-        try:
-            if not name:
-                raise ValueError
-            knots[name.strip()] = [float(value) for value in values.split(",")]
-        except ValueError:
-            raise click.BadParameter(f"write a covariate and its knots as x=0,365, not '{text}'") from None
-    return knots
+def _named_numbers(kind: type, example: str, unnamed: bool = False) -> Callable[..., dict[str, list[Any]]]:
+    """Reads each NAME=A,B. A name can hold = and commas too, and may be left out if ``unnamed``."""
 
+    def read(context: click.Context, option: click.Parameter, texts: Sequence[str]) -> dict[str, list[Any]]:
+        found = {}
+        for text in texts:
+            name, _, values = text.rpartition("=")
+            try:
+                if not (name or unnamed):
+                    raise ValueError
+                found[name.strip()] = [kind(value) for value in values.split(",")]
+            except ValueError:
+                raise click.BadParameter(f"write {example}, not '{text}'") from None
+        return found
+
+    return read
+
+
+_knots = _named_numbers(float, "a covariate and its knots as x=0,365")
+_sizes = _named_numbers(int, '20, or a smooth and its k as "te(x,y)=5,8"', unnamed=True)
 
 FILE = click.Path(path_type=Path, readable=False)
 
@@ -81,6 +89,14 @@ models = _together(
     click.option("--ar-start", metavar="COL", help="True where a new series starts, for --rho."),
     click.option("--correlation", metavar="TEXT", help='As in nlme: "corAR1(form = ~ day | site)".'),
     click.option("--random", metavar="TEXT", help='As in nlme: "list(site = ~ 1)".'),
+)
+
+k = click.option(
+    "--k",
+    metavar="[SMOOTH=]K",
+    multiple=True,
+    callback=_sizes,
+    help="The k of one smooth, or of all that have none.",
 )
 
 threshold = click.option(

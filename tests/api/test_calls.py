@@ -77,6 +77,18 @@ def test_each_option_is_a_keyword_that_help_shows(name):
     assert keywords - options <= {"source", "sources", "X", "y", "formula", "progress"}
 
 
+def test_the_library_speaks_of_keywords():
+    with pytest.raises(EdfAuditError, match="family= does not apply"):
+        edf_audit.audit(EXAMPLES / "fit.rds", family="poisson")
+    with pytest.raises(EdfAuditError, match=r'k=20 or k=\{"s\(x\)": 20\}'):
+        edf_audit.reported("term,edf\ns(x),8.7\n")
+    with pytest.raises(EdfAuditError, match=r"They do with columns=\['x', 'z'\]"):
+        edf_audit.audit(EXAMPLES / "model.pkl", EXAMPLES / "train.csv", "y", columns=["z", "x"])
+    numbered = DATA.assign(site=DATA.index % 5)
+    [model] = edf_audit.audit('y ~ s(x) + s(site, bs="re")', numbered, refit=False).to_dict()["models"]
+    assert "with factors= or factor()" in " ".join(model["notes"])
+
+
 def test_reported():
     terms = edf_audit.reported("term,k,edf\na,10,8.7\nb,10,2.3\n").terms
     assert terms["ratio"].tolist() == pytest.approx([7.7 / 8, 1.3 / 8])

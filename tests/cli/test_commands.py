@@ -11,6 +11,8 @@ import pytest
 from edf_audit import __version__
 from edf_audit.api import batch
 from edf_audit.cli.process import run
+from edf_audit.model.errors import UnsupportedError
+from edf_audit.sources.mgcv import load
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 COMMAND = [sys.executable, "-m", "edf_audit"]
@@ -24,6 +26,10 @@ def call(capsys, monkeypatch):
     monkeypatch.chdir(EXAMPLES)
     monkeypatch.delenv("EDF_AUDIT_TRACEBACK", raising=False)
     return lambda *arguments: (run(list(map(str, arguments))), *capsys.readouterr())
+
+
+def unsupported(*arguments):
+    raise UnsupportedError("It cannot be refitted.")
 
 
 def test_json_of_a_saved_model(call):
@@ -92,7 +98,7 @@ def test_an_option_need_apply_to_only_one_of_several_files(call):
         (["missing.pkl", "--report", "nowhere/audit.html"], "no folder"),
         (["data.csv", "--formula", "y ~ s(x)", "--report", "./data.csv"], "it is an input"),
         (["compare", "fit.rds"], "at least two"),
-        (["reported", "data.csv"], "needs the columns"),
+        (["reported", "data.csv"], "the columns term, k and edf"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2(call, arguments, message):
@@ -118,6 +124,20 @@ def test_reported_from_standard_input(call, monkeypatch):
     assert status == 1
     assert ["s(x)", "flagged", "10", "8.70", "0.96", "23"] in [line.split() for line in out.splitlines()]
     assert "Ask the authors" in out
+
+
+def test_reported_takes_k_from_the_methods_section(call, tmp_path):
+    (tmp_path / "table.csv").write_text('term,edf\ns(x),8.7\n"te(a,b)",12\n')
+    out = call("reported", tmp_path / "table.csv", "--k", "20", "--k", "te(a,b)=5,8", "--json")[1]
+    assert [term["k_margins"] for term in json.loads(out)["models"][0]["terms"]] == [[20], [5, 8]]
+
+
+def test_a_smooth_that_could_not_be_tested_is_status_3(call, monkeypatch):
+    assert call("only_z.rds", "--no-refit")[0] == 0
+    monkeypatch.setattr(load, "check_refittable", unsupported)
+    assert call("only_z.rds")[0] == 3
+    assert call("only_z.rds", "missing.rds")[0] == 2
+    assert call("only_z.rds", "--threshold", "0")[0] == 1
 
 
 def test_compare_exits_1_when_the_ranking_changes(call):
