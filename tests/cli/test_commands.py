@@ -10,9 +10,9 @@ import pytest
 
 from edf_audit import __version__
 from edf_audit.api import batch
+from edf_audit.auditing import refit
 from edf_audit.cli.process import run
 from edf_audit.model.errors import UnsupportedError
-from edf_audit.sources.mgcv import load
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 COMMAND = [sys.executable, "-m", "edf_audit"]
@@ -134,7 +134,7 @@ def test_reported_takes_k_from_the_methods_section(call, tmp_path):
 
 def test_a_smooth_that_could_not_be_tested_is_status_3(call, monkeypatch):
     assert call("only_z.rds", "--no-refit")[0] == 0
-    monkeypatch.setattr(load, "check_refittable", unsupported)
+    monkeypatch.setattr(refit, "audit_with_data", unsupported)
     assert call("only_z.rds")[0] == 3
     assert call("only_z.rds", "missing.rds")[0] == 2
     assert call("only_z.rds", "--threshold", "0")[0] == 1

@@ -1,0 +1,4 @@
+library(testthat)
+library(edfaudit)
+
+test_check("edfaudit")
