@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from edf_audit.engine.columns import Block
-from edf_audit.engine.likelihoods.families import Family, Gamma, InverseGaussian
+from edf_audit.engine.likelihoods.exponential import Family, Gamma, InverseGaussian
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.model.frame import Array
 
@@ -70,6 +70,14 @@ class Working:
         return self._fisher() if self._fisher else None
 
 
+class ObservedWorking(Working):
+    """For the families whose edf mgcv defines by observed information."""
+
+    @property
+    def reported(self) -> Working:
+        return self
+
+
 @dataclass(frozen=True, eq=False)
 class Response:
     family: Family
@@ -83,6 +91,10 @@ class Response:
     @property
     def n(self) -> int:
         return int(np.count_nonzero(self.weights))
+
+    @property
+    def predictors(self) -> int:
+        return len(self.offset) // len(self.y)
 
     def with_shape(self, shape: Array) -> Response:
         return replace(self, family=self.family.with_shape(shape))
@@ -101,6 +113,10 @@ class Response:
     def excess(self, eta: Array) -> float:
         """What R adds to the deviance by raising each row's to zero."""
         return -float(self.weights @ np.minimum(self.family.deviance(self.y, self.family.link.mean(eta)), 0))
+
+    def started(self) -> Response:
+        """With a first guess at θ, where that depends on the data."""
+        return self
 
     def matrix(self, blocks: Sequence[Block]) -> ModelMatrix:
         """What takes the coefficients of these blocks to the linear predictor."""
@@ -138,6 +154,9 @@ class Response:
     def deviance_residuals(self, eta: Array) -> Array:
         mu = self.family.link.mean(eta)
         return np.sign(self.y - mu) * np.sqrt(np.maximum(self.weights * self.family.deviance(self.y, mu), 0))
+
+    def squared_error(self, eta: Array) -> Array:
+        return (self.y - self.family.link.mean(eta)) ** 2
 
     def saturated(self, scale: float) -> tuple[float, float, float]:
         """-2 times the saturated log likelihood, and two derivatives in log φ."""

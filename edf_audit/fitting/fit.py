@@ -19,6 +19,7 @@ from edf_audit.engine.pirls import Solution
 from edf_audit.engine.response import Response
 from edf_audit.engine.significance import variance_test, wald_test
 from edf_audit.engine.solver import Estimate, spans_of
+from edf_audit.engine.stacked import StackedBlock
 from edf_audit.fitting.response import read_offset, read_response
 from edf_audit.model.frame import Array, Frame, row_count
 from edf_audit.model.spec import ModelSpec, Size
@@ -51,6 +52,11 @@ class Fit:
     def solution(self) -> Solution:
         return self.estimate.solution
 
+    @property
+    def has_pearson_residuals(self) -> bool:
+        """Whether the working model has one residual for each row of the data, and diagonal weights."""
+        return not self.spec.family.general
+
     @cached_property
     def spans(self) -> list[slice]:
         """Each smooth's coefficients."""
@@ -82,6 +88,18 @@ class Fit:
             return self.estimate.eta
         blocks = [term.block for term in (self.design.parametric, *self.design.smooths)]
         return self._matrix(blocks).times(self.solution.coefficients) + self.observed.offset
+
+    @property
+    def deviance_residuals(self) -> Array:
+        return self.estimate.response.deviance_residuals(self.estimate.eta)
+
+    def working_residuals(self, predictor: int = 0) -> Array:
+        """For each row, on the scale of one linear predictor."""
+        return self._working_residuals.reshape(self.observed.predictors, -1)[predictor]
+
+    @cached_property
+    def _working_residuals(self) -> Array:
+        return replace(self.observed, family=self.family).working(self.linear_predictor).residuals
 
     @property
     def score(self) -> float:
@@ -125,7 +143,9 @@ class Fit:
     @cached_property
     def aic_df(self) -> float:
         """As in mgcv, a scale counts even when it is given."""
-        unknowns = (not self.family.unit_scale) + self.family.estimates_theta
+        unknowns = (not self.family.unit_scale) + (
+            len(self.family.shape) if self.family.estimates_theta else 0
+        )
         with np.errstate(all="ignore"):
             return corrected_edf(self.estimate, self.scale) + unknowns
 
@@ -166,20 +186,34 @@ class Fit:
         variances = matrix.quadratic(self.solution.inverse[span, span])
         return matrix.times(self.solution.coefficients[span]), np.sqrt(np.maximum(variances, 0) * self.scale)
 
-    def predict(self, frame: Frame) -> tuple[Array, Array]:
-        """The linear predictor for new rows, with standard errors."""
+    def predict(self, frame: Frame, predictor: int = 0) -> tuple[Array, Array]:
+        """One linear predictor for new rows, with standard errors."""
         matrix = self._matrix(self.design.blocks(frame))
         eta = matrix.times(self.solution.coefficients) + read_offset(self.spec, frame, row_count(frame))
-        return eta, np.sqrt(np.maximum(matrix.quadratic(self.solution.inverse), 0) * self.scale)
+        errors = np.sqrt(np.maximum(matrix.quadratic(self.solution.inverse), 0) * self.scale)
+        rows = slice(predictor * row_count(frame), (predictor + 1) * row_count(frame))
+        return eta[rows], errors[rows]
+
+    def expected(self, frame: Frame) -> Array:
+        """The mean of the response for new rows; under Cox's model, their relative hazard."""
+        return self.family.mean(self._predictors(frame))
 
     def held_out(self, frame: Frame) -> tuple[Array, Array]:
         """The log density and the squared error of each new row, at the fitted mean and scale."""
-        response = replace(read_response(self.spec, frame), family=self.family)
-        eta = self._matrix(self.design.blocks(frame)).times(self.solution.coefficients) + response.offset
-        return response.log_density(eta, self.scale), (response.y - self.family.link.mean(eta)) ** 2
+        response, eta = replace(read_response(self.spec, frame), family=self.family), self._predictors(frame)
+        return response.log_density(eta, self.scale), response.squared_error(eta)
+
+    def _predictors(self, frame: Frame) -> Array:
+        offset = read_offset(self.spec, frame, row_count(frame))
+        return self._matrix(self.design.blocks(frame)).times(self.solution.coefficients) + offset
 
     def _matrix(self, blocks: Sequence[Block]) -> ModelMatrix:
-        return ModelMatrix([Block(blocks[0].dense() @ self._parametric_map), *blocks[1:]])
+        blocks = [Block(blocks[0].dense() @ self._parametric_map), *blocks[1:]]
+        fitted = [term.block for term in self.estimate.problem.terms]
+        pairs = zip(fitted, blocks, strict=True)
+        return self.observed.matrix(
+            [own.alike(new) if isinstance(own, StackedBlock) else new for own, new in pairs]
+        )
 
     @property
     def _parametric_map(self) -> Array:

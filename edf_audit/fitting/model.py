@@ -11,14 +11,17 @@ import numpy as np
 from edf_audit.bases.design import Design, Designer
 from edf_audit.engine.columns import Block, Term
 from edf_audit.engine.error_models.whitening import FirstOrder
+from edf_audit.engine.likelihoods.density import Density
 from edf_audit.engine.matrix import Weights
 from edf_audit.engine.response import Response
 from edf_audit.engine.solver import Problem, Start, solve
 from edf_audit.fitting.fit import Fit, Lambdas
+from edf_audit.fitting.predictors import placed, prepared_parametric
 from edf_audit.fitting.response import read_response
 from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Array, Frame, values
 from edf_audit.model.spec import Method, ModelSpec, Size
+from edf_audit.model.spec.family import Theta
 
 MAX_COEFFICIENTS = 10_000  # each dense matrix of that order takes 800 MB
 
@@ -36,7 +39,7 @@ class Model:
             raise DataError(f"the response '{spec.response}' is {used[0]:g} in every row")
         self.designer = Designer(spec, frame)
         self.whitening = self._whitening()
-        self.target = self._whitened_response() if self.whitening else self.observed
+        self.target = self._whitened_response() if self.whitening else self.observed.started()
         self.weights = Weights(self.target.weights)
         self._prepared: dict[Term, Term] = {}
 
@@ -56,7 +59,7 @@ class Model:
         *,
         start: Lambdas | None = None,
         near: Fit | None = None,
-        theta: float | None = None,
+        theta: Theta | None = None,
     ) -> Fit:
         """Fit at the given k, by default the specification's own.
 
@@ -71,12 +74,14 @@ class Model:
             raise UnsupportedError(f"the model has {count:,} coefficients; the limit is {MAX_COEFFICIENTS:,}")
         method = method or self.spec.method
         family = self.target.family
-        if method == "GCV" and family.estimates_theta:
+        if self.spec.family.general or (
+            method == "GCV" and (family.estimates_theta or isinstance(family, Density))
+        ):
             method = "REML"
         problem = Problem(terms, self.target, self.weights, method, self.spec.gamma, self.held(terms, sp))
         shape = None
         if family.estimates_theta and (near or theta):
-            shape = (near.family if near else replace(family, theta=theta or family.theta)).shape
+            shape = (near.family if near else family.with_theta(np.atleast_1d(np.array(theta)))).shape
         with np.errstate(all="ignore"):  # trial steps may overflow; they are rejected by their value
             rho = None if start is None else np.log(_flatten(terms, start))
             estimate = solve(problem, Start(rho, near.estimate.eta if near else None, shape))
@@ -84,9 +89,14 @@ class Model:
 
     def terms(self, design: Design) -> tuple[Term, ...]:
         """The parametric term and the smooths as the engine sees them."""
-        for term in (design.parametric, *design.smooths):
+        for term, smooth in zip(
+            (design.parametric, *design.smooths), (None, *self.spec.smooths), strict=True
+        ):
             if term not in self._prepared:
-                prepared = self._centred(term) if term is design.parametric else term
+                if smooth is None:
+                    prepared = prepared_parametric(term, self.spec, self.frame)
+                else:
+                    prepared = placed(term, [smooth.predictor], self.spec)
                 if self.whitening:
                     rows = prepared.block.dense() * self._root_weights[:, None]
                     prepared = replace(prepared, block=Block(self.whitening(rows)))
@@ -96,15 +106,6 @@ class Model:
     def held(self, terms: Sequence[Term], sp: Lambdas | None = None) -> Array:
         """λ for every penalty, NaN where it is to be estimated."""
         return _flatten(terms, [smooth.sp for smooth in self.spec.smooths] if sp is None else sp)
-
-    def _centred(self, term: Term) -> Term:
-        """Centring keeps a covariate such as a date from looking collinear with the intercept."""
-        if not self.spec.intercept or term.block.columns < 2:
-            return term
-        columns = term.block.dense()
-        native = np.eye(columns.shape[1])
-        native[0, 1:] = -columns[:, 1:].mean(axis=0)
-        return Term(Block(columns @ native), term.penalties, native)
 
     @cached_property
     def _root_weights(self) -> Array:

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from edf_audit.engine.likelihoods.families import Beta, Binomial, Family, family_for
+from edf_audit.engine.likelihoods.beta import Beta
+from edf_audit.engine.likelihoods.cnorm import CensoredNormal
+from edf_audit.engine.likelihoods.cox import CoxResponse, RiskSets
+from edf_audit.engine.likelihoods.density import Density
+from edf_audit.engine.likelihoods.density_response import DensityResponse
+from edf_audit.engine.likelihoods.families import Binomial, Family, ProportionalHazards, family_for
 from edf_audit.engine.response import Response
-from edf_audit.model.errors import DataError
+from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Array, Factor, Frame, numeric
 from edf_audit.model.spec import ModelSpec
 
@@ -15,24 +20,72 @@ _BETA_EDGE = 100 * float(np.finfo(float).eps)  # where betar truncates responses
 
 def read_response(spec: ModelSpec, frame: Frame) -> Response:
     family = family_for(spec.family)
+    rows = len(frame[spec.response])
+    prior = np.ones(rows) if spec.weights is None else numeric(frame, spec.weights)
+    offset = read_offset(spec, frame, rows)
+    if isinstance(family, ProportionalHazards):
+        return _survival(spec, frame, family, prior, offset)
+    if isinstance(family, Density):
+        return _with_density(spec, frame, family, prior, offset)
     y, trials = _outcome(spec.response, frame, family)
-    impossible = ~family.allows(y)
-    if impossible.any():
-        raise DataError(
-            f"the response '{spec.response}' has the value {y[impossible][0]:g}, but under the "
-            f"{family.name} family it must be {family.support}"
-        )
+    _check_support(spec.response, y, family.allows(y), family)
     if isinstance(family, Beta):
         y = np.clip(y, _BETA_EDGE, 1 - _BETA_EDGE)
-    prior = np.ones(len(y)) if spec.weights is None else numeric(frame, spec.weights)
     copies = prior if (trials > 1).any() else None
-    return Response(
-        family, y, trials * prior, read_offset(spec, frame, len(y)), _known_scale(spec, family), copies
-    )
+    return Response(family, y, trials * prior, offset, _known_scale(spec, family), copies)
 
 
 def read_offset(spec: ModelSpec, frame: Frame, rows: int) -> Array:
-    return sum((numeric(frame, name) for name in spec.offsets), np.zeros(rows))
+    """Of each linear predictor, end to end."""
+    return np.concatenate(
+        [sum((numeric(frame, name) for name in part.offsets), np.zeros(rows)) for part in spec.formulas]
+    )
+
+
+def _check_support(name: str, y: Array, allowed: Array, family: Family) -> None:
+    if not allowed.all():
+        raise DataError(
+            f"the response '{name}' has the value {y[~allowed][0]:g}, but under the "
+            f"{family.name} family it must be {family.support}"
+        )
+
+
+def _survival(spec: ModelSpec, frame: Frame, family: Family, events: Array, offset: Array) -> CoxResponse:
+    """As in mgcv, the weights mark the events, and a second column of the response numbers the strata."""
+    time, *strata = _columns(spec.response, frame, family, 2)
+    if not np.isin(events, (0, 1)).all():
+        raise DataError(
+            f"the weights have the value {events[~np.isin(events, (0, 1))][0]:g}, but under cox.ph they must "
+            "be 1 for an event and 0 for a censored time"
+        )
+    sets = RiskSets(time, events, strata[0] if strata else np.zeros(len(time)))
+    return CoxResponse(family, time, np.ones(len(time)), offset, 1.0, events=events, sets=sets)
+
+
+def _with_density(spec: ModelSpec, frame: Frame, family: Density, prior: Array, offset: Array) -> Response:
+    if spec.family.general and spec.weights is not None:
+        raise UnsupportedError(f"mgcv ignores weights under the {family.name} family; leave them out")
+    if isinstance(family, CensoredNormal):
+        y, *other = _columns(spec.response, frame, family, 2)
+        outcome, prior = family.limits(y, other[0] if other else y, prior), (prior > 0).astype(float)
+    else:
+        y = outcome = _columns(spec.response, frame, family, 1)[0]
+    _check_support(spec.response, y, family.allows(outcome), family)
+    return DensityResponse(family, y, prior, offset, 1.0, outcome=outcome)
+
+
+def _columns(name: str, frame: Frame, family: Family, most: int) -> list[Array]:
+    column = frame[name]
+    if isinstance(column, Factor):
+        raise DataError(
+            f"the response '{name}' is categorical, but under {family.name} it must be {family.support}"
+        )
+    columns = list(column.reshape(len(column), -1).T)
+    if len(columns) > most:
+        raise DataError(
+            f"the response '{name}' has {len(columns)} columns; the {family.name} family takes {most}"
+        )
+    return columns
 
 
 def _outcome(name: str, frame: Frame, family: Family) -> tuple[Array, Array]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
-from scipy.special import gammaln
+from dataclasses import replace
 
+import numpy as np
+
+from edf_audit.engine.likelihoods.exponential import Family, Poisson, Triple, log_quotient
 from edf_audit.model.frame import Array
 
 _REACH = 12  # terms summed on each side of the largest
@@ -12,11 +14,38 @@ _MANY = 1e6  # expected jumps, beyond which the saddle-point density is more pre
 _TABLE = 20_000  # below this index, log-gammas are looked up rather than computed for every row
 
 
+class Tweedie(Poisson):
+    """θ is the power of the variance function, which is estimated between 1.01 and 1.99."""
+
+    canonical_link = ""
+    unit_scale = False
+    shape_limits = (-12.0, 12.0)
+
+    @property
+    def shape(self) -> Array:
+        share = np.clip((self.theta - 1.01) / 0.98, 1e-6, 1 - 1e-6)
+        return np.log([share / (1 - share)])
+
+    def with_shape(self, shape: Array) -> Family:
+        return replace(self, theta=1.01 + 0.98 / (1 + float(np.exp(-shape).item())))
+
+    def variance(self, mu: Array) -> Triple:
+        v = mu**self.theta
+        return v, self.theta * v / mu, self.theta * (self.theta - 1) * v / mu / mu
+
+    def deviance(self, y: Array, mu: Array) -> Array:
+        a, b = 1 - self.theta, 2 - self.theta
+        return 2 * mu**b * (np.expm1(b * log_quotient(y, mu)) / b - (y - mu) / mu) / a
+
+    def saturated(self, y: Array, weights: Array, scale: float) -> Triple:
+        value, slope, curvature = saturated_density(y, scale, self.theta)
+        return weights * value, weights * slope, weights * curvature
+
+
 def saturated_density(y: Array, scale: float, power: float) -> tuple[Array, Array, Array]:
     """The log density at μ = y, and two derivatives in log φ.
 
-    The density is a sum over j, the number of gamma jumps, of terms z^j / (j! Γ(jα)). Those terms form a
-    smooth bell, so where it is wide a stride of up to 0.75 of its standard deviation loses no accuracy.
+    The density is a sum over j, the number of gamma jumps, of terms z^j / (j! Γ(jα)).
     """
     result = np.zeros((3, len(y)))
     many = y ** (2 - power) > _MANY * scale * (2 - power)
@@ -27,9 +56,7 @@ def saturated_density(y: Array, scale: float, power: float) -> tuple[Array, Arra
     log_y = np.log(distinct)
     log_z = alpha * (log_y - np.log(power - 1)) - np.log(2 - power) - (1 + alpha) * np.log(scale)
     peak = np.exp((2 - power) * log_y) / (scale * (2 - power))
-    stride = np.maximum(np.floor(0.75 * np.sqrt(peak * (power - 1))), 1)
-    first = np.maximum(np.rint(peak) - _REACH * stride, 1)
-    jumps = first[:, None] + stride[:, None] * np.arange(2 * _REACH + 6)
+    jumps, stride = jump_counts(peak, power)
     terms = jumps * log_z[:, None] - _log_denominators(jumps, alpha)
     largest = terms.max(axis=1)
     share = np.exp(terms - largest[:, None])
@@ -49,7 +76,19 @@ def saturated_density(y: Array, scale: float, power: float) -> tuple[Array, Arra
     return result[0], result[1], result[2]
 
 
+def jump_counts(peak: Array, power: Array | float) -> tuple[Array, Array]:
+    """For each row the j to sum over, about that of the largest term, and the stride between them.
+
+    The terms form a smooth bell, so a stride of up to 0.75 of its standard deviation loses no accuracy.
+    """
+    stride = np.maximum(np.floor(0.75 * np.sqrt(peak * (power - 1))), 1)
+    first = np.maximum(np.rint(peak) - _REACH * stride, 1)
+    return first[:, None] + stride[:, None] * np.arange(2 * _REACH + 6), stride
+
+
 def _log_denominators(jumps: Array, alpha: float) -> Array:
+    from scipy.special import gammaln
+
     most = jumps.max(initial=1)
     if not most < _TABLE:
         return gammaln(jumps + 1) + gammaln(jumps * alpha)
