@@ -8,7 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from edf_audit.engine.bordered import Inverse
 from edf_audit.engine.columns import Block
+from edf_audit.engine.groups import model_matrix
 from edf_audit.engine.likelihoods.exponential import Family, Gamma, InverseGaussian
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.model.frame import Array
@@ -60,7 +62,7 @@ class Working:
         """On the scale of the linear predictor; zero for rows without weight."""
         return np.divide(self.score, self.expected, out=np.zeros_like(self.score), where=self.expected > 0)
 
-    def trace_slope(self, matrix: ModelMatrix, middle: Array) -> tuple[Array, Array | None]:
+    def trace_slope(self, matrix: ModelMatrix, middle: Inverse) -> tuple[Array, Array | None]:
         """The gradient of tr(M X'WX) in the coefficients and, for a diagonal W, the diagonal of X M X'."""
         leverage = matrix.quadratic(middle)
         return matrix.transposed_times(leverage * self.drift), leverage
@@ -120,7 +122,7 @@ class Response:
 
     def matrix(self, blocks: Sequence[Block]) -> ModelMatrix:
         """What takes the coefficients of these blocks to the linear predictor."""
-        return ModelMatrix(blocks)
+        return model_matrix(blocks)
 
     def first_predictor(self) -> Array:
         return self.family.link.predictor(self.family.first_mean(self.y, self.weights))

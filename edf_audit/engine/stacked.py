@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from edf_audit.engine.columns import Block, spans_of
-from edf_audit.engine.matrix import ModelMatrix, Weights
+from edf_audit.engine.matrix import ModelMatrix, Weights, check_size
 from edf_audit.model.frame import Array
 
 Pair = tuple[int, ...]  # two predictors, the lower first
@@ -99,8 +99,8 @@ class StackedMatrix(ModelMatrix):
             for a in np.unique(owners).tolist()
         }
 
-    def dense(self) -> Array:
-        return self.times(np.eye(self.columns))
+    def dense(self, rows: slice | Array = slice(None)) -> Array:
+        return self.times(np.eye(self.columns))[rows]
 
     def times(self, coefficients: Array) -> Array:
         product = np.zeros((self.rows, *coefficients.shape[1:]))
@@ -115,6 +115,7 @@ class StackedMatrix(ModelMatrix):
         return product
 
     def gram(self, weights: Weights) -> Array:
+        check_size(self.columns)
         return self.cross(self, weights)
 
     def cross(self, other: ModelMatrix, weights: Weights) -> Array:

@@ -10,15 +10,17 @@ from typing import TypeAlias
 import numpy as np
 
 from edf_audit.bases.design import Design
-from edf_audit.engine.columns import Block
-from edf_audit.engine.edf import coefficient_edf, corrected_edf, reference_edf
+from edf_audit.engine.bordered import submatrix
+from edf_audit.engine.columns import Block, spans_of
+from edf_audit.engine.edf import corrected_edf
 from edf_audit.engine.error_models.whitening import FirstOrder
+from edf_audit.engine.groups import model_matrix
 from edf_audit.engine.likelihoods.families import Family
-from edf_audit.engine.matrix import ModelMatrix
-from edf_audit.engine.pirls import Solution
+from edf_audit.engine.matrix import ModelMatrix, Weights
+from edf_audit.engine.pirls import Solution, working_model
 from edf_audit.engine.response import Response
 from edf_audit.engine.significance import variance_test, wald_test
-from edf_audit.engine.solver import Estimate, spans_of
+from edf_audit.engine.solver import Estimate
 from edf_audit.engine.stacked import StackedBlock
 from edf_audit.fitting.response import read_offset, read_response
 from edf_audit.model.frame import Array, Frame, row_count
@@ -70,16 +72,16 @@ class Fit:
 
     @cached_property
     def edf(self) -> tuple[float, ...]:
-        each = coefficient_edf(self.solution)
+        each = self.solution.edf
         return tuple(max(float(each[span].sum()), 0.0) for span in self.spans)
 
     @cached_property
     def edf_total(self) -> float:
-        return float(coefficient_edf(self.solution).sum())
+        return float(self.solution.edf.sum())
 
     @cached_property
     def reference_df(self) -> tuple[float, ...]:
-        each = reference_edf(self.solution)
+        each = self.solution.reference_edf
         return tuple(float(each[span].sum()) for span in self.spans)
 
     @cached_property
@@ -100,6 +102,14 @@ class Fit:
     @cached_property
     def _working_residuals(self) -> Array:
         return replace(self.observed, family=self.family).working(self.linear_predictor).residuals
+
+    @property
+    def working(self) -> tuple[Weights, Array]:
+        """The precision and the pseudo-data, less offsets, of the linear model that agrees with this fit."""
+        response = self.estimate.response
+        if response.family.linear:
+            return self.estimate.problem.weights, response.y - response.offset
+        return working_model(response, self.estimate.eta)
 
     @property
     def score(self) -> float:
@@ -161,7 +171,7 @@ class Fit:
             return 0.0
         if (self.estimate.aliased | ~penalties.penalised)[span].any():
             return wald_test(self.solution, span, self.scale, residual_df)
-        random = np.zeros(len(penalties.fixed), dtype=bool)
+        random = np.zeros(len(penalties.penalised), dtype=bool)
         for other, smooth in enumerate(self.spec.smooths):
             random[self.spans[other]] = other != index and smooth.random
         solution = self.estimate.optimum.evaluation.solution.expected
@@ -176,14 +186,14 @@ class Fit:
         rows = zip(
             self.design.names, estimates.tolist(), np.sqrt(variances * self.scale).tolist(), strict=True
         )
-        edf = coefficient_edf(self.solution)
+        edf = self.solution.edf
         return [row for row, share in zip(rows, edf, strict=False) if abs(share) > 1e-12]
 
     def smooth_values(self, index: int, frame: Frame) -> tuple[Array, Array]:
         """One smooth at new covariate values, with standard errors."""
         span = self.spans[index]
-        matrix = ModelMatrix([self.design.smooth_block(index, frame)])
-        variances = matrix.quadratic(self.solution.inverse[span, span])
+        matrix = model_matrix([self.design.smooth_block(index, frame)])
+        variances = matrix.quadratic(submatrix(self.solution.inverse, span))
         return matrix.times(self.solution.coefficients[span]), np.sqrt(np.maximum(variances, 0) * self.scale)
 
     def predict(self, frame: Frame, predictor: int = 0) -> tuple[Array, Array]:

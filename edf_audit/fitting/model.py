@@ -11,19 +11,17 @@ import numpy as np
 from edf_audit.bases.design import Design, Designer
 from edf_audit.engine.columns import Block, Term
 from edf_audit.engine.error_models.whitening import FirstOrder
-from edf_audit.engine.likelihoods.density import Density
 from edf_audit.engine.matrix import Weights
 from edf_audit.engine.response import Response
 from edf_audit.engine.solver import Problem, Start, solve
 from edf_audit.fitting.fit import Fit, Lambdas
+from edf_audit.fitting.mixed import MixedFitter
 from edf_audit.fitting.predictors import placed, prepared_parametric
 from edf_audit.fitting.response import read_response
 from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Array, Frame, values
-from edf_audit.model.spec import Method, ModelSpec, Size
-from edf_audit.model.spec.family import Theta
-
-MAX_COEFFICIENTS = 10_000  # each dense matrix of that order takes 800 MB
+from edf_audit.model.spec import ErrorSpec, Method, ModelSpec, Size
+from edf_audit.model.spec.family import SIGNATURES, Theta
 
 
 class Model:
@@ -37,10 +35,16 @@ class Model:
             raise DataError(f"only {len(used)} rows have a response and a weight, too few to fit")
         if np.ptp(used) == 0:
             raise DataError(f"the response '{spec.response}' is {used[0]:g} in every row")
+        if spec.family.name in SIGNATURES and spec.errors != ErrorSpec():
+            raise UnsupportedError(
+                f"the {spec.family.name} family cannot be fitted with a model of its errors"
+            )
         self.designer = Designer(spec, frame)
         self.whitening = self._whitening()
         self.target = self._whitened_response() if self.whitening else self.observed.started()
         self.weights = Weights(self.target.weights)
+        independent = self.whitening or spec.errors == ErrorSpec()
+        self._mixed = None if independent else MixedFitter(spec, frame, self.observed)
         self._prepared: dict[Term, Term] = {}
 
     @property
@@ -69,13 +73,10 @@ class Model:
         sizes = self.spec.sizes if sizes is None else tuple(sizes)
         design = self.designer.design(sizes)
         terms = self.terms(design)
-        count = sum(term.block.columns for term in terms)
-        if count > MAX_COEFFICIENTS:
-            raise UnsupportedError(f"the model has {count:,} coefficients; the limit is {MAX_COEFFICIENTS:,}")
         method = method or self.spec.method
         family = self.target.family
         if self.spec.family.general or (
-            method == "GCV" and (family.estimates_theta or isinstance(family, Density))
+            method == "GCV" and (family.estimates_theta or family.name in SIGNATURES)
         ):
             method = "REML"
         problem = Problem(terms, self.target, self.weights, method, self.spec.gamma, self.held(terms, sp))
@@ -84,7 +85,10 @@ class Model:
             shape = (near.family if near else family.with_theta(np.atleast_1d(np.array(theta)))).shape
         with np.errstate(all="ignore"):  # trial steps may overflow; they are rejected by their value
             rho = None if start is None else np.log(_flatten(terms, start))
-            estimate = solve(problem, Start(rho, near.estimate.eta if near else None, shape))
+            known = Start(rho, near.estimate.eta if near else None, shape)
+            if self._mixed:
+                return self._mixed.fit(self.spec.with_sizes(sizes), design, problem, known, near)
+            estimate = solve(problem, known)
         return Fit(self.spec.with_sizes(sizes), design, estimate, self.observed, self.whitening)
 
     def terms(self, design: Design) -> tuple[Term, ...]:
@@ -112,10 +116,8 @@ class Model:
         return np.sqrt(self.observed.weights)
 
     def _whitening(self) -> FirstOrder | None:
-        if not self.spec.errors.rho:
+        if not self.spec.errors.rho or not self.observed.family.linear:
             return None
-        if not self.observed.family.linear:
-            raise UnsupportedError("AR(1) errors need the gaussian family with the identity link")
         starts = np.arange(len(self.observed.y)) == 0
         if self.spec.errors.ar_start is not None:
             starts |= values(self.frame[self.spec.errors.ar_start]) != 0

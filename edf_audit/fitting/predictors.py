@@ -21,11 +21,14 @@ def prepared_parametric(term: Term, spec: ModelSpec, frame: Frame) -> Term:
     if len(formulas) > 1:
         widths = [parametric_term(formula, frame)[0].block.columns for formula in formulas]
     columns, native = term.block.dense(), np.eye(term.block.columns)
+    means = columns.mean(axis=0) * columns.all(axis=0)  # a level's indicator is left within its own rows
+    shift = np.zeros(len(means))
     for formula, span in zip(formulas, spans_of(widths), strict=True):
         if formula.intercept:
-            native[span.start, span.start + 1 : span.stop] = -columns[:, span][:, 1:].mean(axis=0)
-    if np.triu(native, 1).any():
-        term = Term(Block(columns @ native), term.penalties, native)
+            others = slice(span.start + 1, span.stop)
+            shift[others], native[span.start, others] = means[others], -means[others]
+    if shift.any():
+        term = Term(Block(columns - shift), term.penalties, native)
     return placed(term, np.repeat(range(len(widths)), widths).tolist(), spec)
 
 
