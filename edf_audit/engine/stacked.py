@@ -12,6 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
+from edf_audit.engine.bordered import Inverse
 from edf_audit.engine.columns import Block, spans_of
 from edf_audit.engine.matrix import ModelMatrix, Weights, check_size
 from edf_audit.model.frame import Array
@@ -99,8 +100,8 @@ class StackedMatrix(ModelMatrix):
             for a in np.unique(owners).tolist()
         }
 
-    def dense(self, rows: slice | Array = slice(None)) -> Array:
-        return self.times(np.eye(self.columns))[rows]
+    def dense(self, rows: Array | None = None) -> Array:
+        return self.times(np.eye(self.columns))[slice(None) if rows is None else rows]
 
     def times(self, coefficients: Array) -> Array:
         product = np.zeros((self.rows, *coefficients.shape[1:]))
@@ -121,8 +122,8 @@ class StackedMatrix(ModelMatrix):
     def cross(self, other: ModelMatrix, weights: Weights) -> Array:
         assert isinstance(other, StackedMatrix)
         if not isinstance(weights, CoupledWeights):
-            apart = {(a, a): weights.values[rows] for a, rows in enumerate(self._sections)}
-            weights = CoupledWeights(apart, self._count)
+            parts = enumerate(np.split(weights.values, self._count))
+            weights = CoupledWeights({(a, a): part for a, part in parts}, self._count)
         product = np.zeros((self.columns, other.columns))
         for a, (left, rows) in self._predictors.items():
             for b, (right, columns) in other._predictors.items():
@@ -134,7 +135,8 @@ class StackedMatrix(ModelMatrix):
                     )
         return product
 
-    def quadratic(self, middle: Array) -> Array:
+    def quadratic(self, middle: Inverse) -> Array:
+        middle = np.asarray(middle)
         total = np.zeros(self.rows)
         for a, (matrix, columns) in self._predictors.items():
             total[self._sections[a]] = matrix.quadratic(middle[np.ix_(columns, columns)])

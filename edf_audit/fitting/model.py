@@ -17,8 +17,8 @@ from edf_audit.engine.solver import Problem, Start, solve
 from edf_audit.fitting.fit import Fit, Lambdas
 from edf_audit.fitting.mixed import MixedFitter
 from edf_audit.fitting.predictors import placed, prepared_parametric
-from edf_audit.fitting.response import read_response
-from edf_audit.model.errors import DataError, UnsupportedError
+from edf_audit.fitting.response import check_informative, read_response
+from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Array, Frame, values
 from edf_audit.model.spec import ErrorSpec, Method, ModelSpec, Size
 from edf_audit.model.spec.family import SIGNATURES, Theta
@@ -30,11 +30,7 @@ class Model:
     def __init__(self, spec: ModelSpec, frame: Frame) -> None:
         self.spec, self.frame = spec, frame
         self.observed = read_response(spec, frame)
-        used = self.observed.y[self.observed.weights > 0]
-        if len(used) < 3:
-            raise DataError(f"only {len(used)} rows have a response and a weight, too few to fit")
-        if np.ptp(used) == 0:
-            raise DataError(f"the response '{spec.response}' is {used[0]:g} in every row")
+        check_informative(spec.response, self.observed)
         if spec.family.name in SIGNATURES and spec.errors != ErrorSpec():
             raise UnsupportedError(
                 f"the {spec.family.name} family cannot be fitted with a model of its errors"

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from edf_audit.formula.literals import bind, number
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from edf_audit.formula.literals import bind, number, numbers
 from edf_audit.formula.parser import parse, pointing_at
-from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, column_name
+from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, column_name, combined
 from edf_audit.model.errors import FormulaError, UnsupportedError
 from edf_audit.model.spec import FamilySpec, Method
+from edf_audit.model.spec.family import SIGNATURES
 
 DEFAULT_LINKS = {
     "gaussian": "identity",
@@ -20,11 +24,13 @@ DEFAULT_LINKS = {
     "nb": "log",
     "tw": "log",
     "betar": "logit",
+    **{name: signature.links[0][0] for name, signature in SIGNATURES.items()},
 }
 LINKS = ("identity", "log", "logit", "probit", "cloglog", "cauchit", "inverse", "sqrt", "1/mu^2")
 VARIANCES = ("constant", "mu", "mu^2", "mu^3", "mu(1-mu)")
 WITH_THETA = ("nb", "tw", "betar")
 
+_MOST_CATEGORIES = 50
 _FIXED_THETA = {"negbin": "nb", "Tweedie": "tw"}
 _PARAMETERS = {
     "quasi": ("link", "variance"),
@@ -60,7 +66,80 @@ def read_method(text: str | None, family: FamilySpec, family_text: str | None = 
         raise UnsupportedError(f"The method {text!r} is not available. Choose REML, ML, GCV.Cp or fREML.")
     # negbin() and Tweedie() are ordinary families, for which mgcv has GCV. Its extended families have none.
     ordinary = (family_text or "").strip().lower().startswith(tuple(map(str.lower, _FIXED_THETA)))
-    return "REML" if method == "GCV" and family.name in WITH_THETA and not ordinary else method
+    extended = family.name in (*WITH_THETA, *SIGNATURES) and not ordinary
+    return "REML" if family.general or (method == "GCV" and extended) else method
+
+
+def family_code(family: FamilySpec, extended: bool = True) -> Node:
+    """With a fixed θ there are also ordinary families, which allow GCV: negbin() and Tweedie()."""
+    name = family.name
+    keywords: dict[str, Node] = {}
+    if family.theta:
+        name = name if extended else {"nb": "negbin", "tw": "Tweedie"}.get(name, name)
+        theta = family.theta if isinstance(family.theta, tuple) else [family.theta]
+        keywords["p" if name == "Tweedie" else "theta"] = combined(theta)
+    if family.links != FamilySpec(family.name, DEFAULT_LINKS[family.name]).links:
+        links = tuple(map(Constant, family.links))
+        keywords["link"] = Call("list", links) if len(links) > 1 else links[0]
+    if family.variance is not None:
+        keywords["variance"] = Constant(family.variance)
+    keywords |= {key: Constant(value) for key, value in family.settings}
+    return Call(name, (), tuple(keywords.items())) if keywords else Name(name)
+
+
+def signed_family(
+    name: str, links: Sequence[str], settings: Mapping[str, float], theta: Sequence[float] | None
+) -> FamilySpec:
+    """One of ``SIGNATURES``, with only what differs from its defaults. ``theta`` is given if it is fixed."""
+    signature = SIGNATURES[name]
+    if len(links) != len(signature.links):
+        raise FormulaError(f"{name}() takes {len(signature.links)} links, not {len(links)}.")
+    first, *later = (
+        _choice(link, allowed, "link") for link, allowed in zip(links, signature.links, strict=True)
+    )
+    changed = tuple((key, value) for key, value in settings.items() if value != signature.arguments[key])
+    family = FamilySpec(name, first, theta=None if theta is None else tuple(theta), settings=changed)
+    if name == "ocat" and settings.get("R") == 2:
+        family = replace(family, theta=())  # its one cut point is -1
+    if problem := _problem(family):
+        raise FormulaError(f"{name}() needs {problem}.")
+    return family if family.links[1:] == tuple(later) else replace(family, later_links=tuple(later))
+
+
+def _problem(family: FamilySpec) -> str | None:
+    theta, value = family.theta if isinstance(family.theta, tuple) else None, family.setting
+    match family.name:
+        case "ocat" if dict(family.settings).get("R") not in range(2, _MOST_CATEGORIES + 1):
+            return f"its number of categories, from 2 to {_MOST_CATEGORIES}, as in ocat(R=4)"
+        case "multinom" if value("K") not in range(1, _MOST_CATEGORIES):
+            return f"a whole K from 1 to {_MOST_CATEGORIES - 1}, one less than its number of categories"
+        case "scat" if value("min.df") <= 0 or (theta and (len(theta) != 2 or theta[0] <= value("min.df"))):
+            return "a positive min.df and, as theta, degrees of freedom above that and a scale"
+        case "ziP" | "cnorm" if theta and len(theta) != (count := 1 + (family.name == "ziP")):
+            return f"a theta of length {count}"
+        case "ziP" | "gaulss" | "shash" if value("b") < 0:
+            return "a b of zero or more"
+        case "twlss" if not 1 < value("a") < value("b") < 2:
+            return "1 < a < b < 2"
+    return None
+
+
+def _signed(name: str, call: Call, link: str | None) -> FamilySpec:
+    """mgcv takes a theta with a negative entry as a starting value, except under ziP."""
+    signature = SIGNATURES[name]
+    given = {k: v for k, v in bind(call, [*signature.arguments]).items() if v != Constant(None)}
+    links = [link or signature.links[0][0], *(allowed[0] for allowed in signature.links[1:])]
+    if node := given.pop("link", None):
+        listed = isinstance(node, Call) and node.function in ("list", "c")
+        links = [_word(part) for part in (node.arguments if isinstance(node, Call) and listed else [node])]
+        if link and links[:1] != [link]:
+            raise FormulaError(f"Two links are given: {' and '.join([*links[:1], link])}. Give one.")
+    theta = numbers(given.pop("theta")) if "theta" in given else None
+    settings = {key: number(value) for key, value in given.items()}
+    if name == "ocat" and theta:
+        settings["R"] = len(theta) + 2.0
+    fixed = theta and (name == "ziP" or min(theta) > 0)
+    return signed_family(name, links, settings, theta if fixed else None)
 
 
 def _family(call: Call, link: str | None) -> FamilySpec:
@@ -71,6 +150,8 @@ def _family(call: Call, link: str | None) -> FamilySpec:
             f"The family {call.function!r} cannot be fitted. The families are {', '.join(known.values())}."
         )
     name = _FIXED_THETA.get(written, written)
+    if name in SIGNATURES:
+        return _signed(name, call, link)
     given = bind(call, _PARAMETERS.get(written, ("link",)))
     links = {_choice(_word(given["link"]), LINKS, "link")} if "link" in given else set()
     links |= {_choice(link, LINKS, "link")} if link else set()

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, Sum, deparse, rewrite
 from edf_audit.model.errors import UnsupportedError
+from edf_audit.model.spec import FamilySpec
 
 SMOOTHS = ("s", "te", "ti", "t2")
 MAX_TERMS = 5_000
@@ -32,11 +33,33 @@ def expand(formula: Node) -> Terms:
     match formula:
         case Call("~", (response, right)):
             return _Expansion().terms(response, right)
-        case Call("list"):
-            raise UnsupportedError(
-                "A list of formulas is for a family such as gaulss, which cannot be fitted."
-            )
     raise Mistake("A formula needs a response, '~' and terms, as in y ~ s(x)", formula.span)
+
+
+def expand_each(tree: Node, family: FamilySpec) -> list[Terms]:
+    """One formula for each of the family's linear predictors. Only the first names the response."""
+    formulas = tree.arguments if isinstance(tree, Call) and tree.function == "list" else (tree,)
+    if not formulas:
+        raise Mistake("The list has no formulas", tree.span)
+    expanded = [expand(formulas[0])]
+    for formula in formulas[1:]:
+        match formula:
+            case Call("~", (right,)):
+                expanded.append(_Expansion().terms(expanded[0].response, right))
+            case Call("~", (Sum() | Constant(), _)):
+                raise UnsupportedError("Terms that several linear predictors share cannot be fitted.")
+            case _:
+                raise Mistake("A formula after the first has no response, as in ~ s(x)", formula.span)
+    if len(formulas) != (count := family.predictors):
+        wanted = (
+            f"{count} formulas, as in list(y ~ s(x){', ~ 1' * (count - 1)})" if count > 1 else "one formula"
+        )
+        hint = ". A list is for a family such as gaulss" if count == 1 else ""
+        hint = ". Its K is one less than the number of categories" if family.name == "multinom" else hint
+        raise Mistake(f"The {family.name} family takes {wanted}, not {len(formulas)}{hint}", tree.span)
+    if family.name == "shash" and any(terms.offsets for terms in expanded):
+        raise UnsupportedError("mgcv cannot fit the shash family with an offset.")
+    return expanded
 
 
 def with_dot_as(formula: Node, names: Sequence[str]) -> Node:

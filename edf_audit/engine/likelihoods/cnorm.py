@@ -30,7 +30,7 @@ class CensoredNormal(Density):
         )
 
     def allows(self, y: Array) -> Array:
-        return np.isfinite(y[:, :2]).any(axis=1)
+        return np.isfinite(y[:, 0]) | np.isfinite(y[:, 1])
 
     def first_theta(self, y: Array) -> Array:
         return np.array([np.std(_midpoints(y)) * np.sqrt(y[:, 2].mean())])

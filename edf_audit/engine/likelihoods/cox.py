@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
+from edf_audit.engine.bordered import Inverse
 from edf_audit.engine.columns import Block
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.response import Response, Working
@@ -111,11 +112,11 @@ class CoxWorking(Working):
         scaled = LinearOperator(shape, lambda v: scaling * self._information.times(scaling * v), dtype=float)
         return np.asarray(scaling * cg(scaled, scaling * self.score, rtol=1e-10, maxiter=200)[0])
 
-    def trace_slope(self, matrix: ModelMatrix, middle: Array) -> tuple[Array, None]:
+    def trace_slope(self, matrix: ModelMatrix, middle: Inverse) -> tuple[Array, None]:
         """The trace is Σ_t d_t (Σ_i p_ti x_i'M x_i - m_t'M m_t), where m_t is the mean x of those at risk."""
         weights, dense = self._information, matrix.dense()
         means = weights.means(dense)
-        pulls = means @ middle * weights.sets.deaths[:, None]
+        pulls = means @ np.asarray(middle) * weights.sets.deaths[:, None]
         between = np.einsum("ij,ij->i", dense, weights.spread(pulls))
         between -= weights.spread(np.einsum("ij,ij->i", means, pulls))
         return matrix.transposed_times(weights.times(matrix.quadratic(middle)) - 2 * between), None

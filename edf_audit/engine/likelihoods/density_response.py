@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 
 import numpy as np
 
+from edf_audit.engine.bordered import Inverse
 from edf_audit.engine.columns import Block
 from edf_audit.engine.likelihoods.density import Density, Information
 from edf_audit.engine.likelihoods.taylor import Taylor
@@ -19,12 +20,12 @@ from edf_audit.model.frame import Array
 _CHUNK = 8192  # rows at a time, because a density's derivatives take dozens of temporaries
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class DensityResponse(Response):
     """``offset`` and the linear predictor hold all the family's predictors, end to end."""
 
     family: Density
-    outcome: Array  # y as the density takes it
+    outcome: Array = field(kw_only=True)  # y as the density takes it
 
     def started(self) -> DensityResponse:
         if not self.family.estimates_theta:
@@ -118,10 +119,10 @@ class CoupledWorking(ObservedWorking):
     def residuals(self) -> Array:
         return self._information.solve(self.score) if self.fisher is self else self.fisher.residuals
 
-    def trace_slope(self, matrix: ModelMatrix, middle: Array) -> tuple[Array, None]:
+    def trace_slope(self, matrix: ModelMatrix, middle: Inverse) -> tuple[Array, None]:
         """The trace is the sum over rows of Σ Q_ab W_ab, where Q = X M X'."""
         assert isinstance(matrix, StackedMatrix)
-        covariances = matrix.row_covariances(middle)
+        covariances = matrix.row_covariances(np.asarray(middle))
         slopes = np.zeros(len(self.score)).reshape(self._information.count, -1)
         for key, derivative in self._third().items():
             for a, b, c in set(permutations(key)):

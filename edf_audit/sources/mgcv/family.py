@@ -6,12 +6,21 @@ import math
 
 import numpy as np
 
-from edf_audit.formula.family import DEFAULT_LINKS, LINKS, VARIANCES, WITH_THETA
-from edf_audit.model.errors import UnsupportedError
+from edf_audit.formula.family import DEFAULT_LINKS, LINKS, VARIANCES, WITH_THETA, signed_family
+from edf_audit.model.errors import FormulaError, UnsupportedError
 from edf_audit.model.spec import FamilySpec
+from edf_audit.model.spec.family import SIGNATURES, Theta
 from edf_audit.sources.containers.r.objects import RObject
 
-_PRINTED = {"negative binomial": "nb", "tweedie": "tw", "beta regression": "betar"}
+_PRINTED = {
+    "negative binomial": "nb",
+    "tweedie": "tw",
+    "beta regression": "betar",
+    "scaled t": "scat",
+    "ordered categorical": "ocat",
+    "zero inflated poisson": "ziP",
+    "cox ph": "cox.ph",
+}
 _POWER_LINKS = {"mu^0": "log", "mu^0.5": "sqrt", "mu^1": "identity"}  # as Tweedie(link=power()) names them
 _TWEEDIE_BOUNDS = (1.01, 1.99)
 
@@ -23,6 +32,8 @@ def family_name(family: RObject) -> str:
 
 def family_spec(family: RObject) -> FamilySpec:
     name, link = family_name(family), family["link"].text()
+    if name in SIGNATURES:
+        return _signed(name, family)
     link = _POWER_LINKS.get(link, link)
     variance = family["varfun"].text() if name == "quasi" else None
     if name not in DEFAULT_LINKS:
@@ -41,8 +52,10 @@ def family_spec(family: RObject) -> FamilySpec:
     return FamilySpec(name, link, variance, None if estimated else theta, ordinary)
 
 
-def fitted_theta(family: RObject) -> float | None:
-    """The size of nb, the power of tw or the precision of betar."""
+def fitted_theta(family: RObject) -> Theta | None:
+    """As the family's argument of that name would give it: the size of nb, the power of tw, and so on."""
+    if family_name(family) in SIGNATURES:
+        return _thetas(family) or None
     name, stored = family_name(family), _environment(family)[".Theta"].number()
     if name not in WITH_THETA:
         return None
@@ -56,9 +69,41 @@ def fitted_theta(family: RObject) -> float | None:
     return float(theta) if 0 < theta < math.inf else None
 
 
+def _signed(name: str, family: RObject) -> FamilySpec:
+    signature, thetas = SIGNATURES[name], _thetas(family)
+    settings = {
+        key: _setting(family, key, value) for key, value in signature.arguments.items() if value is not None
+    }
+    if name in ("ocat", "multinom"):
+        settings = {"R": len(thetas) + 2.0} if name == "ocat" else {"K": family["nlp"].number(1)}
+    if not signature.general and name != "ocat" and not thetas:
+        raise UnsupportedError(f"The file does not hold the parameters of its {name} family.")
+    links = family["link"].texts() or [allowed[0] for allowed in signature.links]
+    fixed = not signature.general and not family["n.theta"].number(0)
+    try:
+        return signed_family(name, links, settings, thetas if fixed else None)
+    except FormulaError as error:
+        raise UnsupportedError(str(error)) from None
+
+
+def _setting(family: RObject, key: str, default: float) -> float:
+    environment = _environment(family)
+    return (environment[f".{key}"] or environment[key]).number(default)
+
+
+def _thetas(family: RObject) -> tuple[float, ...]:
+    name, thetas = family_name(family), _environment(family)[".Theta"].numbers()
+    if name != "ziP":
+        thetas = np.exp(thetas)
+    if name == "scat":
+        thetas[:1] += _setting(family, "min.df", 3.0)
+    expected = {"scat": 2, "ziP": 2, "cnorm": 1, "ocat": len(thetas)}.get(name)
+    return tuple(thetas.tolist()) if len(thetas) == expected and np.isfinite(thetas).all() else ()
+
+
 def _bounds(family: RObject) -> tuple[float, float]:
     return _environment(family)[".a"].number(), _environment(family)[".b"].number()
 
 
 def _environment(family: RObject) -> RObject:
-    return (family["getTheta"] or family["variance"]).attribute("environment")
+    return (family["getTheta"] or family["ll"] or family["variance"]).attribute("environment")
