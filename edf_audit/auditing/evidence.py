@@ -8,7 +8,7 @@ from math import prod
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics import diagnose
 from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.auditing.diagnostics.obstructions import far_value, leftover_cycle
+from edf_audit.auditing.diagnostics.obstructions import far_values, with_gains
 from edf_audit.auditing.gain import sufficient_sizes
 from edf_audit.auditing.ladder import Ladder
 from edf_audit.auditing.resizing import rougher_optimum
@@ -24,7 +24,7 @@ from edf_audit.model.results import Cycle, FarValue
 class ModelEvidence:
     smooths: dict[int, Evidence]  # of those that have a k to raise
     checks: tuple[Check, ...]
-    obstructions: dict[int, FarValue | Cycle | None]
+    obstructions: dict[int, FarValue | Cycle]
 
 
 def gather(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelEvidence:
@@ -45,13 +45,14 @@ def gather(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -
 def _measure(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelEvidence:
     limits, first = ladder.limits, ladder.fits[0]
     fit, gains = ladder.by_reml()
-    plain = gains.of_all()
-    context = ResidualContext(fit, gains, rows, options, {i: g for i, g in plain.items() if g.material})
-    diagnosis = diagnose(context)
-    allowing = plain if diagnosis.allowing is context else diagnosis.allowing.gains.of_all()
-    for index in plain if diagnosis.only_withholds else ():
-        allowing[index] = min(plain[index], allowing[index], key=lambda gain: gain.value)
-    far = {index: far_value(context, index, gain) for index, gain in plain.items()}
+    context, plain, cycles = with_gains(ResidualContext(fit, gains, rows, options, {}))
+    far, examined = far_values(context)
+    diagnosis = diagnose(examined)
+    allowing = plain
+    if diagnosis.allowing is not examined:
+        _, allowing, cycles = with_gains(diagnosis.allowing)
+        doubted = plain if diagnosis.only_withholds else far
+        allowing |= {i: min(plain[i], allowing[i], key=lambda gain: gain.value) for i in doubted}
     gap = thresholds.OTHER_OPTIMUM_EDF_GAP
     rough = {i: g.own for i, g in plain.items() if min(g.own.edf, allowing[i].own.edf) > fitted.edf[i] + gap}
     missed, separated = rougher_optimum(ladder.model, first, rough).held, _separated(first)
@@ -67,7 +68,7 @@ def _measure(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions)
             without_field=diagnosis.independent.gains.of(index) if index in diagnosis.surfaces else None,
             undecided=index in diagnosis.undecided,
             enough_rows=True,
-            far_value=far[index] is not None,
+            far_value=index in far,
             poor_optimum=index in missed,
             first_edf=first.edf[index],
             last_edf=ladder.last.edf[index],
@@ -79,8 +80,7 @@ def _measure(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions)
     needed = {index: gain for index, each in smooths.items() if (gain := shortfall(each))}
     if not limits.fewer_than_rows(sufficient_sizes(limits, needed)):
         smooths = {index: replace(each, enough_rows=False) for index, each in smooths.items()}
-    obstructions = {index: far[index] or leftover_cycle(diagnosis.allowing, index) for index in plain}
-    return ModelEvidence(smooths, diagnosis.checks, obstructions)
+    return ModelEvidence(smooths, diagnosis.checks, {**cycles, **far})
 
 
 def _separated(fit: Fit) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -53,18 +53,26 @@ class Gains:
     working: WorkingModel
     fit: WorkingFit
     limits: KLimits
+    cycles: frozenset[int] = frozenset()  # smooths that leave a cycle in the residuals
 
     def at(self, index: int, size: Size) -> BasisFit:
         found = self.working.profile(self.fit, index, size)
         risk, edf, lambdas = _least_risk(found)
-        if edf > found.edf and found.risk - risk > 2 * thresholds.DECISIVE:
-            return BasisFit(size, found.value, risk + thresholds.DECISIVE, edf, tuple(lambdas), True)
+        doubt = 0 if index in self.cycles else thresholds.DECISIVE
+        if (
+            edf > found.edf + thresholds.OTHER_OPTIMUM_EDF_GAP
+            and found.risk - risk > thresholds.DECISIVE + doubt
+        ):
+            return BasisFit(size, found.value, risk + doubt, edf, tuple(lambdas), True)
         return BasisFit(size, found.value, found.risk, found.edf, tuple(found.lambdas))
 
     def look_ahead(self, index: int) -> BasisFit:
         """The best of the largest sizes and the smooth's present one, unless that is still its own."""
         own = self.limits.own[index]
-        sizes = [size for size in (self.fit.sizes[index], *self.limits.largest_sizes(index)) if size != own]
+        sizes = [self.fit.sizes[index], *self.limits.largest_sizes(index)]
+        if index in self.cycles:  # a basis that ends just past the cycle lets in the least noise
+            sizes += self.limits.path(index, sizes[-1])
+        sizes = [size for size in sizes if size != own]
         return max((self.at(index, size) for size in sizes or [own]), key=self._merit(index))
 
     def smallest_enough(self, index: int, best: BasisFit) -> BasisFit:
@@ -110,7 +118,7 @@ class Gains:
         start = [
             np.array(gains[i].enough.lambdas) if i in gains else at for i, at in enumerate(large.lambdas)
         ]
-        small = Gains(self.working, self.working.fit(sizes, start), self.limits)
+        small = replace(self, fit=self.working.fit(sizes, start))
         given_up = sum(gain.enough.reml - self.at(i, large.sizes[i]).reml for i, gain in gains.items())
         if small.fit.value - large.value - given_up < 1:
             return {}

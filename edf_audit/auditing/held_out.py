@@ -3,24 +3,51 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from edf_audit.auditing.ladder import Ladder
-from edf_audit.auditing.rows import RowIndex
+from edf_audit.auditing.rows import ROW_ORDER, RowIndex
 from edf_audit.fitting import Fit
-from edf_audit.model.checks import Check
+from edf_audit.fitting.cross_validation import cross_validate, holding
+from edf_audit.fitting.folds import FoldStructure
+from edf_audit.model.checks import Autocorrelation, Check, Clustering, RepeatedRows, SpatialCorrelation
+from edf_audit.model.frame import values
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.results import HeldOutScore
 
 
 def held_out(
     ladder: Ladder,
-    fitted: Fit,
+    untuned: Fit | None,
     checks: Sequence[Check],
     rows: RowIndex,
     options: AuditOptions,
     progress: Progress | None,
 ) -> tuple[HeldOutScore, ...]:
-    from edf_audit.fitting.cross_validation import cross_validate
-
+    """``untuned`` is the user's model, if its λ was not estimated. Otherwise that is the first rung."""
     labelled = [(ladder.limits.describe(fit.sizes), fit.spec) for fit in ladder.fits]
-    return cross_validate(labelled, ladder.model.frame, options, progress)
+    own = [("as fitted", holding(untuned.spec, untuned.sp) if untuned else ladder.fits[0].spec)]
+    return cross_validate(
+        own + labelled, ladder.model.frame, options, progress, structure=_found(checks, rows)
+    )
+
+
+def _found(checks: Sequence[Check], rows: RowIndex) -> FoldStructure:
+    """Random folds would let a curve that fits shared errors predict its held-out neighbours."""
+    found = FoldStructure()
+    for measured in (check.measured for check in checks):
+        match measured:
+            case Autocorrelation(time=time, series=series):
+                groups = rows.groups(series).index if series else None
+                found = replace(found, time=values(rows.frame[time or ROW_ORDER]), groups=groups)
+            case Clustering(groups=()):
+                found = replace(found, time=values(rows.frame[ROW_ORDER]))
+            case Clustering(groups=names):
+                found = replace(found, groups=rows.groups(names).index)
+            case SpatialCorrelation(coordinates=names):
+                found = replace(found, coordinates=np.column_stack([values(rows.frame[n]) for n in names]))
+            case RepeatedRows():
+                found = replace(found, groups=np.unique(rows.row_hash, return_inverse=True)[1])
+    return found

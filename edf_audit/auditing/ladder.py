@@ -101,7 +101,7 @@ class Ladder:
         for index in self.limits.growable:
             if prod(sizes[index]) > prod(before.sizes[index]):
                 self._moved[index] = abs(fit.edf[index] - before.edf[index])
-            if index in self._goals and sizes[index] == self._goals[index].size:
+            if index in self._goals and min(np.subtract(sizes[index], self._goals[index].size)) >= 0:
                 del self._goals[index]
 
     def _fit(self, sizes: tuple[Size, ...]) -> Fit:
@@ -127,6 +127,8 @@ class Ladder:
                 if other not in self._goals and not limits.affordable(wanted):
                     gains = self.by_reml()[1]
                     wanted[other] = gains.smallest_enough(other, gains.at(other, self.last.sizes[other])).size
+            for other in limits.linked(index):
+                wanted[other] = wanted[index] = tuple(map(max, wanted[other], wanted[index]))
             if limits.affordable(wanted):
                 sizes = wanted
         return tuple(sizes)

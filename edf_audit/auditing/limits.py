@@ -41,6 +41,11 @@ class KLimits:
         """The smooths that have a k to raise, and a penalty to keep a larger basis in check."""
         return [index for index in self.caps if self._own_terms[index + 1].penalties.any()]
 
+    def linked(self, index: int) -> list[int]:
+        """The smooths that share this one's λ, and so its k."""
+        smooths = self._model.spec.smooths
+        return [i for i in self.caps if smooths[i].link == smooths[index].link] if smooths[index].link else []
+
     def saturated(self, index: int, size: Size) -> bool:
         """Whether k has reached the number of distinct values on every margin."""
         return all(k >= most for k, most in zip(size, self.ceilings[index], strict=True))

@@ -45,7 +45,9 @@ def audit_with_data(
     if progress and not baseline:
         progress("fitting the model at its own k")
     model, fitted = baseline or as_fitted(loaded, options)
-    rows = RowIndex(model.frame, options.seed, loaded.other_columns, loaded.row_names)
+    rows = RowIndex(
+        model.frame, options.seed, loaded.other_columns, loaded.row_names, model.spec.errors.ar_start
+    )
     audit = _without_refit(loaded, fitted, rows, options)
     if not options.refit or not audit.terms:
         return Audited(audit, model, fitted, fitted, Resized(fitted))
@@ -58,6 +60,7 @@ def audit_with_data(
     needed_edf = {index: each.allowing.enough.edf for index, each in evidence.smooths.items()}
     resized = resize(ladder, [wanted.get(i) or own for i, own in enumerate(limits.own)], needed_edf, loaded)
     outcome = _Outcome(loaded, fitted, ladder, evidence, resized, rows)
+    own = fitted if audit.summary.tuned is False else None
     terms = [replace(term, log_p_limit=ladder.last.log_p(i)) for i, term in enumerate(audit.terms)]
     for index, (verdict, code) in verdicts.items():
         refit = outcome.refit(index, verdict, wanted[index])
@@ -73,7 +76,7 @@ def audit_with_data(
         aic_limit=ladder.last.aic,
         coefficients=consequences.coefficients(fitted, ladder.last),
         checks=evidence.checks,
-        held_out=held_out(ladder, fitted, evidence.checks, rows, options, progress) if options.cv else (),
+        held_out=held_out(ladder, own, evidence.checks, rows, options, progress) if options.cv else (),
     )
     return Audited(audit, model, fitted, ladder.last, resized)
 
@@ -149,7 +152,7 @@ class _Outcome:
             gain_allowing=Gain(allowing.value, allowing.best.edf) if faulty else None,
             recommended_k=wanted,
             held_sp=self.resized.fit.sp[index] if held and self.loaded.library.selects_lambda else (),
-            obstruction=self.evidence.obstructions[index],
+            obstruction=self.evidence.obstructions.get(index),
             shift=consequences.shift(index, self.fitted, shown if held else ladder.last, self.rows),
             curve=consequences.curve(index, self.fitted, shown, self._residuals, self.rows),
         )

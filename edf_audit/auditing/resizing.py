@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -35,7 +35,8 @@ def resize(
 ) -> Resized:
     """Each smooth at the k wanted, fitted as the source's own search would fit it, unless that misses."""
     model, gap = ladder.model, thresholds.OTHER_OPTIMUM_EDF_GAP
-    sizes = _one_k_a_call(wanted, [smooth.call for smooth in model.spec.smooths])
+    sizes = _shared(wanted, [smooth.call for smooth in model.spec.smooths])
+    sizes = _shared(sizes, [smooth.link or index for index, smooth in enumerate(model.spec.smooths)])
     if loaded.library.needs_more_rows_than_coefficients:
         sizes = _fewer_than_rows(ladder, sizes)
     usual = next((fit for fit in ladder.fits if list(fit.sizes) == sizes), None)
@@ -73,9 +74,9 @@ def _reached_unaided(ladder: Ladder, fit: Fit) -> bool:
     return bool(np.abs(np.subtract(fit.edf, found)).max() < thresholds.OTHER_OPTIMUM_EDF_GAP)
 
 
-def _one_k_a_call(sizes: Sequence[Size], calls: list[int]) -> list[Size]:
-    """The levels of a factor ``by`` are written as one term, so they all get the largest k."""
-    largest: dict[int, Size] = {}
+def _shared(sizes: Sequence[Size], calls: list[Hashable]) -> list[Size]:
+    """The levels of a ``by`` are written as one term, and linked smooths have one basis: all get the largest k."""
+    largest: dict[Hashable, Size] = {}
     for size, call in zip(sizes, calls, strict=True):
         largest[call] = tuple(map(max, size, largest.get(call, size)))
     return [largest[call] for call in calls]

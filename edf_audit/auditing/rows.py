@@ -1,8 +1,9 @@
-"""Ways of arranging a model's rows that depend on what the rows hold, never on their order."""
+"""Ways of arranging a model's rows that depend on what the rows hold, not on their order."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -12,16 +13,25 @@ from edf_audit.model.checks import RowName
 from edf_audit.model.frame import Array, Factor, Frame, row_count, values
 from edf_audit.model.spec import SmoothSpec
 
+ROW_ORDER, SERIES = "(row)", "(series)"
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class RowIndex(Covariates):
-    """``frame`` has the model's columns and then the table's ``others``."""
+    """``frame`` has the model's columns, the table's ``others``, and the order of the rows."""
 
     def __init__(
-        self, frame: Frame, seed: int, others: Frame | None = None, names: Array | None = None
+        self,
+        frame: Frame,
+        seed: int,
+        others: Frame | None = None,
+        names: Array | None = None,
+        starts: str | None = None,
     ) -> None:
-        super().__init__({**(others or {}), **frame})
+        """``starts`` is a column that is non-zero where a new series starts."""
+        position = {ROW_ORDER: np.arange(float(row_count(frame)))}
+        position |= {SERIES: np.cumsum(values(frame[starts]) != 0, dtype=float)} if starts else {}
+        super().__init__({**(others or {}), **frame, **position})
         self.own, self.others = tuple(frame), tuple(name for name in others or () if name not in frame)
         self.n, self._seed, self._names = row_count(frame), seed, names
         self._orders: dict[str, Array] = {}
@@ -30,6 +40,12 @@ class RowIndex(Covariates):
     def row_hash(self) -> Array:
         """A seeded random number for each row, which is a hash of the row's contents."""
         return self.hash_of(self.own)
+
+    def with_column(self, name: str, column: Array) -> RowIndex:
+        changed = copy(self)
+        Covariates.__init__(changed, {**self.frame, name: column})
+        changed._orders = {}
+        return changed
 
     def hash_of(self, names: Iterable[str]) -> Array:
         state = np.full(self.n, self._seed % 2**64, dtype=np.uint64)
@@ -63,7 +79,9 @@ class RowIndex(Covariates):
         if smooth.by is None:
             return np.ones(self.n, dtype=bool)
         by = self.frame[smooth.by]
-        return by.codes == by.levels.index(smooth.level or "") if isinstance(by, Factor) else by != 0
+        if isinstance(by, Factor):
+            return by.codes == by.levels.index(smooth.level or "")
+        return (by != 0).reshape(self.n, -1).any(axis=1)
 
     def numeric(self, names: tuple[str, ...]) -> tuple[str, ...]:
         """Those of the columns that hold one number a row."""

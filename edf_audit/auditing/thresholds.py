@@ -11,7 +11,7 @@ DEPENDENCE_COST = 4.0  # for not being independent errors
 PARAMETER_COST = 3.0  # for each parameter of the errors
 SPECTRUM_COST = 6.0  # for further power in one curve
 FEATURE_COST = 20.0  # for one cycle, bump or step
-LEAST_DESIGN_EFFECT = 1.2  # dependence that inflates the variance of a mean by less is not reported
+DESIGN_EFFECT = 1.2  # dependence that inflates the variance of a mean by less is not reported
 
 FAR_VALUE_BULK = 0.25  # a covariate is tried as ranks if nearly all its values lie in this share of its range
 OUTLIER_CUT = 5.0  # robust standard deviations

@@ -11,6 +11,7 @@ import numpy as np
 from edf_audit.auditing.gain import BasisGain, Gains
 from edf_audit.auditing.rows import RowIndex
 from edf_audit.engine.error_models.dependence import Dependence
+from edf_audit.engine.error_models.rescaled import Rescaled
 from edf_audit.engine.matrix import Weights
 from edf_audit.fitting import Fit
 from edf_audit.fitting.working_model import WorkingModel
@@ -57,18 +58,40 @@ class ResidualContext:
         return self.weights > 0
 
     @cached_property
+    def data(self) -> Array:
+        """The working data, less any predicted random effects."""
+        errors = self.working.weights
+        return self.working.data - (errors.predicted(self._raw) if isinstance(errors, Dependence) else 0)
+
+    @cached_property
     def residuals(self) -> Array:
         """Pearson residuals."""
-        return np.sqrt(self.weights) * self.working.residuals(self.gains.fit)
+        return np.sqrt(self.weights) * (self._raw + self.data - self.working.data)
+
+    @cached_property
+    def innovations(self) -> tuple[Array, Array]:
+        """The residuals at a large k and at the model's own, with the model's own correlation taken out."""
+        errors = self.working.weights
+        if not isinstance(errors, Dependence):
+            return self.residuals, self.own_residuals
+        return errors.normalised(self._raw), errors.normalised(self._raw + self._detail)
+
+    @cached_property
+    def _raw(self) -> Array:
+        return self.working.residuals(self.gains.fit)
 
     @cached_property
     def own_residuals(self) -> Array:
         """With the suspects back at their own k, where they cannot absorb anything."""
-        large, extra = self.gains.fit, np.zeros(self.rows.n)
+        return self.residuals + np.sqrt(self.weights) * self._detail
+
+    @cached_property
+    def _detail(self) -> Array:
+        large, detail = self.gains.fit, np.zeros(self.rows.n)
         for index, gain in self.suspects.items():
             own = self.working.profile(large, index, gain.own.size)
-            extra += large.smooth_values(index) - own.term.block.times(own.coefficients)
-        return self.residuals + np.sqrt(self.weights) * (extra - np.average(extra, weights=self.weights))
+            detail += large.smooth_values(index) - own.term.block.times(own.coefficients)
+        return detail - np.average(detail, weights=self.weights)
 
     @property
     def exact(self) -> bool:
@@ -77,7 +100,7 @@ class ResidualContext:
     @cached_property
     def leverage(self) -> Array:
         mean = self.gains.fit.edf_total / self.working.n
-        if mean < _SLIGHT_LEVERAGE:
+        if mean < _SLIGHT_LEVERAGE or self.correlated:
             return self.used * mean
         return np.clip(self.working.leverage(self.gains.fit), 0, 1 - 1e-6)
 
@@ -95,9 +118,16 @@ class ResidualContext:
         squares, variance = self.studentised[self.used] ** 2, variance[self.used]
         return float(len(squares) * np.log(np.mean(squares / variance)) + np.log(variance).sum())
 
-    def reweighted(self, weights: Weights, free_scale: bool = False) -> ResidualContext:
+    def reweighted(self, values: Array, free_scale: bool = False) -> ResidualContext:
+        """With other variances, and the same correlation."""
         old = self.working
+        weights = Rescaled(old.weights, values) if isinstance(old.weights, Dependence) else Weights(values)
         return self.on(WorkingModel(old.model, old.data, weights, None if free_scale else old.scale))
+
+    def with_errors(self, errors: Dependence) -> ResidualContext:
+        """In place of the model's own."""
+        old = self.working
+        return self.on(WorkingModel(old.model, self.data, errors, None if self.correlated else old.scale))
 
     def on(self, working: WorkingModel) -> ResidualContext:
         old = self.gains

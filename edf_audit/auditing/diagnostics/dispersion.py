@@ -7,7 +7,6 @@ import numpy as np
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.engine.likelihoods.families import Binomial
-from edf_audit.engine.matrix import Weights
 from edf_audit.model.checks import Check, Overdispersion
 from edf_audit.model.frame import Array
 
@@ -27,7 +26,7 @@ def check_dispersion(context: ResidualContext) -> tuple[Check, ResidualContext]:
     dispersion, z = _dispersion(context)
     if dispersion < thresholds.LEAST_DISPERSION or z < _LEAST_Z:
         return Check("overdispersion", "not_found", measured=Overdispersion(dispersion)), context
-    weights = Weights(context.weights / _inflation(context, dispersion))
+    weights = context.weights / _inflation(context, dispersion)
     found = Check("overdispersion", "found", measured=Overdispersion(dispersion))
     return found, context.reweighted(weights, free_scale=True)
 
@@ -36,7 +35,7 @@ def _dispersion(context: ResidualContext) -> tuple[float, float]:
     """The dispersion, and its distance from 1 in standard errors."""
     assert context.working.scale is not None
     if context.gains.fit.edf_total > _ABSORBING * context.working.n and context.mean.min() > 0.2:
-        free = context.reweighted(context.working.weights, free_scale=True).gains.fit
+        free = context.reweighted(context.weights, free_scale=True).gains.fit
         return free.scale / context.working.scale, float(
             np.sqrt(max(context.gains.fit.value - free.value, 0))
         )

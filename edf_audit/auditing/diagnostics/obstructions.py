@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 
 from edf_audit.auditing import thresholds
@@ -13,53 +16,60 @@ from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.frame import numeric
 from edf_audit.model.results import Cycle, FarValue
-from edf_audit.model.spec import Size
 
 _TAIL = 0.02  # of the distinct values at each end, which may be far ones
 _LONG_TAILED = 6.0  # a kurtosis above which single rows, such as rare events, make peaks
 
 
-def far_value(context: ResidualContext, index: int, gain: BasisGain) -> FarValue | None:
-    """Where a covariate's values are crowded in a corner of its range, try its ranks in their place."""
-    for name in context.rows.numeric(context.spec.smooths[index].variables):
+def far_values(context: ResidualContext) -> tuple[dict[int, FarValue], ResidualContext]:
+    """Where a covariate is crowded in part of its range, try its ranks. The context gets any that win."""
+    found, smooths = dict[int, FarValue](), context.spec.smooths
+    for name in context.rows.numeric(context.covariates):
         distinct = context.rows.distinct(name)
-        tail = max(int(_TAIL * len(distinct)), 1)
-        if len(distinct) < 10 or distinct[-1 - tail] - distinct[tail] > thresholds.FAR_VALUE_BULK * np.ptp(
-            distinct
-        ):
+        users = [index for index in context.gains.limits.growable if name in smooths[index].variables]
+        low, high = distinct[[tail := min(max(int(_TAIL * len(distinct)), 1), len(distinct) // 3), -1 - tail]]
+        if not users or len(distinct) < 10 or high - low > thresholds.FAR_VALUE_BULK * np.ptp(distinct):
             continue
-        if _gain_from_ranks(context, index, name, gain) > thresholds.DECISIVE:
-            low, high = distinct[[tail, -1 - tail]]
-            bulk = distinct[np.abs(distinct - (low + high) / 2) <= high - low]
-            furthest = distinct[np.abs(distinct - (low + high) / 2).argmax()]
-            return FarValue(name, float(furthest), (float(bulk[0]), float(bulk[-1])))
-    return None
+        with suppress(EdfAuditError):
+            ranked = _with_ranks(context, name)
+            if _least_value(context.gains, users) - _least_value(ranked.gains, users) > thresholds.DECISIVE:
+                distances = np.abs(distinct - (low + high) / 2)
+                bulk, context = distinct[distances <= high - low], ranked
+                far = FarValue(name, float(distinct[distances.argmax()]), (float(bulk[0]), float(bulk[-1])))
+                found |= dict.fromkeys(users, far)
+    return found, context
 
 
-def _gain_from_ranks(context: ResidualContext, index: int, name: str, gain: BasisGain) -> float:
-    """In -2 REML. The ranks keep the covariate's range, so that knots at its ends still hold."""
+def _with_ranks(context: ResidualContext, name: str) -> ResidualContext:
+    """The ranks keep the covariate's range, so that knots at its ends still hold."""
     rows, old, before = context.rows, context.working, context.gains
     distinct = rows.distinct(name)
     ranks = np.linspace(distinct[0], distinct[-1], len(distinct))[rows.groups((name,)).index]
-    try:
-        working = WorkingModel(
-            Model(context.spec, {**old.model.frame, name: ranks}), old.data, old.weights, old.scale
-        )
-        after = Gains(working, working.fit(before.fit.sizes), before.limits)
-        return _least_value(before, index, gain.best.size) - _least_value(after, index, gain.best.size)
-    except EdfAuditError:
-        return 0.0
+    model = Model(context.spec, {**old.model.frame, name: ranks})
+    working, sizes = WorkingModel(model, old.data, old.weights, old.scale), list(before.fit.sizes)
+    first = Gains(working, working.fit(sizes), before.limits)
+    for index in (i for i in before.limits.growable if name in context.spec.smooths[i].variables):
+        sizes[index] = max(sizes[index], first.of(index).enough.size)
+    gains = replace(first, fit=working.fit(sizes))
+    return with_gains(replace(context, gains=gains, rows=rows.with_column(name, ranks)))[0]
 
 
-def _least_value(gains: Gains, index: int, size: Size) -> float:
-    reml = [
-        gains.at(index, each).reml
-        for each in (gains.fit.sizes[index], size, *gains.limits.largest_sizes(index))
-    ]
-    return gains.fit.value - reml[0] + min(reml)
+def _least_value(gains: Gains, indices: list[int]) -> float:
+    """-2 REML with each of these smooths at its best k."""
+    falls = (gains.at(i, gains.fit.sizes[i]).reml - gains.look_ahead(i).reml for i in indices)
+    return gains.fit.value - sum(max(fall, 0) for fall in falls)
 
 
-def leftover_cycle(context: ResidualContext, index: int) -> Cycle | None:
+def with_gains(context: ResidualContext) -> tuple[ResidualContext, dict[int, BasisGain], dict[int, Cycle]]:
+    """Each smooth's gain, and any cycle that it leaves. A smooth with either is a suspect."""
+    cycles = {i: cycle for i in context.gains.limits.growable if (cycle := _leftover_cycle(context, i))}
+    gains = replace(context.gains, cycles=frozenset(cycles))
+    found = gains.of_all()
+    suspects = {index: gain for index, gain in found.items() if gain.material or index in cycles}
+    return replace(context, gains=gains, suspects=suspects), found, cycles
+
+
+def _leftover_cycle(context: ResidualContext, index: int) -> Cycle | None:
     """The peak of the residuals' periodogram, if it is plainly more than noise."""
     smooth, rows = context.spec.smooths[index], context.rows
     if len(smooth.variables) > 1 or not rows.numeric(smooth.variables) or context.exact or context.correlated:
@@ -69,7 +79,7 @@ def leftover_cycle(context: ResidualContext, index: int) -> Cycle | None:
     along = Residuals(numeric(rows.frame, name)[own], roots**2, residuals / roots, smooth.k[0])
     cycles, squares = along.strongest_cycle()
     evidence = squares / max(np.mean(residuals**2), context.working.scale or 1e-300)
-    if evidence < thresholds.FEATURE_COST + thresholds.SPECTRUM_COST or not cycles:
+    if evidence < thresholds.FEATURE_COST or not cycles:
         return None
     long_tailed = np.mean(residuals**4) > _LONG_TAILED * np.mean(residuals**2) ** 2
     return None if long_tailed else Cycle(name, along.extent / cycles, float(evidence))

@@ -10,7 +10,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.engine.likelihoods.families import Binomial
-from edf_audit.engine.matrix import Weights
 from edf_audit.model.checks import Check, Outliers
 from edf_audit.model.frame import Array
 
@@ -32,7 +31,7 @@ def check_outliers(context: ResidualContext) -> tuple[Check, ResidualContext]:
         extreme = distances > max(cut, distances.max() / 2)
         if not extreme.any() or (first.used & ~context.used | extreme).sum() > max(_FEW * first.working.n, 2):
             break
-        context = context.reweighted(Weights(context.weights * ~extreme))
+        context = context.reweighted(context.weights * ~extreme)
     measured = Outliers(context.rows.names(first.used & ~context.used), cut, worst)
     return Check("outliers", "found" if measured.rows else "not_found", measured=measured), context
 

@@ -10,7 +10,6 @@ from scipy.special import fdtrc
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.engine.likelihoods.families import Binomial, Poisson
-from edf_audit.engine.matrix import Weights
 from edf_audit.model.checks import Check, UnequalVariance
 from edf_audit.model.frame import Array, Factor, values
 
@@ -46,6 +45,11 @@ def check_variance(context: ResidualContext) -> tuple[Check, ResidualContext]:
             or worst.spreads.max() < thresholds.LEAST_SPREAD_RATIO * worst.spreads.min()
         ):
             break
+        if (
+            _of_differences(worst.name, *covariates[worst.name], sample, context.studentised / spread)
+            > _LEVEL
+        ):
+            break
         found.append(worst)
         spread *= np.exp(np.interp(covariates[worst.name][0], worst.positions, np.log(worst.spreads)))
     along = tuple((name,) if name else () for name in covariates)
@@ -53,7 +57,7 @@ def check_variance(context: ResidualContext) -> tuple[Check, ResidualContext]:
         return Check("unequal_variance", "not_found", along), context
     ratio = float(found[0].spreads.max() / found[0].spreads.min())
     measured = UnequalVariance(tuple(dict.fromkeys(pattern.name for pattern in found)), ratio)
-    weights = Weights(context.weights * np.mean(spread**2) / spread**2)
+    weights = context.weights * np.mean(spread**2) / spread**2
     return Check("unequal_variance", "found", along, measured=measured), context.reweighted(weights)
 
 
@@ -66,6 +70,13 @@ def _covariates(context: ResidualContext) -> dict[str | None, tuple[Array, bool]
         if values(column).ndim == 1
     }
     return covariates | {None: (context.fit.linear_predictor, False)}
+
+
+def _of_differences(name: str | None, x: Array, factor: bool, sample: Array, residuals: Array) -> float:
+    """The p-value for differences between neighbours, which a missed feature or a shared error spares."""
+    order = sample[np.argsort(x[sample], kind="stable")]
+    sizes = np.abs(np.diff(residuals[order]))
+    return _pattern(name, x[order[1:]], np.minimum(sizes, np.quantile(sizes, 0.99)), factor).p_value
 
 
 def _pattern(name: str | None, x: Array, sizes: Array, factor: bool) -> _Pattern:

@@ -6,7 +6,6 @@ import numpy as np
 
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.engine.matrix import Weights
 from edf_audit.model.checks import Check, RepeatedRows, SamplingWeights
 from edf_audit.model.frame import Array, numeric
 
@@ -29,7 +28,7 @@ def check_repeats(context: ResidualContext) -> tuple[Check, ResidualContext]:
     copies = np.ones(rows.n, dtype=bool)
     copies[first] = False
     found = Check("repeated_rows", "found", measured=RepeatedRows(rows.names(copies)))
-    return found, context.reweighted(Weights(context.weights * ~copies))
+    return found, context.reweighted(context.weights * ~copies)
 
 
 def check_weights(context: ResidualContext) -> tuple[Check, ResidualContext]:
@@ -43,7 +42,7 @@ def check_weights(context: ResidualContext) -> tuple[Check, ResidualContext]:
     power = float(_POWERS[np.argmin(misfits)])
     if power > 0.5 or misfits[-1] - min(misfits) < thresholds.DECISIVE:
         return Check("sampling_weights", "not_found", measured=SamplingWeights(power)), context
-    weights = Weights(context.weights * prior ** (power - 1))
+    weights = context.weights * prior ** (power - 1)
     found = Check("sampling_weights", "found", measured=SamplingWeights(power))
     return found, context.reweighted(weights, free_scale=True)
 

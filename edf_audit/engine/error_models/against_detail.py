@@ -52,7 +52,7 @@ class DetailModel:
         scale: float | None,
         costs: Costs,
     ) -> None:
-        self._scale, self._costs = scale, costs
+        self.scale, self._costs = scale, costs
         columns, kept = _orthonormal(np.column_stack([fixed, *(block for _, block in details)]))
         edges = np.searchsorted(kept, np.cumsum([fixed.shape[1], *(block.shape[1] for _, block in details)]))
         self._fixed = int(edges[0])
@@ -72,7 +72,7 @@ class DetailModel:
     def independent(self, rough: bool) -> float:
         return self._value(self._gram, rough)
 
-    def estimate(self, structure: LatentStructure, starts: Array, rough: bool) -> Estimate:
+    def estimate(self, structure: LatentStructure, starts: Sequence[Array], rough: bool) -> Estimate:
         """The minimum near the best of ``starts``. Only a ``rough`` curve may have detail."""
         from scipy.optimize import minimize
 
@@ -118,8 +118,8 @@ class DetailModel:
         return factor.log_determinant + value
 
     def _misfit(self, squares: Array) -> Array:
-        if self._scale:
-            return squares / self._scale
+        if self.scale:
+            return squares / self.scale
         return self.residual_df * np.log(np.maximum(squares, 1e-14 * self._gram[self._fixed, self._fixed]))
 
     def _less_best_feature(self, net: Array) -> Array:

@@ -9,7 +9,9 @@ coefficient of zero. The first parameter of every process is a log variance.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from copy import copy
 from itertools import product
+from typing import Self
 
 import numpy as np
 
@@ -17,7 +19,8 @@ from edf_audit.model.frame import Array
 
 _LOG_VARIANCES = (-5.0, -2.0, 1.0, 4.0)
 _VARIANCE_BOUNDS = (-14.0, 7.0)
-_FIELD_NEIGHBOURS = 5
+_FIELD_NEIGHBOURS, _MOST_SITES = 5, 400
+_HELD = 0.01  # the width of the bounds on a parameter that is held
 
 
 class Process(ABC):
@@ -32,6 +35,20 @@ class Process(ABC):
 
     def variance(self, parameters: Array) -> float:
         return float(np.exp(parameters[0]))
+
+    @property
+    def free_parameters(self) -> int:
+        return sum(high - low > 2 * _HELD for low, high in self.bounds)
+
+    def noiseless(self, *starts: Array) -> Self:
+        """With so large a variance that white noise beside it is nothing."""
+        return self._holding(0, _VARIANCE_BOUNDS[1], starts)
+
+    def _holding(self, position: int, value: float, starts: tuple[Array, ...] = ()) -> Self:
+        held = copy(self)
+        held.bounds = [(value - _HELD, value) if i == position else b for i, b in enumerate(self.bounds)]
+        held.starts = np.unique(np.clip([*starts, *self.starts], *np.transpose(held.bounds)), axis=0)
+        return held
 
 
 class Intercepts(Process):
@@ -80,6 +97,21 @@ class Markov(_Exponential):
         self.step = float(np.median(self.gaps[within])) if within.any() else 1.0
         self._span(float(np.ptp(time)))
 
+    @property
+    def tied(self) -> bool:
+        return len(self.gaps) < len(self.nodes)
+
+    @property
+    def even(self) -> bool:
+        """Whether the gaps are whole steps, to within the difference between months, and few are missed."""
+        steps = self.gaps[np.isfinite(self.gaps)] / self.step
+        whole = np.abs(steps - np.maximum(steps.round(), 1)) < 0.12
+        return bool(len(steps) and whole.mean() > 0.95 and steps.mean() < 3)
+
+    def fixed_at(self, correlation: float) -> Self:
+        """Over one unit of time."""
+        return self._holding(1, float(-np.log(-np.log(max(correlation, 1e-6)) * self.step)))
+
     def coefficients(self, parameters: Array) -> tuple[float, ...]:
         return (float(np.exp(-self.step / self.range(parameters))),)
 
@@ -118,9 +150,10 @@ class SecondOrder(Process):
 
 
 class Field(_Exponential):
-    """A spatial field at distinct ``sites``, each given its nearest predecessors along the widest axis."""
+    """A spatial field in the plane. Each site is given its nearest predecessors along the wider axis."""
 
-    def __init__(self, sites: Array, nodes: Array) -> None:
+    def __init__(self, points: Array) -> None:
+        sites, nodes = _sites(points)
         order = np.argsort(sites[:, np.ptp(sites, axis=0).argmax()], kind="stable")
         sites, self.nodes = sites[order], np.argsort(order)[nodes]
         distances = np.sqrt(((sites[:, None] - sites) ** 2).sum(axis=2))
@@ -139,3 +172,14 @@ class Field(_Exponential):
         to, among = (np.exp(-distances / self.range(parameters)) for distances in (self._to, self._among))
         coefficients = np.linalg.solve(among + 1e-9 * np.eye(to.shape[1]), to[:, :, None])[:, :, 0]
         return coefficients, np.maximum(1 - (coefficients * to).sum(axis=1), 1e-7)
+
+
+def _sites(points: Array) -> tuple[Array, Array]:
+    """The centres of the occupied cells of the finest grid that has few enough, and each row's cell."""
+    scaled = (points - points.min(axis=0)) / np.ptp(points, axis=0).max()
+    for cells in [4096, *np.geomspace(256, 8, 21)]:
+        grid = (scaled * cells).astype(np.int64)
+        distinct, nodes = np.unique(grid[:, 0] * 8192 + grid[:, 1], return_inverse=True)
+        if len(distinct) <= _MOST_SITES:
+            break
+    return np.column_stack([np.bincount(nodes, axis) / np.bincount(nodes) for axis in points.T]), nodes

@@ -8,8 +8,8 @@ from math import prod
 import numpy as np
 
 from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.candidates import Candidate
 from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.auditing.diagnostics.dependence.candidates import Candidate
 from edf_audit.engine.columns import Block
 from edf_audit.engine.detail import Residuals
 from edf_audit.engine.error_models.against_detail import Costs, DetailModel
@@ -32,7 +32,7 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
     own = working.terms(context.gains.limits.own)
     rows = _sample(context, candidates[0], {i: own[i + 1].block.columns for i in involved})
     roots = np.sqrt(context.weights[rows])[:, None]
-    data = working.data - sum(
+    data = context.data - sum(
         large.smooth_values(i) for i in range(len(smooths)) if i not in involved + suspects
     )
     blocks = [own[0].block, *(own[i + 1].block for i in involved if i not in suspects)]
@@ -47,7 +47,12 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
     costs = Costs(thresholds.SPECTRUM_COST, thresholds.FEATURE_COST)
     scaled = roots[:, 0] * data[rows]
     return DetailModel(
-        scaled, np.hstack(fixed), details, roots * np.hstack(features), working.scale, costs
+        scaled,
+        np.hstack(fixed),
+        details,
+        roots * np.hstack(features),
+        None if context.correlated else working.scale,
+        costs,
     ), rows
 
 
@@ -58,7 +63,7 @@ def _sample(context: ResidualContext, candidate: Candidate, columns: dict[int, i
     smooths = [context.spec.smooths[index] for index in columns]
     factors = {n for s in smooths for n in (*s.variables, s.by) if n and isinstance(rows.frame[n], Factor)}
     widest = max(sorted(factors), key=lambda name: rows.count((name,)), default=None)
-    grouped = candidate.along if candidate.kind == "clustering" else candidate.series
+    grouped = candidate.along if candidate.kind == "clustering" and not candidate.runs else candidate.series
     if widest and sum(columns.values()) > _MOST_FIXED:
         grouped, share = (widest,), min(share, _MOST_FIXED / sum(columns.values()))
     if share == 1:
@@ -68,7 +73,7 @@ def _sample(context: ResidualContext, candidate: Candidate, columns: dict[int, i
     elif candidate.kind == "spatial_correlation":
         return np.sort(rows.sample(used, _MOST_ROWS))
     else:
-        order = rows.order(candidate.along[0]) if candidate.along else np.arange(rows.n)
+        order = rows.order(candidate.along[0])
         units = np.argsort(order) // (_STRETCH * (rows.count(grouped) if grouped else 1))
     ranks = np.random.default_rng(context.options.seed).permutation(units.max() + 1)
     return used[ranks[units[used]] < max(share * len(ranks), 1)]

@@ -1,0 +1,221 @@
+"""The times, groups and places along which errors may depend on each other, each with a screening score.
+
+Candidates come from what the columns hold, and from the user's options; never from a column's name.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from edf_audit.auditing import thresholds
+from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.auditing.rows import ROW_ORDER, SERIES
+from edf_audit.bases.registry import curve_count
+from edf_audit.engine.detail import spectra
+from edf_audit.model.frame import Array, Factor, numeric
+
+Kind: TypeAlias = Literal["autocorrelation", "clustering", "spatial_correlation"]
+
+_LEAST_VALUES = 8  # of a time, or groups that the user did not name
+_LEAST_SERIES = 3  # rows in a series, on average
+_MOST_POINTS = 5000  # whose neighbours in space are screened
+_PLAIN = 2.5  # a score that chance seldom reaches
+
+
+@dataclass(frozen=True)
+class Candidate:
+    kind: Kind
+    along: tuple[str, ...]  # the time, the groups or the coordinates
+    series: tuple[str, ...] = ()
+    score: float = 0.0  # of the residuals at a large k; about standard normal under independence
+    own_score: float = 0.0  # of those at the model's own k
+    absorbed: bool = False  # a large basis may have taken it out of the residuals
+    in_model: bool = False  # and so not examined
+    declared: bool = False  # it is the model's own AR(1)
+
+    @property
+    def names(self) -> set[str]:
+        return {*self.along, *self.series}
+
+    @property
+    def runs(self) -> bool:
+        return self.kind == "clustering" and self.along == (ROW_ORDER,)
+
+
+def screen(context: ResidualContext) -> list[Candidate]:
+    groups, options = list(_groups(context)), context.options
+    own = context.spec.errors.correlation
+    if own and own.kind not in ("bam", "AR1", "CAR1"):
+        kind: Kind = "spatial_correlation" if len(own.covariates) > 1 else "autocorrelation"
+        return [Candidate(kind, own.covariates or (ROW_ORDER,), in_model=True)]
+    slow = cache(lambda index: _could_be_errors(context, index))
+
+    def marked(candidate: Candidate) -> Candidate:
+        smooths = context.spec.smooths
+        along = [i for i in context.suspects if set(candidate.along) <= set(smooths[i].variables)]
+        hidden = bool(context.suspects) and candidate.own_score > _PLAIN
+        named = candidate.names & {options.time, *options.space}
+        return replace(candidate, absorbed=hidden and (bool(named) or not along or any(map(slow, along))))
+
+    hidden = [replace(c, absorbed=bool(context.suspects) and c.own_score > _PLAIN) for c in groups]
+    ordered = [*_declared(context)] if own else [*_times(context, groups), *_runs(context)]
+    return [*hidden, *map(marked, (*ordered, *_places(context)))]
+
+
+def _groups(context: ResidualContext) -> Iterator[Candidate]:
+    rows, options = context.rows, context.options
+    shared: set[tuple[str, ...]] = {(name,) for name in (options.group, options.time) if name}
+    for smooth in context.spec.smooths:
+        names = tuple(sorted(rows.numeric(smooth.variables)))
+        shared |= {names, (*names, smooth.by)} if smooth.by and smooth.level is not None else {names}
+        shared |= {smooth.variables} if smooth.random and not names else set()
+    shared |= {tuple(options.space), *((name,) for name in rows.others if _labels(context, name))}
+    shared |= {random.groups for random in context.spec.errors.random}
+    seen: set[bytes] = set()
+    for names in sorted(filter(None, shared), key=lambda each: (not _is_factor(context, each[0]), each)):
+        least = 2 if names == (options.group,) else _LEAST_VALUES
+        if rows.count(names[:1]) < 0.9 * rows.n and least <= rows.count(names) < 0.9 * rows.n:
+            groups = rows.groups(names)
+            if (partition := groups.examples[groups.index].tobytes()) not in seen:
+                seen.add(partition)
+                now, own = (_between(context, groups.index, each) for each in context.innovations)
+                yield Candidate("clustering", names, (), now, own, in_model=_modelled(context, names))
+
+
+def _labels(context: ResidualContext, name: str) -> bool:
+    """Whether a column outside the model can name groups. Whole numbers that follow the residuals measure."""
+    column = context.rows.frame[name]
+    if isinstance(column, Factor):
+        return True
+    if column.ndim > 1 or (column % 1).any() or context.rows.count((name,)) < _LEAST_VALUES:
+        return False
+    index = context.rows.groups((name,)).index
+    means = (np.bincount(index, context.own_residuals) / np.bincount(index))[index]
+    return bool(means.std() > 0 and abs(np.corrcoef(index, means)[0, 1]) < 0.7)
+
+
+def _modelled(context: ResidualContext, names: tuple[str, ...]) -> bool:
+    """Whether a factor or a random effect of the model has exactly these groups."""
+    rows, spec = context.rows, context.spec
+    terms = [term.variables for term in spec.parametric] + [s.variables for s in spec.smooths if s.random]
+    terms += [(name,) for s in spec.smooths if curve_count(s, rows.frame) > 1 for name in s.variables]
+    terms = [term for term in terms if all(_is_factor(context, name) for name in term)]
+    terms += [random.groups for random in spec.errors.random]
+    return any(rows.count(term) == rows.count(names) == rows.count((*term, *names)) for term in terms)
+
+
+def _between(context: ResidualContext, groups: Array, residuals: Array) -> float:
+    """The score test for a random intercept, from the products of residuals within groups."""
+    weights = context.weights
+    masses, sums = np.bincount(groups, weights), np.bincount(groups, np.sqrt(weights) * residuals)
+    spread = np.sqrt(2 * max(masses @ masses - weights @ weights, 1e-300))
+    return float((sums @ sums - weights @ residuals**2) / spread / np.mean(residuals[context.used] ** 2))
+
+
+def _times(context: ResidualContext, groups: list[Candidate]) -> Iterator[Candidate]:
+    rows, options = context.rows, context.options
+    unnamed = [each for each in groups if each.along[0] in rows.others and each.own_score > 1]
+    factors: set[tuple[str, ...]] = {(name,) for name in context.covariates if _is_factor(context, name)}
+    factors |= {each.along for each in sorted(unnamed, key=lambda each: -each.own_score)[:2]}
+    factors |= {(options.group,)} if options.group else {r.groups for r in context.spec.errors.random}
+    for time in [options.time] if options.time else rows.numeric(context.covariates):
+        if options.time or rows.count((time,)) >= _LEAST_VALUES:
+            yield _serial(context, time, ())
+            for series in sorted(factors - {(time,)}):
+                if 1 < rows.count(series) <= rows.count((*series, time)) / _LEAST_SERIES:
+                    yield _serial(context, time, series)
+
+
+def _declared(context: ResidualContext) -> Iterator[Candidate]:
+    """A ρ that is too high leaves negative correlation, which is as much a reason to look."""
+    errors = context.spec.errors
+    assert errors.correlation is not None
+    groups = (*errors.correlation.groups, *(name for random in errors.random for name in random.groups))
+    series = (SERIES,) if errors.ar_start else tuple(dict.fromkeys(groups))
+    found = _serial(context, (*errors.correlation.covariates, ROW_ORDER)[0], series)
+    yield replace(found, score=abs(found.score), declared=True)
+
+
+def _runs(context: ResidualContext) -> Iterator[Candidate]:
+    """With only a model frame, neighbouring rows may be a group. Not so if the file is sorted by a column."""
+    rows = context.rows
+    if context.suspects and not (rows.others or context.options.group or context.options.time):
+        steps = (np.diff(numeric(rows.frame, name)) for name in rows.numeric(rows.own))
+        if not any(each.any() and ((each >= 0).all() or (each <= 0).all()) for each in steps):
+            yield replace(_serial(context, ROW_ORDER, ()), kind="clustering")
+
+
+def _serial(context: ResidualContext, time: str, series: tuple[str, ...]) -> Candidate:
+    """From the first two lags. Each edf that the model spends along them takes about 1 from their sums."""
+    rows, spent = context.rows, _edf_along(context, (time,))
+    order, codes = rows.order(time), np.zeros(rows.n, dtype=np.int8)
+    if series:
+        codes = rows.groups(series).index
+        order = order[np.argsort(codes[order], kind="stable")]
+    order = order[context.used[order]]
+    codes, scores = codes[order], []
+    for residuals, lost in zip(context.innovations, (spent / np.sqrt(len(order)), 0), strict=True):
+        along = residuals[order]
+        one, two = (_score(along[k:] * along[:-k] * (codes[k:] == codes[:-k])) + lost for k in (1, 2))
+        scores.append(float(max(one, (one + two) / np.sqrt(2), key=abs if context.correlated else None)))
+    return Candidate("autocorrelation", (time,), series, scores[0], scores[1])
+
+
+def _places(context: ResidualContext) -> Iterator[Candidate]:
+    rows, smooths = context.rows, context.spec.smooths
+    covariates = (names for s in smooths for names in (s.variables, *(m.variables for m in s.margins)))
+    places = [tuple(context.options.space)] if context.options.space else map(rows.numeric, covariates)
+    for names in dict.fromkeys(places):
+        if len(names) == 2 and rows.count(names) >= _LEAST_VALUES**2 / 2:
+            from scipy.spatial import cKDTree
+
+            sample = rows.sample(np.flatnonzero(context.used), _MOST_POINTS)
+            points = coordinates(context, names)[sample]
+            ends = np.repeat(sample, 4), sample[cKDTree(points).query(points, 4)[1]].ravel()
+            pairs = np.unique(np.minimum(*ends) * rows.n + np.maximum(*ends))
+            first, second = np.divmod(pairs[pairs % (rows.n + 1) > 0], rows.n)
+            now, own = (_score(residuals[first] * residuals[second]) for residuals in context.innovations)
+            lost = _edf_along(context, names) / rows.n * np.sqrt(len(first))
+            yield Candidate("spatial_correlation", names, (), now + lost, own)
+
+
+def coordinates(context: ResidualContext, names: tuple[str, ...]) -> Array:
+    """Covariates of very different spreads are not in one unit, and are given that of the first."""
+    points = np.column_stack([numeric(context.rows.frame, name) for name in names])
+    spreads = points.std(axis=0)
+    return points if spreads.max() < 5 * spreads.min() else points * spreads[0] / spreads
+
+
+def _score(products: Array) -> float:
+    return float(products.sum() / np.sqrt(products @ products + 1e-300))
+
+
+def _edf_along(context: ResidualContext, names: tuple[str, ...]) -> float:
+    pairs = zip(context.spec.smooths, context.gains.fit.edf, strict=True)
+    return sum(edf for smooth, edf in pairs if set(names) <= set(smooth.variables))
+
+
+def _could_be_errors(context: ResidualContext, index: int) -> bool:
+    """Whether the power beyond a smooth's own k dies away nearly as slowly as that of correlated errors."""
+    gains, size = context.gains, context.suspects[index].best.size
+    own, large = (gains.working.profile(gains.fit, index, k) for k in (gains.limits.own[index], size))
+    first, information = own.term.block.columns, large.spectrum.information
+    beyond = first + np.flatnonzero(information[first:] > 1e-7)
+    if len(beyond) < first:
+        return True
+    squares, misfits = large.components[beyond] ** 2 / information[beyond] / large.noise, []
+    for of_errors in (True, False):
+        explained, log_determinants = spectra(first, len(beyond), of_errors).weigh(
+            squares, np.ones(len(beyond))
+        )
+        misfits.append((log_determinants - explained).min())
+    return bool(misfits[0] < misfits[1] + thresholds.DEPENDENCE_COST)
+
+
+def _is_factor(context: ResidualContext, name: str) -> bool:
+    return isinstance(context.rows.frame[name], Factor)

@@ -1,0 +1,56 @@
+"""An explanation of the errors, in the figures that users know."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.auditing.diagnostics.dependence.candidates import Kind
+from edf_audit.auditing.diagnostics.dependence.search import Explanation
+from edf_audit.auditing.rows import ROW_ORDER, SERIES
+from edf_audit.engine.error_models.latent import LatentErrors
+from edf_audit.engine.error_models.processes import Field, Markov, SecondOrder
+from edf_audit.model.checks import Autocorrelation, Clustering, Measurement, SpatialCorrelation
+
+
+def design_effect(found: Explanation, errors: LatentErrors) -> float:
+    """The variance of the best estimate of a mean, over what independent errors of that size would give."""
+    information = errors.times(np.ones(len(errors.values))).sum()
+    return float(errors.values.sum() / information / (1 + sum(found.variances)))
+
+
+def measurements(
+    context: ResidualContext, found: Explanation, evidence: float, undecided: bool
+) -> dict[Kind, Measurement]:
+    """For each kind, that of its process with the largest variance."""
+    structure, measured = found.structure, dict[Kind, Measurement]()
+    shares = np.array(found.variances) / (1 + sum(found.variances))
+    for position in np.argsort(shares):
+        candidate, process = found.candidates[position], structure.processes[position]
+        parameters, share = structure.split(found.best.parameters)[position], float(shares[position])
+        each: Measurement
+        if isinstance(process, Field):
+            each = SpatialCorrelation(candidate.along, process.range(parameters), share, evidence, undecided)
+        elif candidate.runs:
+            each = Clustering((), 0, share, evidence, undecided)
+        elif isinstance(process, Markov | SecondOrder):
+            markov = process if isinstance(process, Markov) else process.markov
+            coefficients = process.coefficients(parameters)
+            each = Autocorrelation(
+                time=None if candidate.along == (ROW_ORDER,) else candidate.along[0],
+                series=tuple(name for name in candidate.series if name != SERIES),
+                coefficients=coefficients,
+                step=markov.step,
+                even=markov.even,
+                tied=markov.tied,
+                share=1.0 if share > 0.99 else share,
+                correlation=share * coefficients[0] / (1 - sum(coefficients[1:])),
+                evidence=evidence,
+                undecided=undecided,
+            )
+        else:
+            each = Clustering(
+                candidate.along, context.rows.count(candidate.along), share, evidence, undecided
+            )
+        measured[candidate.kind] = each
+    return measured

@@ -1,0 +1,153 @@
+"""The cheapest explanation of what lies beyond the model's own bases.
+
+An explanation is white noise plus latent processes, with or without further detail in the curves. Each has a
+marginal likelihood and a cost. As a cycle, a spike or a band of power can be explained as part of a curve, it
+is not mistaken for correlation, as it is by a plain refit with AR errors.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from edf_audit.auditing import thresholds
+from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.auditing.diagnostics.dependence.candidates import Candidate, coordinates
+from edf_audit.auditing.diagnostics.dependence.columns import detail_model
+from edf_audit.engine.error_models.against_detail import Estimate
+from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
+from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, Process, SecondOrder
+from edf_audit.model.frame import Array, values
+
+_MOST_BAND = 300_000  # entries in the band of a structure of two processes
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    candidates: tuple[Candidate, ...]  # one for each process
+    structure: LatentStructure
+    smooth: Estimate  # with no detail in the curves
+    rough: Estimate
+    cost: float
+
+    @property
+    def best(self) -> Estimate:
+        return min(self.smooth, self.rough, key=lambda estimate: estimate.value)
+
+    @property
+    def value(self) -> float:
+        return self.best.value + self.cost
+
+    @property
+    def variances(self) -> list[float]:
+        pairs = zip(self.structure.processes, self.structure.split(self.best.parameters), strict=True)
+        return [process.variance(parameters) for process, parameters in pairs]
+
+
+class Search:
+    """``declared`` is the model's own AR(1), which then has to be beaten in place of independence."""
+
+    def __init__(self, context: ResidualContext, worth: list[Candidate], declared: Candidate | None) -> None:
+        self._context, self._worth = context, worth
+        self._model, self._rows = detail_model(context, [*worth, *filter(None, [declared])])
+        self._rough = self._model.independent(True) if context.suspects else np.inf
+        self.baseline = min(self._model.independent(False), self._rough)
+        if declared and (own := context.spec.errors.correlation):
+            process = self._process(declared, self._rows)
+            assert isinstance(process, Markov)
+            process = process.fixed_at(own.values[0]) if own.fixed else process
+            self.baseline = self._explain((declared,), [process.noiseless()]).value
+
+    def best(self, cost: float) -> Explanation | None:
+        """If it beats the baseline by ``cost``."""
+        found: list[Explanation] = []
+        for candidate in self._worth if self._model.residual_df > 10 else ():
+            # Where the residuals show nothing, dependence can only matter as a rival to the detail.
+            rival = min([self.baseline, *(each.value for each in found)]) + thresholds.DECISIVE
+            ceiling = rival if candidate.score < 1 else np.inf
+            found.append(self._explain((candidate,), [self._process(candidate, self._rows)], ceiling))
+        best = min(found, key=lambda each: each.value, default=None)
+        if best is None or best.value > self.baseline + thresholds.DECISIVE:
+            return None
+        best = self._extended(best)
+        if best.value > self.baseline - cost + thresholds.PARAMETER_COST:
+            return None
+        best = self._simplified(best)
+        return best if best.value < self.baseline - cost else None
+
+    def undecided(self, found: Explanation) -> bool:
+        """Whether a rough curve with independent errors is not decisively worse."""
+        return bool(self._rough - found.value < thresholds.DECISIVE + thresholds.DEPENDENCE_COST)
+
+    def on_all_rows(self, found: Explanation) -> LatentErrors:
+        context, structure = self._context, found.structure
+        if len(self._rows) < context.rows.n:
+            processes = []
+            for candidate, sampled in zip(found.candidates, structure.processes, strict=True):
+                process = self._process(candidate, np.arange(context.rows.n))
+                if isinstance(process, Markov) and isinstance(sampled, SecondOrder):
+                    process = SecondOrder(process)
+                processes.append(process)
+            structure = LatentStructure(context.weights, processes)
+        return LatentErrors(structure, found.best.parameters)
+
+    def _explain(
+        self,
+        candidates: tuple[Candidate, ...],
+        processes: Sequence[Process],
+        ceiling: float = np.inf,
+        first: Explanation | None = None,
+    ) -> Explanation:
+        """Detail is tried if the value without it is below ``ceiling``. ``first`` has one process less."""
+        structure = LatentStructure(self._context.weights[self._rows], processes)
+        if first and structure.count * structure.width > _MOST_BAND:
+            return first
+        cost = thresholds.PARAMETER_COST * sum(process.free_parameters for process in processes)
+
+        def starts(known: Estimate | None) -> list[Array]:
+            kept = known.parameters if known else np.empty(0)
+            return [np.concatenate(pair) for pair in product([kept], processes[-1].starts)]
+
+        smooth = rough = self._model.estimate(structure, starts(first.smooth if first else None), False)
+        if self._context.suspects and smooth.value + cost < ceiling:
+            others = starts(first.rough if first else None)[::2]
+            rough = self._model.estimate(structure, [smooth.parameters, *others], True)
+        return Explanation(candidates, structure, smooth, rough, cost)
+
+    def _extended(self, single: Explanation) -> Explanation:
+        """AR(2) in place of AR(1); or a second process: another candidate, or longer memory."""
+        (candidate,), (process,) = single.candidates, single.structure.processes
+        others, trials = (
+            [other for other in self._worth if other is not candidate and not other.runs],
+            [single],
+        )
+        ceiling = single.smooth.value + single.cost
+        if isinstance(process, Markov) and not candidate.runs:
+            others.append(candidate)
+            if process.even:
+                trials.append(self._explain((candidate,), [SecondOrder(process)], ceiling))
+        for other in others:
+            second = self._process(other, self._rows)
+            trials.append(self._explain((candidate, other), [process, second], ceiling, single))
+        return min(trials, key=lambda each: each.value)
+
+    def _simplified(self, found: Explanation) -> Explanation:
+        """A series with no white noise beside it, if that fits as well."""
+        process, *others = found.structure.processes
+        markov = process.markov if isinstance(process, SecondOrder) else process
+        if others or self._model.scale or not isinstance(markov, Markov) or markov.tied:
+            return found
+        alone = self._explain(found.candidates, [process.noiseless(found.best.parameters)])
+        return min(found, alone, key=lambda each: each.value)
+
+    def _process(self, candidate: Candidate, rows: Array) -> Process:
+        index = self._context.rows
+        if candidate.kind == "spatial_correlation":
+            return Field(coordinates(self._context, candidate.along)[rows])
+        if candidate.kind == "clustering" and not candidate.runs:
+            return Intercepts(index.groups(candidate.along).index[rows])
+        series = index.groups(candidate.series).index[rows] if candidate.series else np.zeros(len(rows), int)
+        return Markov(values(index.frame[candidate.along[0]])[rows].astype(float), series)

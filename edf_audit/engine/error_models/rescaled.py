@@ -1,0 +1,24 @@
+"""Correlated errors with other variances."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from edf_audit.engine.error_models.dependence import Dependence
+from edf_audit.model.frame import Array
+
+
+class Rescaled(Dependence):
+    def __init__(self, inner: Dependence, values: Array) -> None:
+        super().__init__(values)
+        self._inner = inner
+        self._ratio = np.sqrt(np.divide(values, inner.values, out=np.zeros(len(values)), where=values > 0))
+
+    def _precision(self, columns: Array) -> Array:
+        return self._inner._precision(columns)
+
+    def predicted(self, residuals: Array) -> Array:
+        return self._inner.predicted(residuals * (self.values > 0))
+
+    def normalised(self, residuals: Array) -> Array:
+        return self._inner.normalised(residuals * self._ratio)
