@@ -10,8 +10,7 @@ import numpy as np
 
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.limits import KLimits
-from edf_audit.fitting.working_model import SmoothAtK, WorkingFit, WorkingModel
-from edf_audit.model.frame import Array
+from edf_audit.fitting.working_model import WorkingFit, WorkingModel
 from edf_audit.model.spec import Size
 
 
@@ -57,13 +56,12 @@ class Gains:
 
     def at(self, index: int, size: Size) -> BasisFit:
         found = self.working.profile(self.fit, index, size)
-        risk, edf, lambdas = _least_risk(found)
-        doubt = 0 if index in self.cycles else thresholds.DECISIVE
-        if (
-            edf > found.edf + thresholds.OTHER_OPTIMUM_EDF_GAP
-            and found.risk - risk > thresholds.DECISIVE + doubt
-        ):
-            return BasisFit(size, found.value, risk + doubt, edf, tuple(lambdas), True)
+        if found.scan:
+            risk, edf, lambdas = found.scan.least_risk(found.noise)
+            doubt = 0 if index in self.cycles else thresholds.DECISIVE
+            rougher = edf > found.edf + thresholds.OTHER_OPTIMUM_EDF_GAP
+            if rougher and found.risk - risk > thresholds.DECISIVE + doubt:
+                return BasisFit(size, found.value, risk + doubt, edf, tuple(lambdas), True)
         return BasisFit(size, found.value, found.risk, found.edf, tuple(found.lambdas))
 
     def look_ahead(self, index: int) -> BasisFit:
@@ -130,14 +128,3 @@ class Gains:
 
 def sufficient_sizes(limits: KLimits, gains: dict[int, BasisGain]) -> list[Size]:
     return [gains[index].enough.size if index in gains else own for index, own in enumerate(limits.own)]
-
-
-def _least_risk(found: SmoothAtK) -> tuple[float, float, Array]:
-    if len(found.lambdas) > 1:
-        return found.risk, found.edf, found.lambdas
-    factors = np.exp(np.arange(-50, 0.1, 0.5))[:, None]
-    shares = found.shares / (found.shares + factors * (1 - found.shares))
-    squares = found.components**2 / found.spectrum.information / found.noise
-    risks = (1 - shares) ** 2 @ squares + 2 * shares.sum(axis=1)
-    best = int(risks.argmin())
-    return found.risk + risks[best] - risks[-1], float(shares[best].sum()), found.lambdas * factors[best]

@@ -75,7 +75,7 @@ def _reached_unaided(ladder: Ladder, fit: Fit) -> bool:
 
 
 def _shared(sizes: Sequence[Size], calls: list[Hashable]) -> list[Size]:
-    """The levels of a ``by`` are written as one term, and linked smooths have one basis: all get the largest k."""
+    """The levels of a ``by`` are one term, and linked smooths have one basis: all get the largest k."""
     largest: dict[Hashable, Size] = {}
     for size, call in zip(sizes, calls, strict=True):
         largest[call] = tuple(map(max, size, largest.get(call, size)))

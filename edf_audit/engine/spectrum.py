@@ -42,3 +42,10 @@ class Spectrum:
         """log |G + tS| - log |tS|₊."""
         rank = len(self.roughness) - self.null_dim
         return self._constant + np.log(self.diagonal(log_t)).sum(axis=-1) - rank * log_t
+
+
+def vertex(values: Array, spacing: float) -> tuple[Array, Array]:
+    """The step to the lowest point of a parabola through three evenly spaced values, and its curvature."""
+    below, middle, above = values
+    curvature = (below - 2 * middle + above) / spacing**2
+    return (below - above) / (2 * spacing) / np.where(curvature > 0, curvature, np.inf), curvature

@@ -1,53 +1,61 @@
 """A fit's working linear model, on which other basis dimensions and error models are tried cheaply.
 
-With the working weights and pseudo-data held fixed, any choice of k is a Gaussian problem whose
-cross-products are put together from pairs of terms, each computed once. Values are -2 REML, shifted so
-that they do not depend on how the unpenalised columns are scaled; so they can be compared across k.
+With the working weights and pseudo-data held fixed, any choice of k is a Gaussian problem. Values are
+-2 REML, shifted so that they do not depend on how the unpenalised columns are scaled; so they can be compared
+across k.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from edf_audit.engine.columns import Term
+from edf_audit.engine.bordered import Gram
+from edf_audit.engine.columns import Term, spans_of
 from edf_audit.engine.criteria import Criterion
-from edf_audit.engine.edf import coefficient_edf
-from edf_audit.engine.linalg import Cholesky
+from edf_audit.engine.factorisation import BorderedCholesky, factorise
+from edf_audit.engine.groups import GroupedMatrix, level_count
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.penalties import Penalties
 from edf_audit.engine.pirls import IteratedSolution, LeastSquares, Solution, working_model
+from edf_audit.engine.profile import (
+    TOLERANCE,
+    Scan,
+    TermOptimum,
+    net_squares,
+    null_volume,
+    scan_term,
+    search_term,
+)
 from edf_audit.engine.search import least_squares
-from edf_audit.engine.solver import gather_penalties, spans_of
-from edf_audit.engine.spectrum import Spectrum
+from edf_audit.engine.solver import gather_penalties
 from edf_audit.engine.start import first_parameters
 from edf_audit.fitting.fit import Fit
 from edf_audit.fitting.model import Model
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import Size
 
-_SCAN = np.arange(-22, 32, 0.25)  # log λ, about its centre
-_TOLERANCE = 0.02  # in edf and in -2 REML: enough to compare values that matter from 2 upward
-_VAGUE = 1e-11  # a relative ridge on a term that the others may span
+_MANY_LEVELS = 10  # from which a smooth with a curve for each level is too wide to scan
 
 
 @dataclass(frozen=True, eq=False)
 class WorkingFit:
-    """All λ selected for one set of terms. Position i is smooth i; an extra term comes after the smooths."""
+    """All λ selected for one set of terms. Position i is smooth i."""
 
     sizes: tuple[Size, ...]
     parametric: Term
     terms: tuple[Term, ...]
     lambdas: tuple[Array, ...]
-    penalties: Penalties
-    solution: Solution
     scale: float
     value: float
+    matrix: ModelMatrix
+    score: Array  # X'Wy
+    penalties: Penalties
+    solution: Solution
     profiles: dict[tuple[int, Size], SmoothAtK] = field(default_factory=dict)
-    others: dict[int, _Others] = field(default_factory=dict)
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -55,61 +63,53 @@ class WorkingFit:
 
     @cached_property
     def edf(self) -> list[float]:
-        each = coefficient_edf(self.solution)
-        return [float(each[span].sum()) for span in self.spans]
+        return [float(self.solution.edf[span].sum()) for span in self.spans]
+
+    @property
+    def edf_total(self) -> float:
+        return float(self.solution.edf.sum())
 
     @cached_property
-    def edf_total(self) -> float:
-        return float(coefficient_edf(self.solution).sum())
+    def whitened_score(self) -> Array:
+        """R'⁻¹X'Wy, where X'WX + S = R'R."""
+        return self.solution.factor.half_solve(self.score)
 
     def smooth_values(self, index: int) -> Array:
         """One smooth at the rows of the data."""
         return self.terms[index].block.times(self.solution.coefficients[self.spans[index]])
+
+    def held_but(self, index: int, free: int = 0) -> Array:
+        """λ for every penalty, with ``free`` unknown ones in place of a smooth's."""
+        ridge = np.ones(self.parametric.penalties.shape[1])
+        return np.concatenate([ridge, *self.lambdas[:index], [np.nan] * free, *self.lambdas[index + 1 :]])
 
 
 @dataclass(frozen=True, eq=False)
 class SmoothAtK:
     """One smooth at some k and its best λ, with the others integrated out at their own.
 
-    The criteria are comparable between the profiles of one smooth in one trial.
+    The criteria are comparable between the profiles of one smooth in one working fit.
     """
 
-    index: int
-    sizes: tuple[Size, ...]  # of every smooth
+    size: Size
     term: Term
     value: float  # -2 REML
     risk: float  # Mallows's estimate of the prediction error, which is AIC at a known scale
-    aic: float  # with the scale estimated afresh, as users know it
     edf: float
     lambdas: Array
     coefficients: Array
     noise: float  # the scale, times gamma
-    others: _Others
-    squares: LeastSquares  # its own problem
-    spectrum: Spectrum  # with all of its λ moving together
-    components: Array
-    shares: Array  # of each component that the fit keeps
-
-    @property
-    def size(self) -> Size:
-        return self.sizes[self.index]
-
-
-@dataclass(frozen=True, eq=False)
-class NetProducts:
-    """Products of further columns Z under P = W - WX(X'WX + S)⁻¹X'W, where X holds all terms but one."""
-
-    gram: Array  # Z'PZ
-    cross: Array  # B'PZ, for the columns B of the smooth that is left out of X
-    score: Array  # Z'Py
+    scan: Scan | None  # None for a smooth with a curve for each of many levels
 
 
 @dataclass(frozen=True, eq=False)
 class _Others:
-    terms: tuple[Term, ...]
-    factor: Cholesky
-    score: Array  # R'⁻¹ X'Wy
-    null_dim: int
+    """All terms but one. ``absorb`` takes X'WB to a matrix T with T'T = B'WX(X'WX + S)⁻¹X'WB."""
+
+    matrix: ModelMatrix
+    absorb: Callable[[Array], Array]
+    score: Array  # T for the data
+    explained: float  # of y'Wy
 
 
 class WorkingModel:
@@ -118,197 +118,155 @@ class WorkingModel:
         self.n = int(np.count_nonzero(weights.values))
         self._weighted = weights.times(data)
         self._total = float(self._weighted @ data)
-        self._matrices: dict[Term, ModelMatrix] = {}
-        self._scores: dict[Term, Array] = {}
-        self._crosses: dict[tuple[Term, Term], Array] = {}
+        self._known: dict[tuple[Term, ...], tuple[ModelMatrix, Gram]] = {}
+        self._others: dict[tuple[WorkingFit, int], _Others] = {}  # only the latest
 
     @classmethod
     def at(cls, model: Model, fit: Fit) -> WorkingModel:
         estimate, solution = fit.estimate, fit.solution
         response, terms = estimate.response, estimate.problem.terms
-        if response.family.linear:
-            weights, data = model.weights, response.y - response.offset
+        linear = estimate.problem.response  # with estimated errors, that of the last working model
+        if linear.family.linear:
+            weights, data = estimate.problem.weights, linear.y - linear.offset
         else:
             weights, data = working_model(response, estimate.eta)
         # Pearson residuals of data that are mostly zeros say little about a Tweedie scale.
         scale = fit.scale if response.family.name == "tw" else response.scale
         level = solution.coefficients[: terms[0].block.columns] * ~terms[0].penalties.any(axis=1)
-        bench = cls(model, data - terms[0].block.times(level), weights, scale)
+        working = cls(model, data - terms[0].block.times(level), weights, scale)
         if not isinstance(solution, IteratedSolution) or solution.working.fisher is solution.working:
-            spans = dict(zip(terms, estimate.problem.spans, strict=True))
-            solution = solution.dense
-            bench._crosses = {(a, b): solution.gram[spans[a], spans[b]] for a in terms for b in terms}
-        return bench
+            working._known[terms] = estimate.matrix, solution.gram
+        return working
 
     def terms(self, sizes: Sequence[Size]) -> tuple[Term, ...]:
+        """The parametric term, and then the smooths."""
         return self.model.terms(self.model.designer.design(sizes))
 
-    def fit(
-        self, sizes: Sequence[Size], start: Sequence[Array | None] = (), extra: Term | None = None
-    ) -> WorkingFit:
-        """``start`` gives λ for the first smooths, and ``extra`` is one more term, after the smooths."""
+    def fit(self, sizes: Sequence[Size], start: Sequence[Array | None] = ()) -> WorkingFit:
+        """``start`` gives λ for the first smooths."""
         terms = self.terms(sizes)
-        held = self.model.held(terms)
-        if extra is not None:
-            terms, held = (*terms, extra), np.append(held, [np.nan] * extra.penalties.shape[1])
-        gram = np.block([[self.cross(a, b) for b in terms] for a in terms])
-        penalties, _ = gather_penalties(terms, held, gram)
-        counts = spans_of([term.penalties.shape[1] for term in terms])
-        given = [np.ones(1), *start, *[None] * len(terms)][: len(terms)]
-        rho = np.full(len(held), np.nan)
-        for span, lambdas in zip(counts, given, strict=True):
+        matrix, squares = self._squares(terms)
+        penalties, _ = gather_penalties(terms, self.model.held(terms), squares.gram)
+        counts = spans_of([term.penalties.shape[1] for term in terms])[1:]
+        given = np.full(len(penalties.held), np.nan)
+        for span, lambdas in zip(counts, start, strict=False):
             if lambdas is not None:
-                rho[span] = np.log(np.maximum(lambdas, 1e-300))
-        squares = LeastSquares(gram, np.zeros(len(gram)), self._score(terms), self._total)
-        criterion = Criterion("REML", self.n, self.scale, self.model.spec.gamma)
-        optimum = least_squares(
-            squares, penalties, criterion, first_parameters(terms, gram, penalties, rho), _TOLERANCE
-        )
-        held = penalties.lambdas(optimum.parameters)
-        best = optimum.evaluation
-        value = best.value - _null_volume(gram, penalties.null)
-        found = tuple(held[span] for span in counts[1:])
+                given[span] = np.log(np.maximum(lambdas, 1e-300))
+        rho = first_parameters(terms, squares.gram, penalties, given)
+        optimum = least_squares(squares, penalties, self._criterion(0), rho, TOLERANCE)
+        best, found = optimum.evaluation, penalties.lambdas(optimum.parameters)
         return WorkingFit(
-            tuple(sizes), terms[0], terms[1:], found, penalties, best.solution, best.scale, value
+            tuple(sizes),
+            terms[0],
+            terms[1:],
+            tuple(found[span] for span in counts),
+            best.scale,
+            best.value - null_volume(squares.gram, penalties),
+            matrix,
+            squares.score,
+            penalties,
+            best.solution,
         )
 
     def refit(self, fit: Fit) -> WorkingFit:
         """At a fit's sizes, starting from its λ."""
         return self.fit(fit.sizes, [np.array(lambdas) for lambdas in fit.sp])
 
-    def profile(self, trial: WorkingFit, index: int, size: Size) -> SmoothAtK:
-        """Smooth ``index`` at ``size``, in place of the one in the trial."""
-        if (index, size) not in trial.profiles:
-            sizes = (*trial.sizes[:index], size, *trial.sizes[index + 1 :])
-            trial.profiles[index, size] = self._profile(trial, index, sizes)
-        return trial.profiles[index, size]
-
-    def _profile(self, trial: WorkingFit, index: int, sizes: tuple[Size, ...]) -> SmoothAtK:
-        """Scan along all of the term's λ together for the global minimum; then let several part company."""
-        others, gamma = self._others(trial, index), self.model.spec.gamma
-        term, noise = self.terms(sizes)[index + 1], trial.scale * gamma
-        shared = others.factor.half_solve(np.vstack([self.cross(other, term) for other in others.terms]))
-        squares = self._integrate_out(others, term, shared)
-        criterion = Criterion("REML", self.n - gamma * others.null_dim, self.scale, gamma)
-        penalties = Penalties.of([term], np.full(term.penalties.shape[1], np.nan))
-        rho = _centre_of_scan(self.cross(term, term), term.penalties)
-        spectrum = Spectrum(np.asarray(squares.gram), penalties.total(rho).diagonal())
-        components = spectrum.components(squares.score)
-        explained = (components**2 / spectrum.diagonal(_SCAN)).sum(axis=1)
-        misfits = np.maximum(squares.deviance - explained, 1e-14 * squares.deviance)
-        values = criterion.gaussian_misfit(misfits, spectrum.null_dim) + spectrum.log_determinant(_SCAN)
-        log_t, value = _vertex(values, int(values.argmin()))
-        rho, diagonal = rho + log_t, spectrum.diagonal(np.array(log_t))
-        shares, beta = spectrum.information / diagonal, spectrum.basis @ (components / diagonal)
-        edf = float(shares.sum())
-        deviance = squares.deviance - float(components**2 @ ((2 - shares) / diagonal))
-        if len(rho) > 1:
-            optimum = least_squares(squares, penalties, criterion, rho, _TOLERANCE)
-            rho, value, solution = optimum.parameters, optimum.evaluation.value, optimum.evaluation.solution
-            edf, deviance, beta = (
-                float(coefficient_edf(solution).sum()),
-                solution.deviance,
-                solution.coefficients,
-            )
-        value -= _null_volume(np.asarray(squares.gram), penalties.null)
-        risk = deviance / noise + 2 * edf
-        aic = risk if self.scale else self.n * np.log(max(deviance, 1e-300)) / gamma + 2 * edf
-        return SmoothAtK(
-            index,
-            sizes,
-            term,
-            value,
-            risk,
-            aic,
-            edf,
-            np.exp(rho),
-            beta,
-            noise,
-            others,
-            squares,
-            spectrum,
-            components,
-            shares,
-        )
-
-    def _integrate_out(self, others: _Others, term: Term, shared: Array) -> LeastSquares:
-        """The term's own problem: the Schur complement of the others' block."""
-        own = self.cross(term, term)
-        gram = own - shared.T @ shared
-        gram.flat[:: len(gram) + 1] += _VAGUE * own.diagonal() + 1e-100
-        deviance = max(self._total - float(others.score @ others.score), 1e-14 * self._total)
-        return LeastSquares(gram, np.zeros(len(gram)), self._score([term]) - others.score @ shared, deviance)
-
-    def residuals(self, trial: WorkingFit) -> Array:
+    def residuals(self, fit: WorkingFit) -> Array:
         """On the scale of the linear predictor."""
-        level = trial.parametric.block.times(trial.solution.coefficients[: trial.parametric.block.columns])
-        return self.data - level - sum(map(trial.smooth_values, range(len(trial.terms))))
+        return self.data - fit.matrix.times(fit.solution.coefficients)
 
-    def leverage(self, trial: WorkingFit) -> Array:
+    def leverage(self, fit: WorkingFit) -> Array:
         """w_i x_i'(X'WX + S)⁻¹x_i, which for independent errors is the diagonal of the hat matrix."""
-        matrix = ModelMatrix([term.block for term in (trial.parametric, *trial.terms)])
-        return self.weights.values * matrix.quadratic(trial.solution.factor.inverse)
+        return self.weights.values * fit.matrix.quadratic(fit.solution.inverse)
 
-    def net_products(self, profile: SmoothAtK, columns: Array) -> NetProducts:
-        """For any ``columns`` over the rows, net of the terms that were integrated out of ``profile``."""
-        others = profile.others
-        weighted = np.column_stack([self.weights.times(column) for column in columns.T])
-        products = np.vstack([term.block.transposed_times(weighted) for term in others.terms])
-        absorbed = others.factor.solve(products)
-        shared = np.vstack([self.cross(other, profile.term) for other in others.terms])
-        return NetProducts(
-            columns.T @ weighted - products.T @ absorbed,
-            profile.term.block.transposed_times(weighted) - shared.T @ absorbed,
-            self.data @ weighted - self._score(others.terms) @ absorbed,
+    def profile(self, fit: WorkingFit, index: int, size: Size) -> SmoothAtK:
+        """Smooth ``index`` at ``size``, in place of the one in ``fit``."""
+        if (index, size) not in fit.profiles:
+            term = self.terms((*fit.sizes[:index], size, *fit.sizes[index + 1 :]))[index + 1]
+            if level_count(fit.terms[index].block) >= _MANY_LEVELS:
+                found, scan = self._search(fit, index, term), None
+            else:
+                found, scan = self._scan(fit, index, term)
+            noise = fit.scale * self.model.spec.gamma
+            risk = found.deviance / noise + 2 * found.edf
+            fit.profiles[index, size] = SmoothAtK(
+                size, term, found.value, risk, found.edf, found.lambdas, found.coefficients, noise, scan
+            )
+        return fit.profiles[index, size]
+
+    def _criterion(self, integrated: int) -> Criterion:
+        gamma = self.model.spec.gamma
+        return Criterion("REML", self.n - gamma * integrated, self.scale, gamma)
+
+    def _matrix(self, terms: Sequence[Term]) -> ModelMatrix:
+        return self.model.target.matrix([term.block for term in terms])
+
+    def _squares(self, terms: tuple[Term, ...]) -> tuple[ModelMatrix, LeastSquares]:
+        if terms not in self._known:
+            matrix = self._matrix(terms)
+            self._known = {**dict([*self._known.items()][:1]), terms: (matrix, matrix.gram(self.weights))}
+        matrix, gram = self._known[terms]
+        score = matrix.transposed_times(self._weighted)
+        return matrix, LeastSquares(gram, np.zeros(len(gram)), score, self._total)
+
+    def _search(self, fit: WorkingFit, index: int, term: Term) -> TermOptimum:
+        """Integrating the others out would tie the levels together, so they stay in, with their λ held."""
+        terms = (fit.parametric, *fit.terms[:index], term, *fit.terms[index + 1 :])
+        squares, held = self._squares(terms)[1], fit.held_but(index, term.penalties.shape[1])
+        penalties, _ = gather_penalties([replace(each, link=None) for each in terms], held, squares.gram)
+        if term is fit.terms[index]:
+            rho = np.log(np.maximum(fit.lambdas[index], 1e-300))
+        else:
+            rho = first_parameters(terms, squares.gram, penalties, np.full(len(held), np.nan))
+        first = fit.spans[index].start
+        return search_term(
+            squares, penalties, self._criterion(0), rho, slice(first, first + term.block.columns)
         )
 
-    def cross(self, left: Term, right: Term) -> Array:
-        if (left, right) not in self._crosses:
-            product = self._matrix(left).cross(self._matrix(right), self.weights)
-            self._crosses[left, right], self._crosses[right, left] = product, product.T
-        return self._crosses[left, right]
+    def _scan(self, fit: WorkingFit, index: int, term: Term) -> tuple[TermOptimum, Scan]:
+        if (fit, index) not in self._others:
+            span = fit.spans[index]
+            few = len(fit.score) < 3 * (span.stop - span.start)
+            self._others = {(fit, index): (self._refactorised if few else self._downdated)(fit, index)}
+        others, matrix = self._others[fit, index], self._matrix([term])
+        own = np.asarray(matrix.gram(self.weights))
+        absorbed = others.absorb(others.matrix.cross(matrix, self.weights))
+        score = matrix.transposed_times(self._weighted) - others.score @ absorbed
+        squares = net_squares(own, absorbed, score, max(self._total - others.explained, 1e-14 * self._total))
+        integrated = len(fit.penalties.null) - int((~fit.penalties.penalised[fit.spans[index]]).sum())
+        return scan_term(term, own.diagonal(), squares, self._criterion(integrated))
 
-    def _matrix(self, term: Term) -> ModelMatrix:
-        if term not in self._matrices:
-            self._matrices[term] = self.model.target.matrix([term.block])
-        return self._matrices[term]
+    def _refactorised(self, fit: WorkingFit, index: int) -> _Others:
+        terms = (fit.parametric, *fit.terms[:index], *fit.terms[index + 1 :])
+        keep = np.delete(np.arange(len(fit.score)), fit.spans[index])
+        gram = fit.solution.gram[np.ix_(keep, keep)]
+        penalties, _ = gather_penalties(terms, fit.held_but(index), gram)
+        factor = factorise(gram, penalties.total(np.empty(0)))
+        score = factor.half_solve(fit.score[keep])
+        return _Others(self._matrix(terms), factor.half_solve, score, float(score @ score))
 
-    def _score(self, terms: Sequence[Term]) -> Array:
-        for term in terms:
-            if term not in self._scores:
-                self._scores[term] = term.block.transposed_times(self._weighted)
-        return np.concatenate([self._scores[term] for term in terms])
+    def _downdated(self, fit: WorkingFit, index: int) -> _Others:
+        """From the whole factor R: the others' inverse is R⁻¹(I - QQ')R'⁻¹, where Q is an orthonormal basis
+        of the term's columns of R'⁻¹. A smooth of one ``by`` level reaches only that level and the border.
+        """
+        matrix, factor, span = fit.matrix, fit.solution.factor, fit.spans[index]
+        columns = np.arange(len(fit.score))
+        half_solve: Callable[[Array], Array] = factor.half_solve
+        if isinstance(matrix, GroupedMatrix) and isinstance(factor, BorderedCholesky):
+            group = matrix.group_of(fit.terms[index].block)
+            if group is not None:
+                (columns, matrix), half_solve = (
+                    matrix.around_group(group),
+                    partial(factor.group_half_solve, group),
+                )
+        own = (columns >= span.start) & (columns < span.stop)
+        basis = np.linalg.qr(half_solve(1.0 * (columns[:, None] == columns[own])))[0]
 
-    def _others(self, trial: WorkingFit, index: int) -> _Others:
-        if index not in trial.others:
-            solution = trial.solution
-            keep = np.ones(len(solution.gram), dtype=bool)
-            keep[trial.spans[index]] = False
-            terms = (trial.parametric, *trial.terms[:index], *trial.terms[index + 1 :])
-            factor = Cholesky(solution.gram[np.ix_(keep, keep)], solution.penalty.diagonal()[keep])
-            null_dim = int((keep & ~trial.penalties.penalised).sum())
-            trial.others[index] = _Others(terms, factor, factor.half_solve(self._score(terms)), null_dim)
-        return trial.others[index]
+        def absorb(products: Array) -> Array:
+            products[own] = 0
+            whitened = half_solve(products)
+            return whitened - basis @ (basis.T @ whitened)
 
-
-def _centre_of_scan(gram: Array, penalties: Array) -> Array:
-    """log λ at which each penalty matches the data on the median coefficient that it acts on."""
-    information = gram.diagonal()
-    centres = []
-    for penalty in penalties.T:
-        acts = (penalty > 0) & (information > 0)
-        centres.append(np.median(information[acts] / penalty[acts]) if acts.any() else 1.0)
-    return np.log(centres)
-
-
-def _null_volume(gram: Array, null: Array) -> float:
-    return float(np.linalg.slogdet(gram[np.ix_(null, null)])[1])
-
-
-def _vertex(values: Array, best: int) -> tuple[float, float]:
-    """The minimum of the parabola through the best point of the scan and its neighbours."""
-    if not 0 < best < len(values) - 1:
-        return float(_SCAN[best]), float(values[best])
-    before, here, after = values[best - 1 : best + 2].tolist()
-    shift = (before - after) / max(2 * (before - 2 * here + after), 1e-300)
-    return float(_SCAN[best] + shift * (_SCAN[1] - _SCAN[0])), here - shift * (before - after) / 4
+        whole, score = fit.whitened_score, fit.whitened_score[columns]
+        return _Others(matrix, absorb, score, float(whole @ whole - np.sum((score @ basis) ** 2)))

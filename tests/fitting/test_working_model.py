@@ -73,7 +73,7 @@ def test_a_profile_is_the_restricted_likelihood_of_the_mixed_model():
     assert np.diff(values) == pytest.approx(np.diff([dense(k) for k in (10, 20, 80)]), abs=0.02)
 
 
-def test_leverages_and_net_products_are_those_of_the_hat_matrix():
+def test_leverages_are_those_of_the_hat_matrix():
     rng = np.random.default_rng(4)
     x, z = rng.uniform(size=(2, N))
     y = np.sin(6 * x) + np.cos(4 * z) + rng.normal(0, 0.3, N)
@@ -90,9 +90,30 @@ def test_leverages_and_net_products_are_those_of_the_hat_matrix():
         return columns @ np.linalg.solve(columns.T @ columns + np.diag(penalty), columns.T)
 
     assert bench.leverage(trial) == pytest.approx(hat([0, 1]).diagonal())
-    profile, extra = bench.profile(trial, 0, (20,)), rng.normal(size=(N, 3))
-    left = extra - hat([1]) @ extra
-    products = bench.net_products(profile, extra)
-    assert products.gram == pytest.approx(extra.T @ left)
-    assert products.cross == pytest.approx(profile.term.block.dense().T @ left)
-    assert products.score == pytest.approx(y @ left)
+
+
+@pytest.mark.parametrize(
+    ("formula", "index", "size"),
+    [
+        ("y ~ s(x) + s(z) + s(v) + s(g, bs='re')", 1, (30,)),
+        ("y ~ g + s(z) + s(x, by=g)", 5, (20,)),
+        ("y ~ s(z) + s(x, g, bs='fs')", 0, (20,)),
+        ("y ~ s(z) + s(x, g, bs='fs')", 1, (20,)),
+    ],
+)
+def test_a_profile_is_the_whole_model_with_the_other_lambdas_held(formula, index, size):
+    rng = np.random.default_rng(5)
+    (x, z, v), g = rng.uniform(size=(3, 1500)), rng.integers(0, 30, 1500)
+    y = np.sin(9 * x + g) + np.sin(14 * z) + rng.normal(0, 0.3, 1500)
+    data = {"x": x, "z": z, "v": v, "y": y, "g": [f"g{level}" for level in g]}
+    loaded = load_formula(formula, ReadOptions(data=data, method="REML"))
+    model = Model(loaded.spec, loaded.frame)
+    first = model.fit()
+    working = WorkingModel.at(model, first)
+    fit = working.refit(first)
+    own, large = (working.profile(fit, index, k) for k in (fit.sizes[index], size))
+    held = [() if i == index else lambdas for i, lambdas in enumerate(fit.lambdas)]
+    whole = model.fit([size if i == index else k for i, k in enumerate(fit.sizes)], sp=held)
+    assert (own.edf, large.edf) == pytest.approx((fit.edf[index], whole.edf[index]), abs=0.05)
+    assert large.coefficients == pytest.approx(whole.solution.coefficients[whole.spans[index]], abs=0.02)
+    assert large.value - own.value == pytest.approx(working.refit(whole).value - fit.value, abs=1)

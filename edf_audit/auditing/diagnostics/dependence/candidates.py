@@ -204,11 +204,13 @@ def _could_be_errors(context: ResidualContext, index: int) -> bool:
     """Whether the power beyond a smooth's own k dies away nearly as slowly as that of correlated errors."""
     gains, size = context.gains, context.suspects[index].best.size
     own, large = (gains.working.profile(gains.fit, index, k) for k in (gains.limits.own[index], size))
-    first, information = own.term.block.columns, large.spectrum.information
+    if large.scan is None:
+        return True
+    first, information = own.term.block.columns, large.scan.information
     beyond = first + np.flatnonzero(information[first:] > 1e-7)
     if len(beyond) < first:
         return True
-    squares, misfits = large.components[beyond] ** 2 / information[beyond] / large.noise, []
+    squares, misfits = large.scan.components[beyond] ** 2 / information[beyond] / large.noise, []
     for of_errors in (True, False):
         explained, log_determinants = spectra(first, len(beyond), of_errors).weigh(
             squares, np.ones(len(beyond))

@@ -1,0 +1,119 @@
+"""One term's smoothing parameters, chosen with all other terms integrated out at their own.
+
+For the others' columns X and penalty S, let P = W - WX(X'WX + S)⁻¹X'W. A term with columns B then has the
+least squares problem B'PB, B'Py, y'Py, whose REML differs from the whole model's by a constant.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edf_audit.engine.bordered import Gram, plus_diagonal
+from edf_audit.engine.columns import Term
+from edf_audit.engine.criteria import Criterion
+from edf_audit.engine.penalties import Penalties
+from edf_audit.engine.pirls import LeastSquares
+from edf_audit.engine.search import least_squares
+from edf_audit.engine.spectrum import Spectrum, vertex
+from edf_audit.model.frame import Array
+
+TOLERANCE = 0.02  # in edf and in -2 REML: enough to compare values that matter from 2 upward
+_STEP = 0.25
+_SCAN = np.arange(-22, 32, _STEP)  # log λ, about its centre
+_VAGUE = 1e-11  # a relative ridge on a term that the others may span
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A term's fits along a line on which all of its λ move together."""
+
+    lambdas: Array  # at the centre
+    information: Array  # of each Demmler-Reinsch component there, from smooth to rough
+    components: Array
+    deviances: Array
+    edfs: Array
+
+    def least_risk(self, noise: float) -> tuple[float, float, Array]:
+        """The least of Mallows's Cp, and the edf and λ that give it."""
+        risks = self.deviances / noise + 2 * self.edfs
+        best = int(risks.argmin())
+        return float(risks[best]), float(self.edfs[best]), self.lambdas * np.exp(_SCAN[best])
+
+
+@dataclass(frozen=True, eq=False)
+class TermOptimum:
+    value: float  # -2 REML
+    deviance: float  # with the other terms' penalties
+    edf: float
+    lambdas: Array
+    coefficients: Array
+
+
+def net_squares(own: Array, absorbed: Array, score: Array, deviance: float) -> LeastSquares:
+    """From B'WB, and a matrix whose cross-products are the part of it that the other terms absorb."""
+    gram = plus_diagonal(own - absorbed.T @ absorbed, _VAGUE * own.diagonal() + 1e-100)
+    return LeastSquares(gram, np.zeros(len(own)), score, deviance)
+
+
+def scan_term(
+    term: Term, information: Array, squares: LeastSquares, criterion: Criterion
+) -> tuple[TermOptimum, Scan]:
+    """Scan along all of the term's λ together for the global minimum; then let several part company."""
+    penalties = Penalties.of([replace(term, link=None)], np.full(term.penalties.shape[1], np.nan))
+    centre = _centre_of_scan(information, term.penalties)
+    spectrum = Spectrum(np.asarray(squares.gram), term.penalties @ np.exp(centre))
+    components = spectrum.components(squares.score)
+
+    def along(log_t: Array) -> tuple[Array, Array, Array]:
+        inverse = 1 / spectrum.diagonal(log_t)
+        shares = inverse * spectrum.information
+        misfit, deviance = (
+            squares.deviance - each @ components**2 for each in (inverse, inverse * (2 - shares))
+        )
+        return np.maximum(misfit, 1e-14 * squares.deviance), deviance, shares.sum(axis=-1)
+
+    misfits, deviances, edfs = along(_SCAN)
+    values = criterion.gaussian_misfit(misfits, spectrum.null_dim) + spectrum.log_determinant(_SCAN)
+    best = int(values.argmin())
+    log_t, value = _SCAN[best], float(values[best])
+    if 0 < best < len(_SCAN) - 1:
+        shift, curvature = vertex(values[best - 1 : best + 2], _STEP)
+        log_t, value = log_t + shift, value - float(curvature * shift**2 / 2)
+    if len(centre) > 1 or term.coupling:
+        found = search_term(squares, penalties, criterion, centre + log_t, slice(None))
+    else:
+        _, deviance, edf = along(log_t)
+        beta = spectrum.basis @ (components / spectrum.diagonal(log_t))
+        value -= null_volume(squares.gram, penalties)
+        found = TermOptimum(value, float(deviance), float(edf), np.exp(centre + log_t), beta)
+    return found, Scan(np.exp(centre), spectrum.information, components, deviances, edfs)
+
+
+def search_term(
+    squares: LeastSquares, penalties: Penalties, criterion: Criterion, rho: Array, span: slice
+) -> TermOptimum:
+    """Newton's method from ``rho``, where only the term at ``span`` has free λ."""
+    optimum = least_squares(squares, penalties, criterion, rho, TOLERANCE)
+    solution, value = optimum.evaluation.solution, optimum.evaluation.value
+    beta = solution.coefficients
+    deviance = solution.penalised_deviance - float(beta[span] @ (solution.penalty @ beta)[span])
+    value -= null_volume(squares.gram, penalties)
+    return TermOptimum(
+        value, deviance, float(solution.edf[span].sum()), np.exp(optimum.parameters), beta[span]
+    )
+
+
+def null_volume(gram: Gram, penalties: Penalties) -> float:
+    """The part of -2 REML that depends on how the unpenalised columns are scaled, and so on k."""
+    return float(np.linalg.slogdet(gram[np.ix_(penalties.null, penalties.null)])[1])
+
+
+def _centre_of_scan(information: Array, penalties: Array) -> Array:
+    """log λ at which each penalty matches the data on the median coefficient that it acts on."""
+    centres = []
+    for penalty in penalties.T:
+        acts = (penalty > 0) & (information > 0)
+        centres.append(np.median(information[acts] / penalty[acts]) if acts.any() else 1.0)
+    return np.log(centres)
