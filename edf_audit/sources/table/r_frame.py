@@ -16,8 +16,12 @@ _NA_INTEGER64 = -(2**63)
 
 
 def read_r_frame(content: bytes, file_size: int) -> pd.DataFrame:
+    return data_frame(read_r(content, file_size))
+
+
+def data_frame(root: RObject) -> pd.DataFrame:
     """Columns that hold several values a row, such as lists and geometries, are left out."""
-    frame = _only_frame(read_r(content, file_size))
+    frame = _only_frame(root)
     columns = [(name, cells) for name, stored in frame.items() if (cells := _cells(stored)) is not None]
     table = pd.DataFrame({i: cells for i, (_, cells) in enumerate(columns)})
     table.columns = [name for name, _ in columns]
