@@ -51,7 +51,8 @@ fitted_rows <- function(gam, table, scope) {
   named <- match(rownames(gam$model), rownames(table))
   for (rows in list(named, if (nrow(table) == nrow(gam$model)) seq_len(nrow(table)))) {
     agrees <- function(variable) {
-      same_values(attempt(as.matrix(eval(variable, table, scope))[rows, ]), gam$model[[deparse1(variable)]])
+      column <- attempt(eval(variable, table, scope))
+      same_values(if (is.matrix(column)) column[rows, ] else column[rows], gam$model[[deparse1(variable)]])
     }
     if (length(rows) && !anyNA(rows) && all(vapply(held, agrees, NA))) return(rows)
   }

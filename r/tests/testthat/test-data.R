@@ -32,6 +32,12 @@ test_that("a gamm, which keeps no call, gets its table", {
   expect_equal(found(gamm(y ~ s(log(x)), data = d, random = list(site = ~1)))$table, d)
 })
 
+test_that("dates, matrices and offsets do not hide a table", {
+  d <- transform(wiggly(), date = as.Date("2020-01-01") + day, hits = rbinom(200, 5, 0.5))
+  fit <- gam(cbind(hits, 5 - hits) ~ s(x) + date + poly(z, 2) + offset(log(z)), binomial, d)
+  expect_equal(found(fit)$fit$call$data, quote(d))
+})
+
 test_that("looking for data leaves the random numbers alone", {
   fit <- gam(y ~ s(x0), data = gamSim(1, 100, verbose = FALSE))
   seed <- .Random.seed
