@@ -108,7 +108,9 @@ def looks_numeric(column: Column) -> bool:
     )
 
 
-def complete_frame(columns: Mapping[str, Column]) -> tuple[dict[str, Column], Array]:
+def complete_frame(
+    columns: Mapping[str, Column], unbounded: Sequence[str] = ()
+) -> tuple[dict[str, Column], Array]:
     """The rows with no missing value, without unused levels, and the indices of those rows."""
     missing = {name: is_missing(column) for name, column in columns.items()}
     rows = np.flatnonzero(~np.logical_or.reduce(list(missing.values())))
@@ -120,7 +122,7 @@ def complete_frame(columns: Mapping[str, Column]) -> tuple[dict[str, Column], Ar
     for name, column in frame.items():
         if isinstance(column, Factor):
             frame[name] = without_unused_levels(column)
-        elif np.isinf(column).any():
+        elif name not in unbounded and np.isinf(column).any():
             row = rows[np.nonzero(np.isinf(column))[0][0]] + 1
             raise DataError(f"'{name}' is infinite in data row {row}. Correct the value, or leave it empty.")
     return frame, rows
