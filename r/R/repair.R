@@ -13,6 +13,7 @@
 #' fit <- mgcv::gam(accel ~ s(times, k = 5), data = MASS::mcycle, method = "REML")
 #' better <- repair(audit(fit))
 #' AIC(fit, better)
+#' @importFrom mgcv gam
 #' @export
 repair <- function(result, model = NULL) {
   models <- kept_with(result)$models
