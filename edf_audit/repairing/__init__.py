@@ -1,0 +1,1 @@
+"""Applies remedies to an audited model, refits, audits again, and says what can then be concluded."""

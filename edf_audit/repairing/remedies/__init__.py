@@ -1,0 +1,49 @@
+"""The remedies for what an audit found. Each kind has a file, and changes a specification."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TypeAlias
+
+from edf_audit.model.checks import CheckName
+from edf_audit.model.results import NEEDS_ACTION, Cycle, ModelAudit
+from edf_audit.model.spec import ModelSpec
+from edf_audit.repairing.remedies import (
+    cycle,
+    ends,
+    factor,
+    family,
+    groups,
+    serial,
+    space,
+    transformation,
+    variance,
+)
+from edf_audit.repairing.remedies.remedy import Case, Remedy
+
+Proposer: TypeAlias = Callable[[Case], list[Remedy]]
+
+# A family for counts comes before their correlation, and that before a Gaussian model's variance and tails,
+# because it decides which function has to fit them.
+_FOR_FAULTS: dict[CheckName, Callable[[Any, Case], list[Remedy]]] = {
+    "cyclic_ends": ends.remedies,
+    "overdispersion": family.for_overdispersion,
+    "clustering": groups.remedies,
+    "spatial_correlation": space.remedies,
+    "autocorrelation": serial.remedies,
+    "unequal_variance": variance.remedies,
+    "outliers": family.for_outliers,
+}
+
+
+def proposers(audit: ModelAudit, spec: ModelSpec) -> Iterator[Proposer]:
+    """One for each finding, the mean's before its errors'. Each offers alternatives, the simplest first."""
+    for term, smooth in zip(audit.terms, spec.smooths, strict=True):
+        if term.refit and isinstance(term.refit.obstruction, Cycle):
+            yield partial(cycle.remedies, term.refit.obstruction, smooth)
+        if term.refit and term.verdict in NEEDS_ACTION:
+            yield partial(transformation.remedies, term.refit, smooth)
+            yield partial(factor.remedies, term.refit, smooth, audit.checks)
+    found = {check.name: check.measured for check in audit.checks if check.status == "found"}
+    yield from (partial(remedies, found[name]) for name, remedies in _FOR_FAULTS.items() if name in found)

@@ -1,0 +1,48 @@
+"""A family that allows more dispersion, or heavier tails. The link stays, and so each effect's meaning."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from edf_audit.model.changes import FreeScale, NewFamily
+from edf_audit.model.checks import CheckName, Outliers, Overdispersion
+from edf_audit.model.repair import Step
+from edf_audit.model.revision import Revision
+from edf_audit.model.spec import FamilySpec
+from edf_audit.repairing.remedies.remedy import Case, Remedy, changed
+
+_NEEDS_LIKELIHOOD = ("nb", "tw", "scat", "gaulss")  # mgcv chooses their λ only by REML or ML
+
+
+def for_overdispersion(_: Overdispersion, case: Case) -> list[Remedy]:
+    spec = case.spec
+    if spec.scale > 0:
+        return [Remedy(Step(FreeScale(), "overdispersion"), partial(changed, scale=0.0))]
+    if spec.errors.function == "gamm4":  # lme4 has no family that estimates a dispersion
+        return []
+    name = spec.family.name
+    if name == "binomial":
+        return [switch("quasibinomial", "overdispersion", case)]
+    if name not in ("poisson", "nb"):
+        return []
+    y = case.fit.observed.y
+    # gamm would leave nb's θ at 1.
+    counts = not spec.errors.function and (y == y.round()).all()
+    return [switch("nb" if counts else "quasipoisson", "overdispersion", case)]
+
+
+def for_outliers(_: Outliers, case: Case) -> list[Remedy]:
+    name = {"gaussian": "scat", "poisson": "nb"}.get(case.spec.family.name)
+    return [switch(name, "outliers", case)] if name and not case.spec.errors.function else []
+
+
+def switch(name: str, fault: CheckName, case: Case) -> Remedy:
+    family = FamilySpec(name, case.spec.family.link)
+    return Remedy(Step(NewFamily(family), fault), partial(with_family, family=family))
+
+
+def with_family(revision: Revision, family: FamilySpec) -> Revision:
+    method = revision.spec.method
+    if method == "GCV" and family.name in _NEEDS_LIKELIHOOD:
+        method = "REML"
+    return changed(revision, family=family, method=method, scale=0.0)

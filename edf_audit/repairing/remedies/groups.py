@@ -1,0 +1,33 @@
+"""A random intercept for rows that come in groups."""
+
+from __future__ import annotations
+
+from edf_audit.formula.derived import combinations
+from edf_audit.model.changes import RandomIntercept
+from edf_audit.model.checks import CheckName, Clustering
+from edf_audit.model.frame import Factor
+from edf_audit.model.repair import Step
+from edf_audit.model.spec import MarginSpec
+from edf_audit.repairing.remedies.remedy import Case, Remedy, adding
+
+
+def remedies(clustering: Clustering, case: Case) -> list[Remedy]:
+    return random_intercept(clustering.groups, "clustering", case) if clustering.groups else []
+
+
+def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> list[Remedy]:
+    """The groups get a factor of their own, since mgcv takes neither numbers nor text as levels."""
+    levels = combinations(case.columns, groups).levels
+    if case.fit.edf_total + len(levels) >= case.fit.observed.n:
+        return []
+    own = len(groups) == 1 and isinstance(case.columns[groups[0]], Factor) and _in_smooth(groups[0], case)
+    columns = [] if own else [case.derived("_".join([*groups, "group"]), "factor", groups)]
+    smooth = case.smooth(MarginSpec(groups if own else (columns[0].name,), "re"), len(levels))
+    if any(other.margins == smooth.margins for other in case.spec.smooths):
+        return []
+    return [Remedy(Step(RandomIntercept(groups), fault), adding(smooth, *columns))]
+
+
+def _in_smooth(name: str, case: Case) -> bool:
+    """Then it is a factor in the user's data too, and not text."""
+    return any(name in (*smooth.variables, smooth.by) for smooth in case.spec.smooths)

@@ -1,0 +1,79 @@
+"""What a remedy is, and the edits to a specification that several kinds share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any, TypeAlias
+
+from edf_audit.fitting import Fit
+from edf_audit.model.frame import Frame
+from edf_audit.model.repair import Step
+from edf_audit.model.revision import Derived, Revision
+from edf_audit.model.spec import MarginSpec, ModelSpec, SmoothSpec
+from edf_audit.sources.revising import Reviser
+
+Edit: TypeAlias = Callable[[Revision], Revision]
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """The model as the remedies so far have left it."""
+
+    revision: Revision
+    fit: Fit
+    columns: Frame  # all of the table's and the derived ones, in the order of the fit's rows
+    reviser: Reviser
+    first_free_call: int  # above that of any smooth that the model has or had
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self.revision.spec
+
+    def derived(self, name: str, function: Any, of: Sequence[str], constant: float = 0.0) -> Derived:
+        """A column under a name that is free, and that R and Python take without quotes."""
+        for known in self.revision.derived:
+            if (known.function, known.of, known.constant) == (function, tuple(of), constant):
+                return known
+        stem = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_")
+        stem = stem if stem[:1].isalpha() else f"x_{stem}"
+        names = (f"{stem}{number if number > 1 else ''}" for number in count(1))
+        return Derived(next(n for n in names if n not in self.columns), function, tuple(of), constant)
+
+    def smooth(self, margin: MarginSpec, k: int, predictor: int = 0, nth: int = 0) -> SmoothSpec:
+        """The ``nth`` smooth that a remedy adds."""
+        label = f"s{f'.{predictor}' if predictor else ''}({','.join(margin.variables)})"
+        return SmoothSpec(label, (margin,), (k,), call=self.first_free_call + nth, predictor=predictor)
+
+
+@dataclass(frozen=True, eq=False)
+class Remedy:
+    step: Step
+    apply: Edit
+    instead_of_k: bool = False  # it takes the place of a larger basis, so it need only fit as well
+    parameters: int = 0  # that it estimated itself, and that the fit's AIC does not count
+
+
+def changed(revision: Revision, *columns: Derived, **fields: Any) -> Revision:
+    """With further derived columns, and new values for some fields of its specification."""
+    derived = tuple(dict.fromkeys((*revision.derived, *columns)))
+    return replace(revision, spec=replace(revision.spec, **fields), derived=derived)
+
+
+def adding(smooth: SmoothSpec, *columns: Derived) -> Edit:
+    def add(revision: Revision) -> Revision:
+        smooths = sorted((*revision.spec.smooths, smooth), key=lambda each: each.predictor)
+        return changed(revision, *columns, smooths=tuple(smooths))
+
+    return add
+
+
+def plain_gaussian(spec: ModelSpec) -> bool:
+    return (spec.family.name, spec.family.link) == ("gaussian", "identity")
+
+
+def rounded(value: float, digits: int) -> float:
+    """To so many significant digits, so that the printed code is the model that was fitted."""
+    return float(f"{value:.{digits}g}")

@@ -1,0 +1,128 @@
+"""Errors that are correlated in time: bam's rho where that is the right model, and otherwise gamm's."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from edf_audit.formula.derived import combinations
+from edf_audit.model.changes import CorrelatedErrors, RandomField
+from edf_audit.model.checks import Autocorrelation
+from edf_audit.model.frame import numeric
+from edf_audit.model.repair import Step
+from edf_audit.model.revision import Revision
+from edf_audit.model.spec import CorrelationSpec, ErrorSpec, MarginSpec
+from edf_audit.repairing.remedies.groups import random_intercept
+from edf_audit.repairing.remedies.remedy import Case, Edit, Remedy, adding, changed, plain_gaussian, rounded
+
+_LONGEST_SERIES = 1000  # gamm factorises each series' covariance, which takes R minutes beyond this
+_MOST_TIMES = 200  # basis functions of a process that several rows share
+
+
+def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
+    if serial.tied:
+        return _shared_process(serial, case)
+    spec, offers = case.spec, []
+    first_order = len(serial.coefficients) == 1 and serial.share >= 1
+    mixed = bool(spec.errors.function) or (plain_gaussian(spec) and gamm_can_fit(case, serial.series))
+    if not spec.errors.function and (serial.even or not mixed):
+        offers.append(_rho(serial, case))
+    if mixed and not (offers and first_order):
+        offers += [estimated(structure, serial, case) for structure in _structures(serial, case)]
+    return offers
+
+
+def gamm_can_fit(case: Case, groups: tuple[str, ...]) -> bool:
+    spec = case.spec
+    sizes = np.bincount(combinations(case.columns, groups).codes) if groups else [case.fit.observed.n]
+    fixed = any(smooth.sp for smooth in spec.smooths if smooth.random)
+    return (
+        not (spec.select or fixed)
+        and spec.gamma == 1
+        and sum(float(n) ** 3 for n in sizes) <= _LONGEST_SERIES**3
+    )
+
+
+def with_correlation(revision: Revision, correlation: CorrelationSpec | None) -> Revision:
+    spec = revision.spec
+    method = spec.method if spec.errors.function else "REML"
+    return changed(revision, errors=replace(spec.errors, correlation=correlation), method=method)
+
+
+def as_gamm(revision: Revision, case: Case) -> Revision | None:
+    """The same errors for gamm, which estimates bam's rho; None if it cannot fit them."""
+    errors = revision.spec.errors
+    if not errors.rho:
+        return revision if errors.function != "gamm4" else None
+    start = next((column for column in revision.derived if column.name == errors.ar_start), None)
+    series = start.of if start else ()
+    if (errors.ar_start and not start) or not gamm_can_fit(case, series):
+        return None
+    rest = replace(revision, derived=tuple(column for column in revision.derived if column is not start))
+    return with_correlation(rest, CorrelationSpec("AR1", (errors.rho,), groups=series))
+
+
+def estimated(structure: CorrelationSpec, serial: Autocorrelation, case: Case) -> Remedy:
+    def apply(revision: Revision) -> Revision:
+        ordered = revision if structure.covariates else _sorted(revision, serial)
+        return with_correlation(ordered, structure)
+
+    return _remedy(structure, serial, apply)
+
+
+def _rho(serial: Autocorrelation, case: Case) -> Remedy:
+    rho = float(np.clip(round(serial.correlation, 2 + (serial.correlation > 0.95)), -0.99, 0.999))
+    columns = [case.derived("series_start", "first", serial.series)] if serial.series else []
+    start = columns[0].name if columns else None if serial.time else case.spec.errors.ar_start
+    errors = ErrorSpec.in_row_order(rho, start)
+
+    def apply(revision: Revision) -> Revision:
+        return changed(_sorted(revision, serial), *columns, errors=errors, method="fREML")
+
+    return _remedy(CorrelationSpec("bam", (rho,), fixed=True, start=start), serial, apply)
+
+
+def _sorted(revision: Revision, serial: Autocorrelation) -> Revision:
+    return replace(revision, order=(*serial.series, serial.time)) if serial.time else revision
+
+
+def _structures(serial: Autocorrelation, case: Case) -> list[CorrelationSpec]:
+    """Even times need only be sorted. nlme's own times would have to be whole numbers."""
+    order, noisy, groups = len(serial.coefficients), serial.share < 1, serial.series
+    if serial.even or serial.time is None:
+        if order == 1 and not noisy:
+            return [CorrelationSpec("AR1", groups=groups)]
+        # AR(1) plus white noise is ARMA(1, 1).
+        return [CorrelationSpec("ARMA", groups=groups, p=order, q=int(order == 1))]
+    start = (_range(serial), *[rounded(1 - serial.share, 2)] * noisy)
+    return [CorrelationSpec("Exp", start, covariates=(serial.time,), groups=groups, nugget=noisy)]
+
+
+def _range(serial: Autocorrelation) -> float:
+    """The time in which the correlation falls to 1/e."""
+    first, second = (*serial.coefficients, 0.0)[:2]
+    return rounded(-serial.step / math.log(np.clip(first / (1 - second), 0.05, 0.999)), 2)
+
+
+def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
+    """nlme allows one row at a time, so a process that several rows share is a smooth with its covariance."""
+    if serial.time is None:
+        return []
+    if serial.series:
+        return random_intercept((*serial.series, serial.time), "autocorrelation", case)
+    margin = MarginSpec((serial.time,), "gp", (-2, _range(serial), 1))
+    if any(
+        other.basis == "gp" and other.variables == margin.variables
+        for s in case.spec.smooths
+        for other in s.margins
+    ):
+        return []
+    k = min(len(np.unique(numeric(case.columns, serial.time))), _MOST_TIMES)
+    return [Remedy(Step(RandomField((serial.time,)), "autocorrelation"), adding(case.smooth(margin, k)))]
+
+
+def _remedy(structure: CorrelationSpec, serial: Autocorrelation, apply: Edit) -> Remedy:
+    along = (serial.time,) if serial.time else ()
+    return Remedy(Step(CorrelatedErrors(structure, along, serial.series), "autocorrelation"), apply)

@@ -1,0 +1,25 @@
+"""The basis dimension, and the smoothing parameters that go with it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from edf_audit.auditing.refit import Audited
+from edf_audit.model.revision import Revision
+from edf_audit.model.spec import SmoothSpec
+from edf_audit.repairing.remedies.remedy import changed
+
+
+def with_enough_k(revision: Revision, audited: Audited) -> Revision:
+    """The k that an audit recommends, with every λ estimated but those that the search would miss."""
+    smooths = (
+        replace(smooth, sp=term.refit.held_sp) if term.refit and term.refit.held_sp else smooth
+        for smooth, term in zip(audited.resized.fit.spec.smooths, audited.audit.terms, strict=True)
+    )
+    return changed(revision, smooths=tuple(smooths))
+
+
+def at_own_size(revision: Revision, own: SmoothSpec) -> Revision:
+    """With a smooth back at the k that it had, for a remedy that takes the place of a larger one."""
+    smooths = (replace(s, k=own.k, sp=()) if s.call == own.call else s for s in revision.spec.smooths)
+    return changed(revision, smooths=tuple(smooths))

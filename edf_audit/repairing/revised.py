@@ -1,0 +1,60 @@
+"""The user's model and rows, as a revision changes them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from edf_audit.formula.derived import derive
+from edf_audit.model.frame import Frame, row_count, take_rows, values
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.revision import Revision
+from edf_audit.model.spec import ModelSpec, SmoothSpec
+
+SmoothKey: TypeAlias = tuple[int, str | None, int]
+
+
+def key(smooth: SmoothSpec) -> SmoothKey:
+    """What a smooth keeps through any revision, though its label and covariates may change."""
+    return smooth.call, smooth.level, smooth.predictor
+
+
+def positions(spec: ModelSpec) -> dict[SmoothKey, int]:
+    return {key(smooth): index for index, smooth in enumerate(spec.smooths)}
+
+
+def covariates(spec: ModelSpec) -> list[str]:
+    """The columns that the terms of a model use."""
+    names = [name for term in spec.parametric for name in term.variables]
+    names += [name for smooth in spec.smooths for name in (*smooth.variables, smooth.by) if name]
+    return list(dict.fromkeys(names))
+
+
+def all_columns(loaded: LoadedModel) -> Frame:
+    return {**loaded.other_columns, **(loaded.frame or {})}
+
+
+def revised_model(loaded: LoadedModel, revision: Revision) -> LoadedModel:
+    """Sorted, with the derived columns, and with no saved fit or code of its own."""
+    assert loaded.frame is not None
+    columns = dict(all_columns(loaded))
+    names = np.arange(row_count(columns)) + 1 if loaded.row_names is None else loaded.row_names
+    if revision.order:
+        rows = np.lexsort([values(columns[name]) for name in reversed(revision.order)])
+        columns, names = take_rows(columns, rows), names[rows]
+    for column in revision.derived:
+        columns[column.name] = derive(column, columns)
+    used = {*loaded.frame, *covariates(revision.spec), *revision.spec.errors.columns, *revision.order}
+    used |= {name for column in revision.derived for name in (column.name, *column.of)}
+    return replace(
+        loaded,
+        spec=revision.spec,
+        frame={name: column for name, column in columns.items() if name in used},
+        other_columns={name: column for name, column in columns.items() if name not in used},
+        row_names=names,
+        summary=None,
+        saved=None,
+        writer=None,
+    )

@@ -1,0 +1,122 @@
+"""Tries the remedies for an audit's findings, keeps those that improve the fit, and audits the result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from edf_audit.auditing.baseline import as_fitted
+from edf_audit.auditing.refit import Audited, audit_with_data
+from edf_audit.fitting import Fit, Model
+from edf_audit.model.errors import EdfAuditError
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.options import AuditOptions, Progress
+from edf_audit.model.revision import Revision
+from edf_audit.repairing.remedies import proposers
+from edf_audit.repairing.remedies.remedy import Case, Remedy
+from edf_audit.repairing.remedies.size import with_enough_k
+from edf_audit.repairing.revised import all_columns, revised_model
+from edf_audit.sources.revising import Reviser
+
+_AUDITS = 2  # after the first. One fault can hide a second, but each audit takes as long again
+_WORTH = 2.0  # the fall in AIC for which a remedy is kept, or preferred to a simpler one
+
+
+@dataclass(frozen=True, eq=False)
+class Searched:
+    revision: Revision  # with the k that the last audit asks for
+    remedies: tuple[Remedy, ...]
+    last: Audited  # of the model with every remedy
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    remedy: Remedy
+    revision: Revision
+    loaded: LoadedModel
+    baseline: tuple[Model, Fit]
+
+    @property
+    def fit(self) -> Fit:
+        return self.baseline[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    loaded: LoadedModel
+    reviser: Reviser
+    options: AuditOptions
+    progress: Progress | None
+
+    def run(self, first: Audited) -> Searched:
+        found = Searched(with_enough_k(Revision(first.fitted.spec), first), (), first)
+        for _ in range(_AUDITS):
+            if not (trials := self._mend(found)):
+                break
+            if self.progress:
+                self.progress("auditing the repaired model")
+            try:
+                last = audit_with_data(trials[-1].loaded, self.options, None, trials[-1].baseline)
+            except EdfAuditError:
+                break
+            remedies = (*found.remedies, *(trial.remedy for trial in trials))
+            found = Searched(with_enough_k(trials[-1].revision, last), remedies, last)
+        return found
+
+    def _mend(self, found: Searched) -> list[_Trial]:
+        """Each remedy is tried on the model as the earlier ones left it."""
+        kept: list[_Trial] = []
+        case = None
+        for propose in proposers(found.last.audit, found.last.fitted.spec):
+            case = case or self._case(found.revision, found.last.resized.fit)
+            if best := self._best(propose(case), case):
+                kept.append(best)
+                case = self._case(best.revision, best.fit)
+        return kept
+
+    def _case(self, revision: Revision, fit: Fit) -> Case:
+        assert self.loaded.spec is not None
+        calls = [smooth.call for spec in (self.loaded.spec, revision.spec) for smooth in spec.smooths]
+        columns = all_columns(revised_model(self.loaded, revision))
+        return Case(revision, fit, columns, self.reviser, max(calls) + 1)
+
+    def _best(self, remedies: list[Remedy], case: Case) -> _Trial | None:
+        """Without likelihoods to compare, the check's own evidence is all there is, and the simplest wins."""
+        best, to_beat = None, _WORTH
+        for remedy in remedies:
+            if (trial := self._try(remedy, case)) is None:
+                continue
+            before, after = _comparable_aic(case.fit), _comparable_aic(trial.fit)
+            if before is None or after is None:
+                if remedy.step.fault or _score(trial.fit) < _score(case.fit):
+                    return best or trial
+                continue
+            fall = before - after - 2 * remedy.parameters
+            if fall > (-_WORTH if remedy.instead_of_k and best is None else to_beat):
+                best = replace(trial, remedy=replace(remedy, step=replace(remedy.step, aic_fall=fall)))
+                to_beat = fall + _WORTH
+        return best
+
+    def _try(self, remedy: Remedy, case: Case) -> _Trial | None:
+        if self.progress:
+            self.progress(f"trying a remedy: {remedy.step.change.kind.replace('_', ' ')}")
+        revision = remedy.apply(case.revision)
+        if revision == case.revision:
+            return None
+        loaded = revised_model(self.loaded, revision)
+        try:
+            baseline = as_fitted(loaded, self.options)
+            if self.loaded.library.selects_lambda:
+                self.reviser.code(revision, ())  # which raises if no function of the library can fit it
+        except EdfAuditError:
+            return None
+        return _Trial(remedy, revision, loaded, baseline) if baseline[1].converged else None
+
+
+def _comparable_aic(fit: Fit) -> float | None:
+    """Correlated working residuals are no likelihood for the response."""
+    return None if fit.spec.errors.correlated and not fit.family.linear else fit.aic
+
+
+def _score(fit: Fit) -> float:
+    """Generalised cross-validation on the deviance, which needs no likelihood."""
+    return fit.estimate.response.deviance(fit.estimate.eta) / fit.residual_df**2

@@ -1,0 +1,69 @@
+"""The smoothing parameters of a repaired model: which of the user's to keep, and which to give a library."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from edf_audit.fitting import Fit, Model
+from edf_audit.model.frame import Array, Frame
+from edf_audit.model.spec import ModelSpec
+from edf_audit.repairing.revised import key
+
+_EDF_TOLERANCE = 0.02
+_MOST_STEPS = 25
+_LONGEST_STEP = 3.0  # in log λ
+
+
+def with_authors_df(spec: ModelSpec, own: ModelSpec) -> ModelSpec:
+    """A smooth whose basis is unchanged keeps the fx or sp that its author gave it. gamm takes no sp."""
+    fixed = {key(s): s for s in own.smooths if s.unpenalised or (s.sp and not spec.errors.function)}
+    smooths = tuple(
+        mine if mine and (mine.margins, mine.k) == (smooth.margins, smooth.k) and not smooth.sp else smooth
+        for smooth, mine in ((smooth, fixed.get(key(smooth))) for smooth in spec.smooths)
+    )
+    return replace(spec, smooths=smooths)
+
+
+def predicts_better(new: Fit, old: Fit, frame: Frame) -> bool:
+    """Whether the leave-one-out deviance falls by more than its standard error.
+
+    A λ for each smooth is a noisier estimate than one λ for all, which is what a grid search gives. Where
+    the shared λ is about right, that costs up to 2% in held-out error, so a tuned λ goes only on evidence.
+    """
+    differences = _left_out(old, frame) - _left_out(new, frame)
+    return bool(differences.sum() > np.sqrt(len(differences)) * differences.std())
+
+
+def _left_out(fit: Fit, frame: Frame) -> Array:
+    """Each row's squared deviance residual, were it left out: r² / (1 - h)² (Allen 1974; Williams 1987)."""
+    response, eta = fit.estimate.response, fit.estimate.eta
+    leverage = fit.predict(frame)[1] ** 2 / fit.scale * response.working(eta).expected
+    return np.asarray((response.deviance_residuals(eta) / np.maximum(1 - leverage, 1e-3)) ** 2)
+
+
+def with_edf(model: Model, wanted: Mapping[int, float]) -> Fit:
+    """The fit in which the given smooths have these edf, and the others the λ that the criterion chooses.
+
+    Each λ takes Newton steps in its logarithm, with the slope of the last step.
+    """
+    fit = model.fit()
+    start, smooths, goal = fit.sp, list(wanted), np.array(list(wanted.values()))
+    logs, slopes = np.zeros(len(smooths)), -np.maximum(goal / 4, 0.25)
+    for _ in range(_MOST_STEPS):
+        edf = np.take(fit.edf, smooths)
+        steps = np.clip((goal - edf) / slopes, -_LONGEST_STEP, _LONGEST_STEP) * (
+            abs(goal - edf) > _EDF_TOLERANCE
+        )
+        if not steps.any():
+            break
+        logs += steps
+        factors = dict(zip(smooths, np.exp(logs).tolist(), strict=True))
+        fit = model.fit(
+            sp=[[value * factors.get(j, 1.0) for value in sp] for j, sp in enumerate(start)], near=fit
+        )
+        moves = np.take(fit.edf, smooths) - edf
+        slopes = np.where(steps != 0, np.minimum(moves / np.where(steps != 0, steps, 1), -1e-3), slopes)
+    return fit
