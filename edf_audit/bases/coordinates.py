@@ -7,9 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from edf_audit.bases.covariates import Rows
+from edf_audit.bases.covariates import Rows, chain
 from edf_audit.bases.penalties import Diagonal, complement, constrain
-from edf_audit.bases.products import chain
 from edf_audit.model.frame import Array
 
 
@@ -30,9 +29,13 @@ class Coordinates:
     def native(self) -> Array | None:
         return chain(None if self.kept is None else self.kept.T, self.diagonal.vectors)
 
-    def centred(self, means: Array) -> Coordinates:
-        """Summing to zero over the data, on which ``rows`` have the given means."""
-        constraint = (means if self.expanded is None else means @ self.expanded)[None]
+    def zero_at(self, row: Array, whole: bool = True) -> Coordinates:
+        """Zero where ``rows`` have these values: at a point or, with their means, summed over the data.
+
+        Unless ``whole``, that is asked only of the unpenalised coefficients.
+        """
+        constraint = (row if self.expanded is None else row @ self.expanded)[None]
+        constraint = constraint if whole else constraint * self.diagonal.free
         return replace(self, diagonal=constrain(self.diagonal, constraint), kept=complement(constraint))
 
     def without(self, columns: tuple[int, ...]) -> Coordinates:

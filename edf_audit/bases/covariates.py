@@ -9,10 +9,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from edf_audit.engine.columns import Band, Block
-from edf_audit.model.frame import Array, Frame, row_count, take_rows, values
+from edf_audit.engine.columns import Band, Block, Product
+from edf_audit.model.errors import DataError
+from edf_audit.model.frame import Array, Factor, Frame, numeric, row_count, take_rows, values
 
-Rows: TypeAlias = Callable[[Frame], Band | Array]  # functions of some columns, evaluated on any frame
+Rows: TypeAlias = Callable[[Frame], Array | Band | Product]  # functions of some columns, on any frame
 
 _FEW = 256  # up to this many distinct values, indicators are cheaper than any band of splines
 _TABULATED = 2000  # and up to this many, cheaper than dense columns
@@ -38,6 +39,37 @@ class Groups:
         return Band(self.index, np.ones((len(self.index), 1)), self.count)
 
 
+@dataclass(frozen=True, eq=False)
+class MarginRows:
+    variables: tuple[str, ...]
+    rows: Rows
+    transform: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class ProductRows:
+    """A tensor product, kept as its margins."""
+
+    margins: tuple[MarginRows, ...]
+
+    def __call__(self, frame: Frame) -> Product:
+        return self.on(Covariates(frame))
+
+    def on(self, data: Covariates) -> Product:
+        return Product(tuple(transformed(data.block(m.rows, m.variables), m.transform) for m in self.margins))
+
+
+def chain(first: Array | None, second: Array | None) -> Array | None:
+    """The product of two transforms, where None is the identity."""
+    if first is None:
+        return second
+    return first if second is None else first @ second
+
+
+def transformed(block: Block, transform: Array | None) -> Block:
+    return Block(block.rows, chain(block.transform, transform))
+
+
 class Covariates:
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
@@ -45,6 +77,7 @@ class Covariates:
         self._groups: dict[tuple[str, ...], Groups] = {}
         self._blocks: dict[Rows, Block] = {}
         self._means: dict[Rows, Array] = {}
+        self._levels: dict[str, dict[str, Array]] = {}
 
     def distinct(self, name: str) -> Array:
         """The sorted distinct values of one column."""
@@ -78,13 +111,33 @@ class Covariates:
         """The distinct combinations themselves, in the order of ``groups``."""
         return take_rows({name: self.frame[name] for name in names}, self.groups(names).examples)
 
+    def points(self, names: tuple[str, ...]) -> Array:
+        """The same, as the rows of a matrix."""
+        if len(names) == 1:
+            return self.distinct(names[0])[:, None]
+        examples = self.examples(names)
+        return np.column_stack([numeric(examples, name) for name in names])
+
+    def level_rows(self, name: str, level: str) -> Array:
+        """The rows at which a factor has this level."""
+        if name not in self._levels and isinstance(column := self.frame[name], Factor):
+            ends = np.cumsum(np.bincount(column.codes, minlength=len(column.levels)))
+            rows = np.split(np.argsort(column.codes, kind="stable"), ends[:-1])
+            self._levels[name] = dict(zip(column.levels, rows, strict=True))
+        if level not in self._levels.get(name, ()):
+            raise DataError(f"'{name}' has no level '{level}'")
+        return self._levels[name][level]
+
     def block(self, rows: Rows, names: tuple[str, ...]) -> Block:
         """``rows``, a function of the named columns, on the whole frame.
 
         Where values repeat it is a table with one row for each, which indicators pick from.
         """
         if rows not in self._blocks:
-            self._blocks[rows] = self._tabulated(rows, names) or Block(rows(self.frame))
+            if isinstance(rows, ProductRows):
+                self._blocks[rows] = Block(rows.on(self))
+            else:
+                self._blocks[rows] = self._tabulated(rows, names) or Block(rows(self.frame))
         return self._blocks[rows]
 
     def means(self, rows: Rows, names: tuple[str, ...]) -> Array:
@@ -94,10 +147,12 @@ class Covariates:
         return self._means[rows]
 
     def _tabulated(self, rows: Rows, names: tuple[str, ...]) -> Block | None:
+        if any(values(self.frame[name]).ndim > 1 for name in names):
+            return None
         limit = min(row_count(self.frame) // 2, _TABULATED)
         if any(len(self.distinct(name)) > limit for name in names) or self.count(names) > limit:
             return None
         table = rows(self.examples(names))
-        if isinstance(table, Band) and max(len(table), table.size) > _FEW:
+        if isinstance(table, Band) and (table.width == 1 or max(len(table), table.size) > _FEW):
             return None
         return Block(self.groups(names).indicators, Block(table).dense())

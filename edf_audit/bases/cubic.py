@@ -74,10 +74,6 @@ class _Cubic(Margin):
 class NaturalCubic(_Cubic):
     """mgcv's "cr", and "cs", which also shrinks the straight lines."""
 
-    @property
-    def smallest(self) -> int:
-        return 3
-
     def build(self, k: int) -> Basis:
         basis = self._unshrunk(k)
         if self.spec.basis == "cr":
@@ -118,10 +114,6 @@ class CyclicCubic(_Cubic):
     """mgcv's "cc". The last knot is the first again, so there are k - 1 coefficients."""
 
     cyclic = True
-
-    @property
-    def smallest(self) -> int:
-        return 4
 
     def build(self, k: int) -> Basis:
         mass, differences = _continuity(spread(self._pattern, k))

@@ -21,6 +21,7 @@ class Design:
 
     parametric: Term  # with one penalty, whose λ is always 1, if any coefficient has a ridge
     names: tuple[str, ...]  # of the parametric columns, as R gives them
+    incidental: frozenset[str]  # the names whose coefficients are not effects, such as those of ns()
     smooths: tuple[Term, ...]
     _spec: ModelSpec
     _built: tuple[Smooth, ...]
@@ -60,8 +61,11 @@ class Designer:
         self._builder.reserve(index, sizes)
 
     @cached_property
-    def _parametric(self) -> tuple[Term, tuple[str, ...]]:
-        return parametric_term(self.spec, self.frame)
+    def _parametric(self) -> tuple[Term, tuple[str, ...], frozenset[str]]:
+        """Beside a t2 that is not wholly centred, the intercept is not the one that mgcv reports."""
+        term, names, splines = parametric_term(self.spec, self.frame)
+        shifted = not all(map(self._builder.wholly_centred, self.spec.smooths))
+        return term, names, splines | {name for name in names if shifted and name.startswith("(Intercept)")}
 
     @cached_property
     def _enclosed(self) -> list[list[int]]:

@@ -10,6 +10,7 @@ from scipy.linalg import blas, eigh_tridiagonal, qr
 from edf_audit.model.frame import Array
 
 _TOLERANCE = 1e-6  # on each residual, relative to its own eigenvalue
+_ROUNDING = 1e-15  # relative to the largest eigenvalue: no residual gets below this
 _BLOCK = 16  # well above the multiplicity that a symmetric grid gives an eigenvalue
 
 
@@ -61,7 +62,7 @@ def leading(matrix: Array, count: int) -> tuple[Array, Array]:
         if done >= check:
             values, vectors = _largest(np.linalg.eigh(projected[:done, :done]), count)
             residuals = np.linalg.norm(coupling @ vectors[new], axis=0)
-            if (residuals <= _TOLERANCE * np.abs(values)).all():
+            if (residuals <= np.maximum(_TOLERANCE * np.abs(values), _ROUNDING * abs(values[0]))).all():
                 return values, _signed(basis[:done].T @ vectors)
             check += check // 4
     values, vectors = _largest(np.linalg.eigh(matrix), count)

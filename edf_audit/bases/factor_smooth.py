@@ -1,4 +1,4 @@
-"""mgcv's "fs": a random curve for each level of a factor, all with the same penalties."""
+"""A curve for each level of some factors, and mgcv's "fs", in which those curves are random."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edf_audit.bases.basis import Basis, Margin
+from edf_audit.bases.basis import Basis, BuiltOn, Margin, margin_for
+from edf_audit.bases.covariates import Covariates, chain, transformed
 from edf_audit.bases.expansion import Expansion, rescaled
-from edf_audit.bases.penalties import Diagonal, diagonalise
-from edf_audit.bases.products import chain, gram
+from edf_audit.bases.penalties import Diagonal
+from edf_audit.bases.products import gram
 from edf_audit.bases.random_effect import InteractionRows
+from edf_audit.bases.registry import spline_basis
 from edf_audit.engine.columns import Band
 from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Array, Factor, Frame
@@ -20,33 +22,67 @@ from edf_audit.model.spec import MarginSpec
 @dataclass(frozen=True, eq=False)
 class _LevelRows:
     curve: Basis
+    covariates: tuple[str, ...]
     levels: InteractionRows
 
     def __call__(self, frame: Frame) -> Band:
-        values, level = self.curve.block(frame).dense(), self.levels(frame)
-        return Band(level.start * values.shape[1], values, level.size * values.shape[1])
+        curve = transformed(Covariates(frame).block(self.curve.rows, self.covariates), self.curve.transform)
+        level = self.levels(frame)
+        return Band(level.start * curve.columns, curve.dense(), level.size * curve.columns)
 
 
 def curve_spec(spec: MarginSpec, frame: Frame) -> MarginSpec:
     """The basis of one level's curve."""
     kept = [j for j, name in enumerate(spec.variables) if not isinstance(frame[name], Factor)]
-    if not kept or len(kept) < len(spec.variables) - 1:
-        raise DataError(f"bs='fs' needs numbers and one factor, which {', '.join(spec.variables)} are not")
+    if not kept:
+        raise DataError(f"bs='{spec.basis}' needs a numeric covariate among {', '.join(spec.variables)}")
     variables = tuple(spec.variables[j] for j in kept)
     knots = tuple(spec.knots[j] for j in kept) if len(spec.knots) == len(spec.variables) else spec.knots
-    return replace(spec, variables=variables, basis=spec.options.get("bs", "tp"), knots=knots)
+    return replace(spec, variables=variables, basis=spline_basis(spec), knots=knots)
 
 
-def factor_smooth(curve: Margin, k: int, factor: str) -> Expansion:
-    """One penalty for the curves' wiggliness, and one for each function that it leaves free."""
-    basis, data = curve.build(k), curve.data
-    if len(basis.roots) != 1:
-        raise UnsupportedError("the curves of bs='fs' can have only one penalty")
-    vectors, penalties = _natural(basis, curve)
-    rows = _LevelRows(replace(basis, transform=chain(basis.transform, vectors)), InteractionRows((factor,)))
-    names = (*curve.spec.variables, factor)
-    diagonal = Diagonal(None, np.tile(penalties, (data.block(rows, names).columns // len(penalties), 1)))
-    return Expansion(rows, None, rescaled(rows, None, diagonal, penalties.max(axis=0), names, data), False)
+class CurvePerLevel(BuiltOn):
+    def __init__(self, spec: MarginSpec, data: Covariates) -> None:
+        super().__init__(spec, data)
+        self.inner = margin_for(curve_spec(spec, data.frame), data)
+        columns = {name: data.frame[name] for name in spec.variables}
+        self.factors = {name: len(each.levels) for name, each in columns.items() if isinstance(each, Factor)}
+
+    def curve(self, k: int) -> Basis:
+        basis = self.inner.build(k)
+        if len(basis.roots) != 1:
+            raise UnsupportedError(f"the curves of bs='{self.spec.basis}' need a basis with one penalty")
+        return basis
+
+    def rows(self, curve: Basis) -> _LevelRows:
+        """One run of columns for each combination of levels, the last factor fastest."""
+        return _LevelRows(curve, self.covariates, InteractionRows(tuple(self.factors)[::-1]))
+
+
+class FactorSmooth(CurvePerLevel):
+    def expansion(self, k: int) -> Expansion:
+        """One penalty for the curves' wiggliness, and one for each function that it leaves free."""
+        if not self.factors:
+            return self.inner.expansion(k)
+        if len(self.factors) > 1:
+            raise DataError(f"bs='fs' takes one factor, not {', '.join(self.factors)}")
+        basis, (levels,) = self.curve(k), self.factors.values()
+        vectors, penalties = _natural(basis, self.inner)
+        rows = self.rows(replace(basis, transform=chain(basis.transform, vectors)))
+        diagonal = Diagonal(None, np.tile(penalties, (levels, 1)))
+        diagonal = rescaled(rows, None, diagonal, penalties.max(axis=0), self.spec.variables, self.data)
+        return Expansion(rows, None, diagonal, False)
+
+
+def saved_free_functions(margin: Margin, count: int) -> Array | None:
+    """On the data, the unpenalised functions that a saved smooth chose: the last columns of its P."""
+    saved = margin.spec.saved
+    if saved is None or not saved.natural:
+        return None
+    block, natural = margin.on_data(margin.build(saved.k)), np.array(saved.natural)
+    if natural.shape != (block.columns, block.columns):
+        raise DataError(f"the saved curves of {', '.join(margin.spec.variables)} do not match their basis")
+    return block.times(natural[:, -count:])
 
 
 def _natural(basis: Basis, curve: Margin) -> tuple[Array, Array]:
@@ -55,9 +91,8 @@ def _natural(basis: Basis, curve: Margin) -> tuple[Array, Array]:
     The penalised ones share one weight and have a mean square of one on average. The free ones follow, each
     with a mean square of one.
     """
-    (root,) = basis.roots
-    rank, size = root.shape
-    diagonal, block = diagonalise([root], size), curve.on_data(basis)
+    rank, size = basis.roots[0].shape
+    diagonal, block = basis.diagonal, curve.on_data(basis)
     products = gram(block) / len(block)
     free, wiggly = np.split(diagonal.matrix, [size - rank], axis=1)
     if size > rank:
@@ -77,11 +112,7 @@ def _orientation(free: Array, curve: Margin) -> Array:
     mgcv leaves it to rounding, and so to the order of the rows. Unless a saved smooth shows what it was, the
     last function is the constant: the slopes are centred, and independent of the intercepts.
     """
-    saved = curve.spec.saved
-    if saved is None or not saved.natural:
+    saved = saved_free_functions(curve, free.shape[1])
+    if saved is None:
         return np.linalg.qr(free.sum(axis=0)[:, None], mode="complete")[0][:, ::-1]
-    block, natural = curve.on_data(curve.build(saved.k)), np.array(saved.natural)
-    if natural.shape != (block.columns, block.columns):
-        raise DataError("the saved curves of bs='fs' do not match their basis")
-    functions = block.times(natural[:, -free.shape[1] :])
-    return np.linalg.qr(free.T @ functions)[0]
+    return np.linalg.qr(free.T @ saved)[0]

@@ -25,7 +25,7 @@ def enclosed(smooths: Sequence[SmoothSpec], index: int) -> list[int]:
         j
         for j, other in enumerate(smooths)
         if (len(other.variables), j) < (len(own.variables), index)
-        and (other.by, other.level) == (own.by, own.level)
+        and (other.by, other.level, other.predictor) == (own.by, own.level, own.predictor)
         and set(other.variables) & set(own.variables)
     ]
 

@@ -2,30 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 import numpy as np
 
-from edf_audit.bases.products import row_products
-from edf_audit.engine.columns import Block, Term
+from edf_audit.engine.columns import Block, Term, row_products
 from edf_audit.model.frame import Array, Column, Factor, Frame, row_count
 from edf_audit.model.spec import ModelSpec, ParametricSpec
 
 
-def parametric_term(spec: ModelSpec, frame: Frame) -> tuple[Term, tuple[str, ...]]:
-    """The columns with their ridges, and their names."""
+def parametric_term(spec: ModelSpec, frame: Frame) -> tuple[Term, tuple[str, ...], frozenset[str]]:
+    """The columns with their ridges, their names, and which of those belong to ns() or bs()."""
+    if spec.family.predictors > 1:
+        return _of_several_formulas(spec, frame)
     columns = [np.ones((row_count(frame), int(spec.intercept)))]
     names = ["(Intercept)"] if spec.intercept else []
     ridges = [0.0] * len(names)
+    splines: set[str] = set()
     for term, in_full in _codings(spec, frame):
         # The first variable of an interaction varies fastest.
         coded = [_coded(name, frame[name], name in in_full) for name in reversed(term.variables)]
         columns.append(row_products([matrix for matrix, _ in coded]))
         names += [":".join(parts[::-1]) for parts in product(*(labels for _, labels in coded))]
+        splines.update(names[len(ridges) :] if term.spline else ())
         ridges += [term.ridge] * columns[-1].shape[1]
     penalties = np.array(ridges)[:, None] if any(ridges) else np.zeros((len(names), 0))
-    return Term(Block(np.hstack(columns)), penalties), tuple(names)
+    return Term(Block(np.hstack(columns)), penalties), tuple(names), frozenset(splines)
+
+
+def _of_several_formulas(spec: ModelSpec, frame: Frame) -> tuple[Term, tuple[str, ...], frozenset[str]]:
+    """Side by side. As in mgcv, the names of the second formula end in ".1", and so on."""
+    terms, owns, splines = zip(*(parametric_term(formula, frame) for formula in spec.formulas), strict=True)
+
+    def numbered(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
+        return tuple(f"{name}.{j}" if j else name for j, group in enumerate(groups) for name in group)
+
+    names, block = numbered(owns), Block(np.hstack([term.block.dense() for term in terms]))
+    return Term(block, np.zeros((len(names), 0))), names, frozenset(numbered(splines))
 
 
 def _codings(spec: ModelSpec, frame: Frame) -> Iterator[tuple[ParametricSpec, set[str]]]:

@@ -13,6 +13,7 @@ from functools import reduce
 
 import numpy as np
 
+from edf_audit.engine.columns import Coupling
 from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Array
 
@@ -29,6 +30,11 @@ class Diagonal:
 
     vectors: Array | None  # coefficients x directions; None is the identity
     penalties: Array  # directions x penalties
+    coupling: Coupling | None = None  # for penalties that cannot be diagonal together: the whole of them
+
+    @staticmethod
+    def coupled(vectors: Array | None, coupling: Coupling) -> Diagonal:
+        return Diagonal(vectors, coupling.diagonals, coupling)
 
     @property
     def free(self) -> Array:
@@ -38,11 +44,23 @@ class Diagonal:
     def matrix(self) -> Array:
         return np.eye(len(self.penalties)) if self.vectors is None else self.vectors
 
+    def scaled(self, factors: Array | float) -> Diagonal:
+        """Each penalty times its factor."""
+        coupling = self.coupling and replace(self.coupling, weights=self.coupling.weights * factors)
+        return Diagonal(self.vectors, self.penalties * factors, coupling)
+
     def with_null_penalty(self) -> Diagonal:
         """One more penalty, the identity on whatever the others leave free."""
         if not self.free.any():
             return self
-        return replace(self, penalties=np.column_stack([self.penalties, self.free]))
+        if self.coupling is None:
+            return replace(self, penalties=np.column_stack([self.penalties, self.free]))
+        root, count = self.coupling.root, int(self.free.sum())
+        weights = np.pad(self.coupling.weights, ((0, count), (0, 1)))
+        weights[len(root) :, -1] = 1.0
+        return Diagonal.coupled(
+            self.vectors, Coupling(np.vstack([root, np.eye(len(self.free))[self.free]]), weights)
+        )
 
 
 def diagonalise(roots: Sequence[Array], size: int) -> Diagonal:
@@ -67,6 +85,20 @@ def diagonalise(roots: Sequence[Array], size: int) -> Diagonal:
     return Diagonal(np.hstack([q[:, rank:], q[:, :rank] @ rotation]), penalties)
 
 
+def weighted(root: Array, null: Array, weights: Array) -> Diagonal:
+    """The penalties ``root' diag(weights[:, j]) root``, where the columns of ``null`` span what is free.
+
+    If the rows of the root are independent, their values are coordinates in which every penalty is diagonal.
+    """
+    count = null.shape[1]
+    vectors = np.linalg.qr(null, mode="complete")[0]
+    reduced = root @ vectors[:, count:]
+    if len(root) > reduced.shape[1]:
+        return Diagonal.coupled(vectors, Coupling(np.pad(reduced, ((0, 0), (count, 0))), weights))
+    vectors[:, count:] = vectors[:, count:] @ np.linalg.inv(reduced)
+    return Diagonal(vectors, np.pad(weights, ((count, 0), (0, 0))))
+
+
 def kronecker(margins: Sequence[Diagonal]) -> Diagonal:
     """Penalty j of a tensor product is I x S_j x I, diagonal in products of the margins' eigenvectors."""
     sizes = [len(margin.penalties) for margin in margins]
@@ -87,8 +119,9 @@ def constrain(diagonal: Diagonal, constraints: Array) -> Diagonal:
     null, penalised = diagonal.matrix[:, free], diagonal.matrix[:, ~free]
     reach = constraints @ null
     shifted = penalised - null @ (np.linalg.pinv(reach) @ (constraints @ penalised))
-    penalties = np.vstack([diagonal.penalties[free][len(constraints) :], diagonal.penalties[~free]])
-    return Diagonal(np.hstack([null @ complement(reach), shifted]), penalties)
+    kept = np.concatenate([np.flatnonzero(free)[len(constraints) :], np.flatnonzero(~free)])
+    coupling = diagonal.coupling and replace(diagonal.coupling, root=diagonal.coupling.root[:, kept])
+    return Diagonal(np.hstack([null @ complement(reach), shifted]), diagonal.penalties[kept], coupling)
 
 
 def complement(constraints: Array) -> Array:
@@ -114,10 +147,12 @@ def _orthonormal(whitened: Array) -> tuple[Array, Array]:
 
 
 def _constrain_penalised(diagonal: Diagonal, constraints: Array) -> Diagonal:
-    """With no free direction to shift along, the penalties have to be diagonalised afresh."""
+    """With no free direction to shift along, up to two penalties are diagonalised afresh; more couple."""
     count = diagonal.penalties.shape[1]
-    if count > 2:
-        raise UnsupportedError("a tensor product of three or more margins with shrinkage cannot be refitted")
+    if count > 2 or diagonal.coupling:
+        coupling = diagonal.coupling or Coupling(np.eye(len(diagonal.penalties)), diagonal.penalties)
+        allowed = complement(constraints @ diagonal.matrix)
+        return Diagonal.coupled(diagonal.matrix @ allowed, replace(coupling, root=coupling.root @ allowed))
     total = diagonal.penalties.sum(axis=1)
     whitened = diagonal.matrix / np.sqrt(total)
     allowed = complement(constraints @ whitened)

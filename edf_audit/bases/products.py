@@ -2,78 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
-from edf_audit.bases.covariates import Covariates, Rows
-from edf_audit.engine.columns import Band, Block
-from edf_audit.model.frame import Array
+from edf_audit.bases.covariates import Covariates, Rows, transformed
+from edf_audit.engine.columns import Band, Block, Product, row_chunks
+from edf_audit.model.frame import Array, Factor
 
 _SMALL = 200_000  # entries of a matrix that is cheaper to form than to search
-_CHUNK = 8192
-
-
-def chain(first: Array | None, second: Array | None) -> Array | None:
-    """The product of two transforms, where None is the identity."""
-    if first is None:
-        return second
-    return first if second is None else first @ second
-
-
-def transformed(block: Block, transform: Array | None) -> Block:
-    return Block(block.rows, chain(block.transform, transform))
-
-
-def row_products(factors: Sequence[Array]) -> Array:
-    """Row by row, the Kronecker product of the factors' rows: the last factor varies fastest."""
-    product = factors[0]
-    for factor in factors[1:]:
-        product = (product[:, :, None] * factor[:, None, :]).reshape(len(product), -1)
-    return product
 
 
 def gram(block: Block) -> Array:
     """X'X."""
-    band, transform = block.rows, block.transform
-    if not isinstance(band, Band) or transform is None:
-        dense = block.dense()
-        return dense.T @ dense
-    # The upper triangle of the band's own cross-product, with half its diagonal, is again a band.
-    upper = np.zeros((band.size, band.width))
-    cells = band.size - band.width + 1
-    for i in range(band.width):
-        for j in range(i, band.width):
-            upper[i : i + cells, j - i] += np.bincount(
-                band.start, band.values[:, i] * band.values[:, j], cells
-            )
-    upper[:, 0] /= 2
-    padded = np.vstack([transform, np.zeros((band.width - 1, block.columns))])
-    half = transform.T @ Block(Band(np.arange(band.size), upper, len(padded)), padded).dense()
-    return half + half.T
+    from edf_audit.engine.matrix import Weights  # which needs SciPy, unlike the bases of a pyGAM file
+
+    return Weights(np.ones(len(block))).cross(block, block)
 
 
 def largest_row_sum(rows: Rows, transform: Array | None, names: tuple[str, ...], data: Covariates) -> float:
     """The infinity norm of ``rows @ transform`` on the data."""
     block = data.block(rows, names)
-    if block.transform is not None:  # a table of the distinct rows
-        return float(_row_sums(Block(block.transform, transform)).max())
-    if transform is not None and len(names) == 1 and len(block) * transform.shape[1] > _SMALL:
+    curve = len(names) == 1 and block.transform is None and not isinstance(data.frame[names[0]], Factor)
+    if curve and transform is not None and len(block) * transform.shape[1] > _SMALL:
         return _search_row_sums(rows, transform, names[0], data.distinct(names[0]))
-    return float(_row_sums(Block(block.rows, transform)).max())
+    return float(_row_sums(transformed(block, transform)).max())
 
 
 def _row_sums(block: Block) -> Array:
-    if block.transform is None:
-        entries = block.rows.values if isinstance(block.rows, Band) else block.rows
-        return np.concatenate([np.abs(part).sum(axis=1) for part in _chunks(entries)])
-    if isinstance(block.rows, Band):
-        return np.abs(block.dense()).sum(axis=1)
-    return np.concatenate([np.abs(part @ block.transform).sum(axis=1) for part in _chunks(block.rows)])
-
-
-def _chunks(matrix: Array) -> list[Array]:
-    return [matrix[first : first + _CHUNK] for first in range(0, len(matrix), _CHUNK)]
+    """Of the absolute values."""
+    rows, transform = block.rows, block.transform
+    if isinstance(rows, Product) and transform is None:
+        return reduce(np.multiply, map(_row_sums, rows.factors))
+    if isinstance(rows, Band) and (transform is None or rows.width == 1):
+        sums = np.abs(rows.values).sum(axis=1)
+        return sums if transform is None else sums * np.abs(transform).sum(axis=1)[rows.start]
+    chunks = row_chunks(len(block), block.columns)
+    return np.concatenate([np.abs(block.take(chunk).dense()).sum(axis=1) for chunk in chunks])
 
 
 def _search_row_sums(rows: Rows, transform: Array, name: str, distinct: Array) -> float:

@@ -76,8 +76,6 @@ def _periodic_root(differences: Array) -> Array:
 
 
 class PygamSpline(Margin):
-    mgcv_conventions = False
-
     @property
     def smallest(self) -> int:
         return int(self.spec.order[0]) + 1

@@ -1,15 +1,16 @@
-"""The leading eigenfunctions of a thin-plate kernel, and the polynomials that it leaves free."""
+"""Radial kernels, their leading eigenfunctions, and the functions that they leave free."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from itertools import product
-from math import factorial, gamma, pi
+from math import pi
 
 import numpy as np
 
 from edf_audit.bases.bspline import SplineRows
-from edf_audit.bases.covariates import Rows
+from edf_audit.bases.covariates import Covariates, Rows
 from edf_audit.bases.eigen import lanczos, leading
 from edf_audit.bases.knots import clamped
 from edf_audit.engine.columns import Block
@@ -17,39 +18,95 @@ from edf_audit.model.frame import Array, Frame, numeric
 
 _CHUNK = 32  # points at a time, so that their distances to the knots stay in cache
 _PHASE_STEP = pi / 6
+_TOUCHING = 1e-150  # a squared distance that stands for zero, and has a logarithm
+
+
+class Kernel(ABC):
+    """A function of the distance between two points, once they are placed in Euclidean space."""
+
+    @abstractmethod
+    def placed(self, points: Array) -> Array: ...
+
+    @abstractmethod
+    def free(self, placed: Array) -> Array:
+        """The unpenalised functions, the constant first."""
+
+    @abstractmethod
+    def of(self, squared: Array) -> Array:
+        """The kernel at these squared distances, which are positive."""
+
+
+@dataclass(frozen=True, eq=False)
+class PolynomialKernel(Kernel):
+    """It leaves free the monomials of degree below ``order``, in the distance from ``centre``."""
+
+    centre: Array
+    order: int
+
+    def placed(self, points: Array) -> Array:
+        return points - self.centre
+
+    def free(self, placed: Array) -> Array:
+        """The first variable's exponent rises fastest."""
+        powers = (each[::-1] for each in product(range(self.order), repeat=placed.shape[1]))
+        return np.column_stack([np.prod(placed**each, axis=1) for each in powers if sum(each) < self.order])
+
+
+@dataclass(frozen=True, eq=False)
+class PowerKernel(PolynomialKernel):
+    """``constant`` r^power, times log r if the power is even."""
+
+    power: int
+    constant: float
+
+    def of(self, squared: Array) -> Array:
+        kernel = np.sqrt(squared) if self.power % 2 else np.log(squared)
+        for _ in range(self.power // 2):
+            kernel *= squared
+        kernel *= self.constant if self.power % 2 else self.constant / 2
+        return kernel
 
 
 @dataclass(frozen=True, eq=False)
 class Eigenfunctions:
-    """``rows @ transform`` holds the polynomials, and then the kernel's product with each eigenvector."""
+    """``rows @ transform`` holds the free functions, and then the kernel's product with each eigenvector."""
 
     rows: Rows
     transform: Array | None
     values: Array  # largest magnitude first
     vectors: Array  # knots x eigenvectors
-    polynomials: Array  # knots x polynomials
+    polynomials: Array  # knots x free functions
+
+    @property
+    def free(self) -> int:
+        return int(self.polynomials.shape[1])
 
 
-def _powers(dimension: int, order: int) -> Array:
-    """The exponents of each monomial of degree below ``order``, the first variable fastest."""
-    return np.array([each[::-1] for each in product(range(order), repeat=dimension) if sum(each) < order])
-
-
-def eigenfunctions(
-    names: tuple[str, ...], knots: Array, centre: Array, order: int, count: int
-) -> Eigenfunctions:
-    """``knots`` are distinct and sorted; the polynomials are in the distance from ``centre``."""
-    polynomials = _polynomials(knots - centre, order)
-    if len(names) == 1 and order == 2:
-        kernel = _CubicKernel(knots[:, 0])
-        values, vectors = lanczos(kernel.times, len(knots), count)
+def eigenfunctions(names: tuple[str, ...], knots: Array, kernel: Kernel, count: int) -> Eigenfunctions:
+    """``knots`` are distinct and sorted."""
+    placed = kernel.placed(knots)
+    polynomials = kernel.free(placed)
+    if isinstance(kernel, PowerKernel) and (len(names), kernel.order, kernel.power) == (1, 2, 3):
+        cubic, factor = _CubicKernel(knots[:, 0]), 12 * kernel.constant
+        values, vectors = lanczos(cubic.times, len(knots), count)
         rows = SplineRows(names[0], clamped(knots[:, 0]))
-        line = _greville(rows.knots - centre)
-        transform = np.column_stack([np.ones_like(line), line, kernel.coefficients(vectors)])
-        return Eigenfunctions(rows, transform, values, vectors, polynomials)
-    values, vectors = leading(np.vstack([_kernel(part, knots, order) for part in _chunks(knots)]), count)
-    radial = _RadialRows(names, knots, centre, order, values, vectors)
-    return Eigenfunctions(radial, None, values, vectors, polynomials)
+        line = _greville(rows.knots - kernel.centre)
+        transform = np.column_stack([np.ones_like(line), line, cubic.coefficients(vectors) * factor])
+        return Eigenfunctions(rows, transform, values * factor, vectors, polynomials)
+    matrix = np.empty((len(knots), len(knots)))
+    for part in _chunks(len(knots)):
+        matrix[part] = kernel.of(squared_distances(placed[part], placed))
+    values, vectors = leading(matrix, count)
+    return Eigenfunctions(
+        _RadialRows(names, knots, kernel, values, vectors), None, values, vectors, polynomials
+    )
+
+
+def squared_distances(points: Array, knots: Array) -> Array:
+    squared = np.full((len(points), len(knots)), _TOUCHING)
+    for own, other in zip(points.T, np.ascontiguousarray(knots.T), strict=True):
+        squared += (own[:, None] - other) ** 2
+    return squared
 
 
 def thinned(functions: Eigenfunctions) -> Eigenfunctions:
@@ -122,46 +179,25 @@ def _integral(start: Array, steps: Array | float, rates: Array) -> Array:
 class _RadialRows:
     names: tuple[str, ...]
     knots: Array
-    centre: Array
-    order: int
+    kernel: Kernel
     values: Array
     vectors: Array
 
     def __call__(self, frame: Frame) -> Array:
         """Repeated points are evaluated once, and at a knot the product is known from the eigenvalues."""
-        points = np.column_stack([numeric(frame, name) for name in self.names])
-        distinct, index = np.unique(np.vstack([self.knots, points]), axis=0, return_inverse=True)
-        at_knots, at_points = np.split(index.ravel(), [len(self.knots)])
-        radial = np.empty((len(distinct), len(self.values)))
+        columns = zip(self.names, self.knots.T, strict=True)
+        both = Covariates({name: np.concatenate([knots, numeric(frame, name)]) for name, knots in columns})
+        at_knots, at_points = np.split(both.groups(self.names).index, [len(self.knots)])
+        placed = self.kernel.placed(both.points(self.names))
+        radial = np.empty((len(placed), len(self.values)))
         radial[at_knots] = self.vectors * self.values
-        for part in _chunks(np.setdiff1d(at_points, at_knots)):
-            radial[part] = _kernel(distinct[part], self.knots, self.order) @ self.vectors
-        return np.hstack([_polynomials(distinct - self.centre, self.order), radial])[at_points]
+        others, knots = np.setdiff1d(at_points, at_knots), placed[at_knots]
+        for part in _chunks(len(others)):
+            radial[others[part]] = (
+                self.kernel.of(squared_distances(placed[others[part]], knots)) @ self.vectors
+            )
+        return np.hstack([self.kernel.free(placed), radial])[at_points]
 
 
-def _chunks(array: Array) -> list[Array]:
-    return [array[first : first + _CHUNK] for first in range(0, len(array), _CHUNK)]
-
-
-def _polynomials(points: Array, order: int) -> Array:
-    return np.prod(points[:, None, :] ** _powers(points.shape[1], order), axis=2)
-
-
-def _kernel(points: Array, knots: Array, m: int) -> Array:
-    """η(r) of Wood (2003), between each point and each knot."""
-    d = knots.shape[1]
-    squared = np.zeros((len(points), len(knots)))
-    for own, other in zip(points.T, np.ascontiguousarray(knots.T), strict=True):
-        squared += (own[:, None] - other) ** 2
-    if d % 2:
-        kernel = np.sqrt(squared)
-        constant = gamma(d / 2 - m) / (4**m * pi ** (d / 2) * factorial(m - 1))
-    else:
-        kernel = np.log(np.maximum(squared, np.finfo(float).tiny))
-        constant = (-1) ** (m + 1 + d // 2) / (
-            4**m * pi ** (d / 2) * factorial(m - 1) * factorial(m - d // 2)
-        )
-    for _ in range((2 * m - d) // 2):
-        kernel *= squared
-    kernel *= constant
-    return kernel
+def _chunks(count: int) -> list[slice]:
+    return [slice(first, first + _CHUNK) for first in range(0, count, _CHUNK)]

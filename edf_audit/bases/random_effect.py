@@ -9,6 +9,9 @@ from math import prod
 import numpy as np
 
 from edf_audit.bases.basis import Basis, Margin
+from edf_audit.bases.covariates import Covariates
+from edf_audit.bases.expansion import Expansion, rescaled
+from edf_audit.bases.penalties import Diagonal
 from edf_audit.engine.columns import Band
 from edf_audit.model.frame import Factor, Frame, row_count
 
@@ -47,8 +50,18 @@ class RandomEffect(Margin):
         return prod(len(column.levels) for column in columns if isinstance(column, Factor))
 
     @property
-    def smallest(self) -> int:
-        return 1
+    def covariates(self) -> tuple[str, ...]:
+        return ()
+
+    def ceiling(self, own: Covariates) -> int:
+        return self.size
+
+    def expansion(self, k: int) -> Expansion:
+        """With no square matrix, since there may be thousands of levels."""
+        ridge = Diagonal(None, np.ones((self.size, 1)))
+        return Expansion(
+            self.rows, None, rescaled(self.rows, None, ridge, [1.0], self.spec.variables, self.data), False
+        )
 
     def build(self, k: int) -> Basis:
         return Basis(self.rows, None, (np.eye(self.size),), free_constant=False)

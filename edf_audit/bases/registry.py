@@ -17,6 +17,8 @@ from edf_audit.model.spec import MarginSpec, Size, SmoothSpec
 Order: TypeAlias = tuple[float, ...]  # mgcv's m
 _Rule: TypeAlias = Callable[[int, Order], int]  # of the number of numeric covariates, and m
 
+MAX_KNOTS = 2000  # of more distinct points than this, a kernel takes a sample
+
 
 def order_at(order: Order, position: int, default: float) -> float:
     """An entry of m, which may be absent or NA."""
@@ -80,6 +82,7 @@ class BasisKind:
     marginal: bool = True  # whether it can be a margin of a tensor product
     inner: str | None = None  # the default for xt$bs, if it is built on another basis
     whole_order: bool = True  # whether m holds only whole numbers
+    least_order: int = -1
     mgcv: bool = True  # whether a formula can name it
 
 
@@ -128,6 +131,7 @@ BASES = {
         null_dim=lambda dimension, order: dimension + 1 if order_at(order, 0, 3) > 0 else 1,
         default_k=_beyond(_plane, 10, 30, 100),
         least_k=_beyond(_plane, 1),
+        least_order=-5,
         covariates=None,
         knots="points",
         whole_order=False,
@@ -139,6 +143,7 @@ BASES = {
         default_k=_always(50),
         least_k=_beyond(_sphere_free, 2),
         covariates=(2,),
+        least_order=-2,
         knots="points",
     ),
     "ad": BasisKind(
@@ -176,6 +181,13 @@ def spline_basis(margin: MarginSpec) -> str:
     """The name of the basis that holds the curve: for "fs", "sz" and "ad", the one that xt names."""
     inner = BASES[margin.basis].inner
     return margin.options.get("bs", inner) if inner else margin.basis
+
+
+def inner_bases(basis: str) -> tuple[str, ...]:
+    """Those that xt can name. An adaptive smooth needs coefficients that follow the curve."""
+    if BASES[basis].factors is None:
+        return "ps", "cp", "cr", "cc"
+    return tuple(name for name in MGCV_BASES if BASES[name].knots)
 
 
 def is_cyclic(margin: MarginSpec) -> bool:

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edf_audit.bases.anova_tensor import anova_tensor
 from edf_audit.bases.basis import Margin, margin_for
 from edf_audit.bases.coordinates import Coordinates
-from edf_audit.bases.covariates import Covariates, Rows
-from edf_audit.bases.expansion import Expansion, single, tensor
-from edf_audit.bases.factor_smooth import curve_spec, factor_smooth
+from edf_audit.bases.covariates import Covariates, Rows, transformed
+from edf_audit.bases.expansion import Expansion
 from edf_audit.bases.penalties import Diagonal
-from edf_audit.bases.products import transformed
-from edf_audit.bases.random_effect import RandomEffect
+from edf_audit.bases.summation import SummedRows, distinct_entries, has_constant_sum, is_summed
+from edf_audit.bases.tensor import tensor
 from edf_audit.engine.columns import Block, Term
-from edf_audit.model.errors import DataError, UnsupportedError
-from edf_audit.model.frame import Array, Factor, Frame, numeric, take_rows
-from edf_audit.model.spec import MarginSpec, ModelSpec, Size, SmoothSpec
+from edf_audit.model.errors import DataError
+from edf_audit.model.frame import Array, Column, Factor, Frame, numeric, take_rows, values
+from edf_audit.model.spec import ModelSpec, Size, SmoothSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,13 @@ class Smooth:
     term: Term
 
     def block(self, frame: Frame) -> Block:
-        block, by = Block(self.rows(frame), self.transform), _by_values(self.spec, frame)
-        return block if by is None else block.scaled(by)
+        """A missing ``by`` counts as 1."""
+        block, spec = Block(self.rows(frame), self.transform), self.spec
+        if spec.by is None or spec.by not in frame or isinstance(self.rows, SummedRows):
+            return block
+        if spec.level is None:
+            return block.scaled(numeric(frame, spec.by))
+        return block.on_rows(Covariates(frame).level_rows(spec.by, spec.level), spec.by)
 
 
 class SmoothBuilder:
@@ -39,13 +44,15 @@ class SmoothBuilder:
     def __init__(self, spec: ModelSpec, data: Covariates) -> None:
         self._spec = spec
         self._data = data
-        known: dict[str, Margin] = {}
-        self._margins = [
-            tuple(known.setdefault(repr(margin), self._margin(margin)) for margin in smooth.margins)
-            for smooth in spec.smooths
-        ]
-        self._coordinates: dict[tuple[object, ...], Coordinates] = {}
-        self._scaled: dict[tuple[object, ...], Block] = {}
+        for smooth in spec.smooths:
+            if smooth.by is not None and smooth.by not in data.frame:
+                raise DataError(f"{smooth.label} needs the column '{smooth.by}'")
+        self._summed = [is_summed(smooth, data.frame) for smooth in spec.smooths]
+        self._known: dict[Hashable, Margin] = {}
+        self._setups: dict[Hashable, Covariates] = {}
+        self._margins = [self._margins_of(index) for index in range(len(spec.smooths))]
+        self._coordinates: dict[Hashable, Coordinates] = {}
+        self._scaled: dict[Hashable, Block] = {}
         self._smooths: dict[tuple[int, Size, tuple[int, ...]], Smooth] = {}
 
     def follows_mgcv(self, index: int) -> bool:
@@ -56,52 +63,84 @@ class SmoothBuilder:
             margin.reserve([size[j] for size in sizes])
 
     def ceiling(self, index: int) -> Size:
-        by = _by_values(self._spec.smooths[index], self._data.frame)
-        limits = []
-        for margin in self._margins[index]:
-            names, data = margin.spec.variables, self._data
-            if by is not None and not by.all():
-                data = Covariates(take_rows({name: data.frame[name] for name in names}, by != 0))
-            count = margin.size if isinstance(margin, RandomEffect) else data.resolved(names)
-            limits.append(min(count, margin.largest or count))
-        return tuple(limits)
+        smooth, margins, frame = self._spec.smooths[index], self._margins[index], self._data.frame
+        own = margins[0].data
+        if smooth.by is not None and not self._summed[index]:
+            if smooth.level is None:
+                rows = np.flatnonzero(numeric(frame, smooth.by))
+            else:
+                rows = self._data.level_rows(smooth.by, smooth.level)
+            if len(rows) < len(frame[smooth.by]):
+                own = Covariates(take_rows({name: frame[name] for name in smooth.variables}, rows))
+        return tuple(margin.ceiling(own) for margin in margins)
 
     def build(self, index: int, size: Size, zeroed: tuple[int, ...] = ()) -> Smooth:
         """The smooth with the library's ``zeroed`` coefficients left out."""
         key = (index, tuple(size), zeroed)
         if key not in self._smooths:
-            smooth, coordinates = self._spec.smooths[index], self._centred(index, tuple(size))
+            smooth, coordinates = self._spec.smooths[index], self._constrained(index, tuple(size))
             if zeroed:
                 coordinates = coordinates.without(zeroed)
-            rows, transform = coordinates.rows, coordinates.transform
+            rows, transform, diagonal = coordinates.rows, coordinates.transform, coordinates.diagonal
             block = transformed(self._times_by(rows, smooth), transform)
-            term = Term(block, coordinates.diagonal.penalties, coordinates.native)
+            link = self._link(smooth, tuple(size))
+            term = Term(block, diagonal.penalties, coordinates.native, coupling=diagonal.coupling, link=link)
             self._smooths[key] = Smooth(smooth, rows, transform, term)
         return self._smooths[key]
 
-    def _margin(self, spec: MarginSpec) -> Margin:
-        frame = self._data.frame
-        if spec.basis == "fs":
-            spec = curve_spec(spec, frame)
-        margin = margin_for(spec, self._data)
-        if margin.mgcv_conventions and not isinstance(margin, RandomEffect):
-            if len(spec.variables) > 1 and spec.basis not in ("tp", "ts"):
-                raise DataError(f"bs='{spec.basis}' takes one covariate, not {', '.join(spec.variables)}")
-            if any(numeric(frame, name).ndim > 1 for name in spec.variables):
-                raise UnsupportedError("a smooth of matrix covariates cannot be refitted")
-        return margin
+    def _margins_of(self, index: int) -> tuple[Margin, ...]:
+        data, margins = self._setup(index), []
+        for spec in self._spec.smooths[index].margins:
+            key = data, spec
+            if key not in self._known:
+                self._known[key] = margin_for(spec, data)
+            margins.append(self._known[key])
+        return tuple(margins)
 
-    def _centred(self, index: int, size: Size) -> Coordinates:
+    def _setup(self, index: int) -> Covariates:
+        """The values that place the knots: those of all smooths that share the basis, as plain columns."""
+        smooth, frame = self._spec.smooths[index], self._data.frame
+        sharing = self._linked(smooth) if smooth.link and smooth.link.pooled else [smooth]
+        sources = tuple(dict.fromkeys(other.variables for other in sharing))
+        if len(sources) == 1 and not self._summed[index]:
+            return self._data
+        if (smooth.variables, sources) not in self._setups:
+            pooled: dict[str, Column] = {}
+            for name, others in zip(smooth.variables, zip(*sources, strict=True), strict=True):
+                if isinstance(column := frame[name], Factor):
+                    pooled[name] = replace(column, codes=np.tile(column.codes, len(others)))
+                else:
+                    pooled[name] = np.concatenate([values(frame[other]).ravel() for other in others])
+            setup = distinct_entries(smooth.variables, pooled) if self._summed[index] else pooled
+            self._setups[smooth.variables, sources] = Covariates(setup)
+        return self._setups[smooth.variables, sources]
+
+    def _linked(self, smooth: SmoothSpec) -> list[SmoothSpec]:
+        return [other for other in self._spec.smooths if other.link == smooth.link]
+
+    def _link(self, smooth: SmoothSpec, size: Size) -> Hashable | None:
+        """λ's units change with k, so a smooth that is tried at another k than its fellows gets its own."""
+        if smooth.link is None:
+            return None
+        return smooth.link, size if all(other.k == smooth.k for other in self._linked(smooth)) else None
+
+    def _constrained(self, index: int, size: Size) -> Coordinates:
         smooth, wanted = self._spec.smooths[index], self._wants_centring(index)
-        key = (self._margins[index], size, smooth.kind, smooth.variables, smooth.unpenalised, wanted)
+        whole = self.wholly_centred(smooth)
+        settings = (smooth.kind, smooth.tensor, smooth.point, smooth.unpenalised, wanted, whole)
+        key = (self._margins[index], size, settings, self._summed[index] and smooth.by)
         if key not in self._coordinates:
-            expansion = self._expansion(smooth, self._margins[index], size)
+            expansion = self._expansion(index, size)
             diagonal = expansion.diagonal
             if smooth.unpenalised:
                 diagonal = Diagonal(None, np.zeros((len(diagonal.penalties), 0)))
             coordinates = Coordinates(expansion.rows, expansion.transform, diagonal)
-            if wanted and expansion.centre:
-                coordinates = coordinates.centred(self._data.means(expansion.rows, smooth.variables))
+            if smooth.point:
+                at = {name: np.array([x]) for name, x in zip(smooth.variables, smooth.point, strict=True)}
+                coordinates = coordinates.zero_at(Block(expansion.rows(at)).dense()[0])
+            elif wanted and expansion.centre:
+                data = self._data if self._summed[index] else self._margins[index][0].data
+                coordinates = coordinates.zero_at(data.means(expansion.rows, smooth.variables), whole)
             if self._spec.select and not smooth.unpenalised:
                 coordinates = replace(coordinates, diagonal=coordinates.diagonal.with_null_penalty())
             self._coordinates[key] = coordinates
@@ -112,38 +151,58 @@ class SmoothBuilder:
         smooth = self._spec.smooths[index]
         if not self.follows_mgcv(index):
             return self._spec.intercept and smooth.by is None
+        if self._summed[index]:
+            return has_constant_sum(smooth, self._data.frame)
         return smooth.by is None or smooth.level is not None or self._data.count((smooth.by,)) == 1
 
-    def _expansion(self, smooth: SmoothSpec, margins: Sequence[Margin], size: Size) -> Expansion:
+    def wholly_centred(self, smooth: SmoothSpec) -> bool:
+        """mgcv fits t2 with only its unpenalised part centred, and reports it with all of it centred.
+
+        Where the fit is the same either way, centring all of it gives the coefficients that mgcv reports.
+        """
+        if smooth.kind != "t2":
+            return True
+        spec = self._spec
+        own_level = smooth.by is None or any(term.variables == (smooth.by,) for term in spec.parametric)
+        return spec.intercept and own_level and spec.method != "ML" and not spec.select
+
+    def _expansion(self, index: int, size: Size) -> Expansion:
+        smooth, margins = self._spec.smooths[index], self._margins[index]
         for margin, k in zip(margins, size, strict=True):
             _check_size(smooth.label, margin, k)
-        factors = [name for name in smooth.variables if name not in margins[0].spec.variables]
-        if any(margin.basis == "fs" for margin in smooth.margins) and smooth.kind != "s":
-            raise UnsupportedError(f"{smooth.label}: bs='fs' cannot be a margin of a tensor product")
-        if smooth.kind != "s":
-            return tensor(margins, size, interaction=smooth.kind == "ti")
-        return factor_smooth(margins[0], size[0], factors[0]) if factors else single(margins[0], size[0])
+        if smooth.kind == "s":
+            expansion = margins[0].expansion(size[0])
+        else:
+            expansion = (anova_tensor if smooth.kind == "t2" else tensor)(smooth, margins, size)
+        if not self._summed[index]:
+            return expansion
+        columns = len(expansion.diagonal.penalties)
+        rows = SummedRows(expansion.rows, expansion.transform, columns, smooth.variables, smooth.by)
+        return replace(expansion, rows=rows, transform=None)
 
     def _times_by(self, rows: Rows, smooth: SmoothSpec) -> Block:
         """The rows on the data. Sizes that share them also share their product with ``by``."""
         block = self._data.block(rows, smooth.variables)
-        if smooth.by is None:
+        if smooth.by is None or isinstance(rows, SummedRows):
             return block
         key = (id(block.rows), smooth.by, smooth.level)
         if key not in self._scaled:
-            by = _by_values(smooth, self._data.frame)
-            if by is None:
-                raise DataError(f"{smooth.label} needs the column '{smooth.by}'")
-            self._scaled[key] = block.scaled(by)
+            if smooth.level is None:
+                self._scaled[key] = block.scaled(numeric(self._data.frame, smooth.by))
+            else:
+                self._scaled[key] = block.on_rows(self._data.level_rows(smooth.by, smooth.level), smooth.by)
         return Block(self._scaled[key].rows, block.transform)
 
 
 def _check_size(label: str, margin: Margin, k: int) -> None:
-    names, least, most = ", ".join(margin.spec.variables), margin.smallest, margin.largest
-    if not isinstance(margin, RandomEffect):
-        for name in margin.spec.variables:
-            if len(margin.data.distinct(name)) == 1:
-                raise DataError(f"{label}: '{name}' is constant, so it cannot be smoothed")
+    names, least, most = (
+        ", ".join(margin.covariates or margin.spec.variables),
+        margin.smallest,
+        margin.largest,
+    )
+    for name in margin.covariates:
+        if len(margin.data.distinct(name)) == 1:
+            raise DataError(f"{label}: '{name}' is constant, so it cannot be smoothed")
     if most is not None and most < least:
         raise DataError(
             f"{label}: the basis needs {least} distinct values of {names}, and there are {most}; "
@@ -153,15 +212,3 @@ def _check_size(label: str, margin: Margin, k: int) -> None:
         raise DataError(f"{label}: k = {k} is too small for this basis; use k = {least} or more")
     if most is not None and k > most:
         raise DataError(f"{label}: k = {k} is more than the values of {names} allow; use k = {most} or less")
-
-
-def _by_values(smooth: SmoothSpec, frame: Frame) -> Array | None:
-    """What multiplies each row, if the frame has the smooth's ``by`` variable."""
-    if smooth.by is None or smooth.by not in frame:
-        return None
-    column = frame[smooth.by]
-    if smooth.level is None:
-        return numeric(frame, smooth.by)
-    if not isinstance(column, Factor) or smooth.level not in column.levels:
-        raise DataError(f"'{smooth.by}' has no level '{smooth.level}'")
-    return (column.codes == column.levels.index(smooth.level)).astype(float)

@@ -14,10 +14,10 @@ import numpy as np
 
 from edf_audit.bases.basis import Basis, Margin
 from edf_audit.bases.bspline import SplineRows, derivative_band
+from edf_audit.bases.covariates import chain
 from edf_audit.bases.cubic import CyclicCubic
 from edf_audit.bases.knots import spread
 from edf_audit.bases.penalties import complement
-from edf_audit.bases.products import chain
 from edf_audit.engine.columns import Block
 from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Array, numeric, row_count
@@ -66,8 +66,6 @@ def _clamped(breaks: Array, degree: int) -> Array:
 
 
 class StatsmodelsBSpline(Margin):
-    mgcv_conventions = False
-
     @property
     def smallest(self) -> int:
         return int(self.spec.order[0]) + 1
@@ -85,8 +83,6 @@ class StatsmodelsBSpline(Margin):
 
 class StatsmodelsCyclic(CyclicCubic):
     """mgcv's "cc", but ``df`` counts the coefficients and not the knots, of which there is one more."""
-
-    mgcv_conventions = False
 
     @property
     def smallest(self) -> int:

@@ -1,128 +1,62 @@
-"""Thin-plate regression splines (Wood 2003).
-
-The kernel matrix on the knots is truncated to its k eigenpairs UD of largest magnitude. With T the free
-polynomials and Z a basis of the null space of T'U, the columns are [EUZ, T] and the penalty is Z'DZ. The
-eigenpairs for the largest k serve every smaller one.
-"""
+"""Thin-plate regression splines (Wood 2003)."""
 
 from __future__ import annotations
 
-from functools import cached_property
-from math import comb, fsum
+from dataclasses import replace
+from math import factorial, fsum, gamma, pi
 
 import numpy as np
 
-from edf_audit.bases.basis import Basis, Margin
-from edf_audit.bases.covariates import Covariates
+from edf_audit.bases.basis import Basis
+from edf_audit.bases.kernel_basis import KernelMargin, functions_as_basis
 from edf_audit.bases.penalties import complement, shrinkage_root
-from edf_audit.bases.products import gram, transformed
-from edf_audit.bases.r_random import sample, text_order
-from edf_audit.bases.radial import Eigenfunctions, eigenfunctions, thinned
-from edf_audit.model.errors import DataError
-from edf_audit.model.frame import Array, numeric, row_count
-from edf_audit.model.spec import MarginSpec
+from edf_audit.bases.radial import Eigenfunctions, PowerKernel
+from edf_audit.bases.registry import thin_plate_order
+from edf_audit.model.frame import Array, numeric
 
-_MAX_KNOTS = 2000
-_MANY_ROWS = 20_000
 _SHRINKAGE = 0.1
 _ROUNDING = 1e-14
 _RESOLVED = 1e-10
 _LOST, _LOST_SCALE = 1e-12, 1e-8  # an eigenvalue, and the least size of its column, over the largest
 
 
-class ThinPlate(Margin):
+class ThinPlate(KernelMargin):
     """mgcv's "tp", and "ts", which also shrinks the polynomials. With m = (order, 0) they are left out."""
 
-    def __init__(self, spec: MarginSpec, data: Covariates) -> None:
-        super().__init__(spec, data)
-        dimension = len(spec.variables)
-        order = self.order(0, 0)
-        self._order = order if 2 * order > dimension else (dimension + 1) // 2 + 1
-        self._free = comb(self._order + dimension - 1, dimension)
-        self._decomposed: dict[bool, tuple[Eigenfunctions, Array]] = {}
-
-    @property
-    def smallest(self) -> int:
-        return self._free + 1
-
-    @property
-    def largest(self) -> int:
-        return max(len(self._given_knots), len(self._data_knots))
+    def kernel(self, knots: Array) -> PowerKernel:
+        d = knots.shape[1]
+        m = thin_plate_order(d, self.spec.order)
+        return PowerKernel(self.centre, m, 2 * m - d, thin_plate_constant(m, d))
 
     def build(self, k: int) -> Basis:
-        functions, products = self._functions(k)
-        free, rank = self._free, k - self._free
-        allowed = _allowed(functions, k)
-        mixing = np.zeros((free + k, k))
-        mixing[free:, :rank] = allowed
-        mixing[:free, rank:] = np.eye(free)
-        scale = np.sqrt(((products[: free + k, : free + k] @ mixing) * mixing).sum(axis=0))
+        """Each column has a mean square of one."""
+        functions = self.functions(k)
+        rank, allowed = k - functions.free, _allowed(functions, k)
+        scale = np.sqrt(self.mean_squares(functions, allowed))
         # mgcv's eigenvectors are inexact this far down, which keeps these columns from setting λ's units.
         lost = np.abs(functions.values[:k]) @ allowed**2 < _LOST * abs(functions.values[0])
         scale[:rank] = np.maximum(scale[:rank], lost * _LOST_SCALE * scale[:rank].max())
-        root = np.zeros((rank, k))
-        root[:, :rank] = self._root((allowed.T * functions.values[:k]) @ allowed) / scale[:rank]
-        if functions.transform is None:
-            transform = np.pad(mixing / scale, ((0, len(functions.values) - k), (0, 0)))
-        else:
-            transform = functions.transform[:, : free + k] @ (mixing / scale)
-        if self.order(1, 1) == 0:
-            means = self.data.means(functions.rows, self.spec.variables) @ transform[:, :rank]
-            centred = transform[:, :rank] - np.outer(transform[:, rank], means)
+        basis = functions_as_basis(functions, allowed, self.root(functions, allowed), scale)
+        (root,), transform = basis.roots, basis.transform
+        if self.order(1, 1) == 0 and transform is not None:
+            centred = transform[:, :rank] - np.outer(transform[:, rank], self.means(basis)[:rank])
             return Basis(functions.rows, centred, (root[:, :rank],), free_constant=False, centred=True)
-        if self.spec.basis == "ts":
-            root = shrinkage_root(root, np.eye(k)[:, rank:], [_SHRINKAGE] * free)
-        return Basis(functions.rows, transform, (root,), free_constant=self.spec.basis == "tp")
+        if self.spec.basis == "tp":
+            return basis
+        shrunk = shrinkage_root(root, np.eye(k)[:, rank:], [_SHRINKAGE] * functions.free)
+        return replace(basis, roots=(shrunk,), free_constant=False)
 
-    def _root(self, penalty: Array) -> Array:
-        try:
-            return np.linalg.cholesky(penalty).T
-        except np.linalg.LinAlgError:
-            names = ", ".join(self.spec.variables)
-            raise DataError(
-                f"the values of {names} are too unevenly spread for a thin-plate basis of "
-                f"k = {len(penalty) + self._free}; transform or rescale them"
-            ) from None
+    def sampled_from(self, points: Array) -> Array:
+        columns = (numeric(self.data.frame, name) for name in self.spec.variables)
+        return points - [fsum(column) / len(column) for column in columns]
 
-    def _functions(self, k: int) -> tuple[Eigenfunctions, Array]:
-        """At least k eigenfunctions, with their mean cross-products over the data."""
-        given = k <= len(self._given_knots)
-        if given not in self._decomposed or len(self._decomposed[given][0].values) < k:
-            names, knots = self.spec.variables, self._given_knots if given else self._data_knots
-            count = max([k, *(size for size in self.reserved if size <= len(knots))])
-            centre = np.array([numeric(self.data.frame, name).mean() for name in names])
-            functions = eigenfunctions(names, knots, centre, self._order, count)
-            if row_count(self.data.frame) > _MANY_ROWS:
-                functions = thinned(functions)
-            block = transformed(self.data.block(functions.rows, names), functions.transform)
-            self._decomposed[given] = functions, gram(block) / len(block)
-        return self._decomposed[given]
 
-    @cached_property
-    def _given_knots(self) -> Array:
-        """The user's knots, which serve for as long as there are k of them."""
-        knots = self.spec.knots
-        if len(knots) != len(self.spec.variables) or not all(knots):
-            return np.empty((0, len(self.spec.variables)))
-        if len({len(each) for each in knots}) > 1:
-            raise DataError(f"{', '.join(self.spec.variables)} need the same number of knots each")
-        return np.unique(np.array(knots, dtype=float).T, axis=0)
-
-    @cached_property
-    def _data_knots(self) -> Array:
-        names = self.spec.variables
-        if len(names) == 1:
-            points = self.data.distinct(names[0])[:, None]
-        else:
-            points = np.column_stack([numeric(self.data.examples(names), name) for name in names])
-        limit = int(self.spec.options.get("max.knots", _MAX_KNOTS))
-        if len(points) <= limit:
-            return points
-        drawn = sample(len(points), limit, int(self.spec.options.get("seed", 1)))
-        if len(names) > 1:
-            means = [fsum(column) / len(column) for column in (numeric(self.data.frame, n) for n in names)]
-            drawn = text_order(points - means)[drawn]
-        return points[np.sort(drawn)]
+def thin_plate_constant(m: int, d: int) -> float:
+    """What multiplies r^(2m - d), and log r if d is even, in η(r) of Wood (2003)."""
+    shared = 4**m * pi ** (d / 2) * factorial(m - 1)
+    if d % 2:
+        return gamma(d / 2 - m) / shared
+    return 2 * (-1) ** (m + 1 + d // 2) / (shared * factorial(m - d // 2))
 
 
 def _allowed(functions: Eigenfunctions, k: int) -> Array:

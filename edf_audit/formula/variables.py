@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edf_audit.formula.columns import LOGICAL, Text, as_numbers, looks_numeric
+from edf_audit.bases.registry import BASES
+from edf_audit.formula.columns import LOGICAL, Text, as_factor, as_numbers, looks_numeric
 from edf_audit.formula.evaluate import Columns, evaluate
 from edf_audit.formula.smooths import SmoothCall
 from edf_audit.formula.terms import Terms
@@ -26,12 +27,11 @@ def model_columns(
     for node in dict.fromkeys(node for term in terms.parametric for node in term):
         found[column_name(node)] = _numbers_or_factor(node, evaluate(node, table))
     for smooth in smooths:
-        grouping = {name for m in smooth.margins if m.basis in ("re", "fs") for name in m.variables}
+        roles = {name: BASES[margin.basis].factors for margin in smooth.margins for name in margin.variables}
         for node, name in zip(smooth.call.arguments, smooth.names, strict=True):
-            column = _single(node, table)
-            found[name] = column if name in grouping else _covariate(column, name)
+            found[name] = _in_role(evaluate(node, table), name, roles[name])
         if smooth.by is not None:
-            found[column_name(smooth.by)] = _numbers_or_factor(smooth.by, _single(smooth.by, table))
+            found[column_name(smooth.by)] = _numbers_or_factor(smooth.by, evaluate(smooth.by, table))
     for node in terms.offsets:
         found[column_name(node)] = evaluate(node, table)
     return found
@@ -44,7 +44,7 @@ def check_covariates_vary(spec: ModelSpec, frame: Frame) -> None:
     names += [smooth.variables[0] for smooth in spec.smooths if len(smooth.variables) == 1]
     for name in dict.fromkeys(names):
         column = values(frame[name])
-        if (column == column[0]).all():
+        if (column == column.flat[0]).all():
             raise DataError(
                 f"'{name}' is constant: it has one value in all {len(column):,} complete rows. "
                 "Take it out of the formula."
@@ -85,11 +85,13 @@ def _numbers_groups(column: Column) -> bool:
     return bool((column == np.round(column)).all()) and 2 < np.unique(column).size < column.size
 
 
-def _single(node: Node, table: Columns) -> Column:
-    column = evaluate(node, table)
-    if not isinstance(column, Factor) and column.ndim > 1:
-        raise UnsupportedError(f"A smooth of a matrix, such as {column_name(node)}, cannot be fitted.")
-    return column
+def _in_role(column: Column, name: str, role: str | None) -> Column:
+    """``role`` is what the basis does with factors."""
+    if role is None:
+        return _covariate(column, name)
+    if values(column).ndim > 1:
+        raise UnsupportedError(f"A random or regional effect of a matrix, such as {name}, cannot be fitted.")
+    return as_factor(column) if role == "regions" else column
 
 
 def _covariate(column: Column, name: str) -> Column:

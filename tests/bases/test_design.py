@@ -154,7 +154,7 @@ def test_knots_must_cover_the_data():
         design("y ~ s(month, bs='cp')", table(), knots={"month": (2, 9)})
 
 
-@pytest.mark.parametrize("smooth", ["s(x, bs='bs', m=c(3,2,1,0))", "te(x, z, w, bs='cs', k=3)"])
-def test_penalties_that_cannot_be_diagonal_together_are_refused(smooth):
+def test_three_penalties_on_one_spline_are_refused():
+    smooth = "s(x, bs='bs', m=c(3,2,1,0))"
     with pytest.raises(UnsupportedError):
         design(f"y ~ {smooth}", table())

@@ -10,7 +10,7 @@ from edf_audit.bases.eigen import lanczos, leading
 from edf_audit.bases.knots import clamped
 from edf_audit.bases.products import gram, largest_row_sum
 from edf_audit.bases.r_random import sample, text_order
-from edf_audit.bases.radial import eigenfunctions, thinned
+from edf_audit.bases.radial import PowerKernel, eigenfunctions, thinned
 from edf_audit.engine.columns import Block
 from tests.bases.tables import design, hat_matrix, table
 
@@ -112,7 +112,7 @@ def test_a_long_column_finds_the_intervals_that_binary_search_does(kind):
 @pytest.mark.parametrize("kind", ["even", "skewed", "tied", "clustered", "outlier"])
 def test_fewer_knots_keep_the_eigenfunctions(kind):
     x = np.unique(covariate(kind, 2000))
-    exact = eigenfunctions(("x",), x[:, None], x.mean(keepdims=True), 2, 80)
+    exact = eigenfunctions(("x",), x[:, None], PowerKernel(x.mean(keepdims=True), 2, 3, 1 / 12), 80)
     cheap = thinned(exact)
     assert len(cheap.transform) < 600
     want, got = (Block(each.rows({"x": x}), each.transform).dense() for each in (exact, cheap))

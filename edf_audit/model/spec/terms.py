@@ -23,7 +23,8 @@ class SavedBasis:
     k: int
     scale: float | None = None  # outside a tensor: S.scale, whose units may hang on a pivot's sign
     penalty: tuple[tuple[float, ...], ...] = ()  # "cs": the rows of S[[1]], to tell which line is shrunk more
-    natural: tuple[tuple[float, ...], ...] = ()  # "fs", "mrf" and margins of t2: the rows of P
+    natural: tuple[tuple[float, ...], ...] = ()  # "fs" and margins of t2: the rows of P, for the free curves
+    patterns: tuple[tuple[float, ...], ...] = ()  # "mrf" of reduced rank: the rows of its P
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +43,8 @@ class MarginSpec:
     basis: str = "tp"  # mgcv's name, or one prefixed "pygam_" or "statsmodels_"
     order: tuple[float, ...] = ()  # mgcv's m; empty for the basis's default
     knots: tuple[tuple[float, ...], ...] = ()  # the user's, one tuple a variable; respaced when k changes
-    options: Mapping[str, Any] = field(default_factory=dict)  # mgcv's xt, or a library's own settings
-    saved: SavedBasis | None = None
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)  # mgcv's xt, or a library's settings
+    saved: SavedBasis | None = field(default=None, hash=False)
     regions: Regions | None = None  # for "mrf"
 
 

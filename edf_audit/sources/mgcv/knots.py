@@ -1,4 +1,4 @@
-"""The knots that a user gave, from the knots that mgcv placed.
+"""The knots that a user gave, from the knots that mgcv placed, and those to give it at another k.
 
 The call's ``knots=`` may name a variable that is not in the file. So the stored knots are compared with
 those that mgcv places by default, then with those that it places between two given end points.
@@ -10,29 +10,50 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edf_audit.model.frame import Array
+from edf_audit.bases.registry import BASES, MAX_KNOTS, spline_basis
+from edf_audit.model.frame import Array, Frame, numeric
+from edf_audit.model.spec import MarginSpec
 from edf_audit.sources.containers.r.objects import RObject, damaged
 
 _PADDING = 0.001  # of the range, which "ps" and "bs" add at each end
-_MAX_KNOTS = 2000  # a thin plate spline takes a sample of more distinct points than this
 _TOLERANCE = 1e-9  # of the range
 
 
 def user_knots(margin: RObject, basis: str, covariates: Sequence[Array]) -> list[tuple[float, ...]]:
     """One tuple a covariate, or nothing if the knots are the default ones."""
-    if basis in ("tp", "ts"):
-        return _thin_plate(margin, np.column_stack(covariates))
-    stored = (margin["xp"] if basis in ("cr", "cs", "cc") else margin["knots"]).numbers()
+    placing = BASES[basis].knots
+    if placing == "points":
+        return _points(margin, np.column_stack([column.ravel() for column in covariates]))
+    stored = margin["xp" if placing == "quantiles" else "knots"].numbers()
     outer = {"ps": margin["m"].number(2) + 1, "bs": margin["m"].number(3)}.get(basis, 0)
     if not (0 <= outer < (len(stored) - 1) / 2 and np.isfinite(stored).all()):
         raise damaged("a smooth lacks its knots")
     x = np.unique(covariates[0])
-    knots = (
-        _at_quantiles(stored, x, basis)
-        if basis in ("cr", "cs", "cc")
-        else _even(stored, x, int(outer), basis)
-    )
+    knots = _at_quantiles(stored, x, basis) if placing == "quantiles" else _even(stored, x, int(outer), basis)
     return [tuple(knots.tolist())] if knots.size else []
+
+
+def knots_at(margin: MarginSpec, k: int, frame: Frame) -> dict[str, Sequence[float]]:
+    """End points serve at any k. mgcv needs a full set of knots to match k, so it gets the engine's."""
+    from edf_audit.bases.basis import margin_for
+    from edf_audit.bases.bspline import SplineRows
+    from edf_audit.bases.covariates import Covariates
+
+    basis = spline_basis(margin)
+    kind = BASES[basis]
+    given: dict[str, Sequence[float]] = {
+        n: at for n, at in zip(margin.variables, margin.knots, strict=False) if at
+    }
+    if kind.knots == "points":
+        return given if all(len(knots) >= k for knots in given.values()) else {}
+    for name, knots in given.items():
+        if len(knots) > 2 or (kind.knots == "quantiles" and not kind.cyclic):
+            side = MarginSpec((name,), basis, () if margin.basis == "ad" else margin.order, (tuple(knots),))
+            rows = margin_for(side, Covariates({name: numeric(frame, name).ravel()})).build(k).rows
+            assert isinstance(rows, SplineRows)
+            outer = 0 if kind.knots == "even" and not kind.cyclic else rows.degree
+            given[name] = rows.knots[outer : len(rows.knots) - outer].tolist()
+    return given
 
 
 def _at_quantiles(stored: Array, x: Array, basis: str) -> Array:
@@ -56,9 +77,12 @@ def _even(stored: Array, x: Array, outer: int, basis: str) -> Array:
     return ends if rounder and ends[0] <= x[0] and x[-1] <= ends[1] else stored
 
 
-def _thin_plate(margin: RObject, points: Array) -> list[tuple[float, ...]]:
-    """``Xu`` holds the knots less ``shift``."""
-    stored, shift = margin["Xu"].array(), margin["shift"].numbers()
+def _points(margin: RObject, points: Array) -> list[tuple[float, ...]]:
+    """``Xu`` or ``knt`` holds the knots, less ``shift`` if there is one."""
+    stored = (margin["Xu"] or margin["knt"]).numbers()
+    shift = margin["shift"].numbers() if margin["shift"] else np.zeros(points.shape[1])
+    if stored.size and shift.size and stored.size % shift.size == 0:
+        stored = stored.reshape(-1, shift.size, order="F")
     if (
         stored.shape[1:] != shift.shape
         or shift.shape != points.shape[1:]
@@ -66,7 +90,7 @@ def _thin_plate(margin: RObject, points: Array) -> list[tuple[float, ...]]:
     ):
         raise damaged("a smooth lacks its knots")
     distinct = np.unique(points, axis=0)
-    sampled = len(stored) == margin["xt"]["max.knots"].number(_MAX_KNOTS) < len(distinct)
+    sampled = len(stored) == margin["xt"]["max.knots"].number(MAX_KNOTS) < len(distinct)
     if sampled or (len(stored) == len(distinct) and _same(np.sort(stored + shift, 0), np.sort(distinct, 0))):
         return []
     return [tuple(_tidy(column).tolist()) for column in (stored + shift).T]

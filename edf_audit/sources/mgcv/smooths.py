@@ -4,33 +4,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Container, Sequence
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from edf_audit.formula.smooths import BASES, MAX_K, MAX_ORDER, THIN_PLATE, XT_NUMBERS
+from edf_audit.bases.registry import BASES, MGCV_BASES, inner_bases, spline_basis
+from edf_audit.formula.columns import level_text
+from edf_audit.formula.smooths import MAX_K, MAX_ORDER, XT_NUMBERS, is_usable_order
 from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Factor, Frame, numeric
 from edf_audit.model.spec import MarginSpec, SavedBasis, Size, SmoothSpec
-from edf_audit.sources.containers.r.objects import RObject, damaged
+from edf_audit.model.spec.terms import LinkSpec, SmoothKind, TensorSpec
+from edf_audit.sources.containers.r.objects import NULL, RObject, damaged
 from edf_audit.sources.mgcv.knots import user_knots
+from edf_audit.sources.mgcv.regions import saved_regions
 
-_BASES = {
-    "tprs.smooth": "tp",
-    "cyclic.smooth": "cc",
-    "pspline.smooth": "ps",
-    "cpspline.smooth": "cp",
-    "Bspline.smooth": "bs",
-    "random.effect": "re",
-    "fs.interaction": "fs",
-    "sz.interaction": "sz",
-    "duchon.spline": "ds",
-    "soap.film": "so",
-}
+_BY_CLASS = {kind.r_class: name for name, kind in BASES.items() if kind.r_class} | {"soap.film": "so"}
 
 
 def margins_of(smooth: RObject) -> list[RObject]:
-    return smooth["margin"].elements() or [smooth]
+    """A tensor product's. mgcv also stores an adaptive surface as one, and some s() of a discrete fit."""
+    whole = smooth["label"].text().startswith("s(") or _is_adaptive_surface(smooth)
+    return [smooth] if whole else smooth["margin"].elements() or [smooth]
 
 
 def variables_by_margin(smooth: RObject) -> list[str]:
@@ -39,21 +35,33 @@ def variables_by_margin(smooth: RObject) -> list[str]:
 
 
 def basis_name(margin: RObject) -> str:
-    """An adaptive smooth has the class of the spline under it, but its penalties overlap."""
-    name = _class_name(margin.attribute("class").text())
+    """An adaptive curve has the class of the spline under it, but its penalties overlap."""
+    name = _class_name(margin)
     penalties = margin["S"].elements()
     overlap = len(penalties) > 1 and margin["rank"].numbers().sum() > penalties[0].attribute("dim").number()
-    return "ad" if name in ("ps", "cr", "cc", "cp") and overlap else name
+    return "ad" if (name in inner_bases("ad") and overlap) or _is_adaptive_surface(margin) else name
 
 
 def sizes_of(smooth: RObject, columns: int) -> Size:
     """k as the user would write it: for one level of "fs", and before m=c(m, 0) dropped the null space."""
     sizes = [
-        (m["base"] or m)["bs.dim"].number(columns) + m["drop.null"].number(0) for m in margins_of(smooth)
+        (m["base"] or _sides(m)[0])["bs.dim"].number(columns) + m["drop.null"].number(0)
+        for m in margins_of(smooth)
     ]
     if not all(size <= MAX_K for size in sizes):
         raise damaged("a smooth's k is larger than any model")
     return tuple(int(size) if size >= 1 else columns for size in sizes)
+
+
+def has_k_to_raise(smooth: RObject) -> bool:
+    """The size of a random effect, or of a Markov field of full rank, is the number of its levels."""
+    fixed = [basis_name(m) == "re" or (basis_name(m) == "mrf" and not m["P"]) for m in margins_of(smooth)]
+    return not all(fixed)
+
+
+def pools_bases(gam: RObject) -> bool:
+    """Whether smooths with one id share a basis, which they do not in a discrete fit."""
+    return not gam["dinfo"] and bool(gam["control"]["idLinksBases"].number(1))
 
 
 def held_sp(smooth: RObject) -> tuple[float, ...]:
@@ -77,35 +85,36 @@ def call_positions(smooths: Sequence[RObject]) -> list[int]:
 
 
 def is_selected(smooth: RObject) -> bool:
-    """Whether select=TRUE gave this smooth a penalty beyond its own."""
-    margins = margins_of(smooth)
+    """Whether select=TRUE gave this smooth a penalty beyond its own: a projection, on their null space."""
+    margins, penalties = margins_of(smooth), smooth["S"].elements()
+    if _kind(smooth) == "t2" or basis_name(smooth) in ("ad", "sz"):
+        last = penalties[-1].array() if len(penalties) > 1 else np.empty(0)
+        return last.shape == (len(last),) * 2 and bool(
+            last.any() and np.allclose(last @ last, last, atol=1e-9)
+        )
     own = sum(max(1, len(m["p.order"].numbers()) - 1) if basis_name(m) == "bs" else 1 for m in margins)
-    return basis_name(smooth) not in ("fs", "re") and len(smooth["S"].elements()) > own
+    return basis_name(smooth) not in ("fs", "re") and len(penalties) > own
 
 
 def check_smooths(smooths: Sequence[RObject]) -> None:
     """Raise UnsupportedError for the first smooth that the engine would fit as something else."""
-    ids = [smooth["id"].text() or str(smooth["id"].number()) for smooth in smooths if smooth["id"]]
-    if len(set(ids)) < len(ids):
-        raise UnsupportedError("Smoothing parameters that are linked by id= cannot be refitted here.")
     for smooth in smooths:
         if problem := _problem(smooth):
             raise UnsupportedError(f"{smooth['label'].text()} has {problem}, which cannot be refitted here.")
 
 
-def smooth_spec(smooth: RObject, position: int, frame: Frame, knotted: Container[str]) -> SmoothSpec:
+def smooth_spec(
+    smooth: RObject, position: int, frame: Frame, knotted: Container[str], pooled: bool = True
+) -> SmoothSpec:
     """``knotted`` holds the variables for which the user may have given knots."""
-    label, by = smooth["label"].text(), smooth["by"].text()
-    for name in (*smooth["term"].texts(), *([by] if by != "NA" else [])):
-        column = frame[name]
-        if not isinstance(column, Factor) and column.ndim > 1:
-            raise UnsupportedError(
-                f"{label} sums over the columns of a matrix, which cannot be refitted here."
-            )
-    kind: Literal["s", "te", "ti"] = "ti" if smooth["inter"].number(0) else "te" if smooth["margin"] else "s"
+    by, kind, name = smooth["by"].text(), _kind(smooth), smooth["id"]
+    stored = margins_of(smooth)
+    naturals = smooth["P"].elements() if kind == "t2" else []
+    naturals = naturals if len(naturals) == len(stored) else [NULL] * len(stored)
+    margins = tuple(_margin(m, frame, knotted, p) for m, p in zip(stored, naturals, strict=True))
     return SmoothSpec(
-        label=label,
-        margins=tuple(_margin(margin, frame, knotted) for margin in margins_of(smooth)),
+        label=smooth["label"].text(),
+        margins=margins,
         k=sizes_of(smooth, 1),
         kind=kind,
         call=position,
@@ -113,78 +122,134 @@ def smooth_spec(smooth: RObject, position: int, frame: Frame, knotted: Container
         level=smooth["by.level"].text() if smooth["by.level"] else None,
         unpenalised=not smooth["S"].elements(),
         sp=held_sp(smooth),
+        tensor=TensorSpec() if kind == "s" else _tensor(smooth, kind),
+        link=LinkSpec(name.text() or level_text(name.number()), pooled) if name else None,
+        point=_point(smooth, [name for margin in margins for name in margin.variables], frame),
     )
 
 
-def _class_name(name: str) -> str:
-    return _BASES.get(name, name.removesuffix(".smooth"))
+def _class_name(margin: RObject) -> str:
+    return _named(margin.attribute("class").text())
+
+
+def _named(r_class: str) -> str:
+    return _BY_CLASS.get(r_class, r_class.removesuffix(".smooth"))
+
+
+def _is_adaptive_surface(smooth: RObject) -> bool:
+    return _class_name(smooth) == "tensor" and smooth["te.ok"].number() == 0
+
+
+def _sides(margin: RObject) -> list[RObject]:
+    """The splines that hold its knots: one along each covariate of an adaptive surface, or else itself."""
+    return (margin["margin"].elements() if _is_adaptive_surface(margin) else []) or [margin]
+
+
+def _inner_name(margin: RObject) -> str:
+    return _named(margin["base"]["bs"].text()) if margin["base"] else _class_name(_sides(margin)[0])
+
+
+def _kind(smooth: RObject) -> SmoothKind:
+    if "t2.smooth" in smooth.classes:
+        return "t2"
+    return "s" if margins_of(smooth) == [smooth] else "ti" if smooth["inter"].number(0) else "te"
 
 
 def _problem(smooth: RObject) -> str | None:
-    fixed, constrained = smooth["fx"].numbers(), smooth["mc"].numbers()
-    if "t2.smooth" in smooth.classes:
-        return "a t2 basis"
-    if smooth["margin"] and len(smooth["S"].elements()) > len(margins_of(smooth)) + 1:
-        return "an adaptive basis"
     for margin in margins_of(smooth):
-        for basis in (
-            basis_name(margin),
-            _class_name((margin["base"]["bs"] or margin.attribute("class")).text()),
-        ):
-            if basis not in BASES:
-                return "an adaptive basis" if basis == "ad" else f'the basis "{basis}"'
-        if basis_name(margin) == "re" and margin["xt"]["S"] or margin["mono"].number(0):
+        basis, inner = basis_name(margin), _inner_name(margin)
+        if basis not in MGCV_BASES:
+            return f'the basis "{basis}"'
+        if BASES[basis].inner and inner not in inner_bases(basis):
+            return f'the basis "{inner}"'
+        if basis == "re" and margin["xt"]["S"] or margin["mono"].number(0):
             return "penalties or constraints of its own"
-    if smooth["margin"] and not smooth["np"].number(1):
-        return "np=FALSE"
-    if fixed.any() and not fixed.all():
-        return "fx=TRUE for only some margins"
-    if (constrained != smooth["inter"].number(0)).any():
-        return "margins without constraints"
-    return "a point constraint" if smooth["point.con"] else None
+        if basis == "mrf" and margin["xt"]["penalty"].kind == "S4":
+            return "a penalty of the Matrix package"
+        if len({side["bs.dim"].number(0) for side in _sides(margin)}) > 1:
+            return "another k along each covariate"
+    fixed = smooth["fx"].numbers()
+    return "fx=TRUE for only some margins" if fixed.any() and not fixed.all() else None
 
 
-def _margin(margin: RObject, frame: Frame, knotted: Container[str]) -> MarginSpec:
+def _tensor(smooth: RObject, kind: SmoothKind) -> TensorSpec:
+    return TensorSpec(
+        regridded=bool(smooth["np"].number(1)),
+        uncentred=tuple(np.flatnonzero(smooth["mc"].numbers() == 0).tolist()) if kind == "ti" else (),
+        full=bool(smooth["full"].number(0)),
+        orders=tuple(
+            order for order in range(len(margins_of(smooth)) + 1) if order in smooth["ord"].numbers()
+        ),
+    )
+
+
+def _point(smooth: RObject, variables: Sequence[str], frame: Frame) -> tuple[float, ...]:
+    if not smooth["point.con"]:
+        return ()
+    point = tuple(smooth["point.con"][name].number() for name in variables)
+    if not np.isfinite(point).all() or any(isinstance(frame[name], Factor) for name in variables):
+        raise UnsupportedError(
+            f"{smooth['label'].text()} has a constraint, not at one point, that cannot be refitted here."
+        )
+    return point
+
+
+def _margin(margin: RObject, frame: Frame, knotted: Container[str], natural: RObject) -> MarginSpec:
+    """``natural`` is the matrix that t2 splits the margin with."""
     variables, basis = tuple(margin["term"].texts()), basis_name(margin)
     if not variables or not all(name in frame for name in variables):
         raise damaged("a smooth's margin has other variables than the smooth")
     options: dict[str, Any] = {key: margin["xt"][key].number(0) for key in XT_NUMBERS if margin["xt"][key]}
-    spline = _class_name(margin["base"]["bs"].text()) if basis == "fs" else basis
-    if basis == "fs" and spline != "tp":
-        options["bs"] = spline
-    order = tuple(margin["p.order"].numbers().tolist())
-    if any(abs(m) > MAX_ORDER for m in order):
+    if BASES[basis].inner not in (None, _inner_name(margin)):
+        options["bs"] = _inner_name(margin)
+    if basis == "sz" and margin["id"]:
+        options["shared"] = True
+    regions = saved_regions(margin) if basis == "mrf" else None
+    saved = _saved_basis(margin, basis, natural, len(regions.names) if regions else 0)
+    spec = MarginSpec(variables, basis, order_of(margin), options=options, saved=saved, regions=regions)
+    if not is_usable_order(spec):
         raise UnsupportedError(f"A penalty of an order above {MAX_ORDER} cannot be refitted here.")
-    if all(map(math.isnan, order)) or (spline in THIN_PLATE and order == (0,)):
-        order = ()
+    spline = spline_basis(spec)
     covariates = [name for name in variables if not isinstance(frame[name], Factor)]
-    saved = _saved_basis(margin, basis)
-    if basis == "re" or not covariates or not all(name in knotted for name in covariates):
-        return MarginSpec(variables, basis, order, options=options, saved=saved)
-    found = dict(
-        zip(
-            covariates,
-            user_knots(margin, spline, [numeric(frame, name) for name in covariates]),
-            strict=False,
-        )
-    )
-    knots = tuple(found.get(name, ()) for name in variables) if found else ()
-    return MarginSpec(variables, basis, order, knots, options, saved)
+    if BASES[spline].knots is None or not covariates or not all(name in knotted for name in covariates):
+        return spec
+    found: dict[str, tuple[float, ...]] = {}
+    for side in _sides(margin):
+        names = [name for name in covariates if name in side["term"].texts()] or covariates
+        found |= zip(names, user_knots(side, spline, [numeric(frame, name) for name in names]), strict=False)
+    return replace(spec, knots=tuple(found.get(name, ()) for name in variables)) if found else spec
 
 
-def _saved_basis(margin: RObject, basis: str) -> SavedBasis | None:
+def order_of(margin: RObject) -> tuple[float, ...]:
+    """m. An adaptive smooth does not keep it, but it is the size of the basis that weights the penalty."""
+    basis = basis_name(margin)
+    if _is_adaptive_surface(margin):
+        return tuple(m["bs.dim"].number(1) for m in margin["pen.smooth"]["margin"].elements()) or (1.0,)
+    if basis == "ad":
+        return (float(len(margin["S"].elements()) - is_selected(margin)),)
+    order = tuple((margin["gp.defn"] or margin["p.order"]).numbers().tolist())
+    unset = all(map(math.isnan, order)) or (_inner_name(margin) in ("tp", "ts") and order == (0,))
+    return () if unset or basis == "mrf" else order
+
+
+def _saved_basis(margin: RObject, basis: str, natural: RObject, regions: int) -> SavedBasis | None:
     (k,) = sizes_of(margin, 1)
-    if basis in THIN_PLATE and (scale := margin["S.scale"].number(0)) > 0:
-        return SavedBasis(k, scale=scale)
+    saved, scales = SavedBasis(k), margin["S.scale"].numbers()
+    kernel = _inner_name(margin) in BASES and BASES[_inner_name(margin)].knots == "points"
+    own_units = basis == "sz" or (basis != "fs" and len(margin["S"].elements()) - is_selected(margin) == 1)
+    if own_units and (kernel or regions or margin["id"]) and scales.size and 0 < scales[0] < np.inf:
+        saved = replace(saved, scale=float(scales[0]))
     if basis == "cs" and margin["S"].elements():
-        return SavedBasis(k, penalty=_square(margin["S"].elements()[0], (k - 1, k)))
-    if basis == "fs" and margin["P"]:
-        return SavedBasis(k, natural=_square(margin["P"], range(k + 1)))
-    return None
+        saved = replace(saved, penalty=_matrix(margin["S"].elements()[0], [(k - 1, k - 1), (k, k)]))
+    if natural := natural or (margin["P"] if basis == "fs" else NULL):
+        saved = replace(saved, natural=_matrix(natural, [(size, size) for size in range(k + 1)]))
+    if regions and margin["P"]:
+        saved = replace(saved, patterns=_matrix(margin["P"], [(regions, k)]))
+    return None if saved == SavedBasis(k) else saved
 
 
-def _square(stored: RObject, sizes: Container[int]) -> tuple[tuple[float, ...], ...]:
+def _matrix(stored: RObject, shapes: Container[tuple[int, ...]]) -> tuple[tuple[float, ...], ...]:
     matrix = stored.array()
-    if matrix.shape != (len(matrix),) * 2 or len(matrix) not in sizes or not np.isfinite(matrix).all():
+    if matrix.shape not in shapes or not np.isfinite(matrix).all():
         raise damaged("a smooth's matrix does not match its k")
     return tuple(map(tuple, matrix.tolist()))
