@@ -116,7 +116,8 @@ _RULES = {  # the data, the response and the weights are left to their readers
 
 def check_settings(keywords: Mapping[str, Any], spelling: Spelling = "keywords") -> Settings:
     """``None`` leaves a setting at its default."""
-    checked = {name: value for name, value in keywords.items() if value is not None} | {"spelling": spelling}
+    checked = {name: value for name, value in keywords.items() if value is not None}
+    checked["spelling"] = spelling
 
     def spell(name: str) -> str:
         return name if spelling == "keywords" else "--" + name.replace("_", "-")
