@@ -10,7 +10,7 @@ from typing import Protocol
 from edf_audit.model.frame import Array, Frame
 from edf_audit.model.library import LIBRARIES, Library
 from edf_audit.model.library import Source as Source
-from edf_audit.model.spec import ModelSpec, Size
+from edf_audit.model.spec import ModelSpec, Size, SmoothSpec
 
 SELECT_LAMBDA: tuple[Source, ...] = ("mgcv", "formula")  # the Python libraries have to be given it
 
@@ -59,7 +59,9 @@ class SavedFit:
     sp: tuple[tuple[float, ...], ...]  # λ of each smooth's penalties, in the source's units
     linear_predictor: Array | None = None  # with offsets; None if the source's own fit is known to be wrong
     theta: float | None = None  # the estimated nb size, tw power or betar precision
-    approximate: bool = False  # the source rounded its covariates or used another algorithm (bam, gamm)
+    approximate: bool = False  # the source used another algorithm (bam, gamm)
+    rounded: bool = False  # each row's predictor is that of its rounded covariates
+    smooths: tuple[SmoothSpec, ...] = ()  # on the source's own knots, where ours may lie elsewhere
     searched: bool = False  # λ is the optimum of the specification's criterion, rather than given
 
 

@@ -13,6 +13,7 @@ from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.spec.family import SIGNATURES
 from edf_audit.sources.containers.r.language import as_tree
 from edf_audit.sources.containers.r.objects import RObject
+from edf_audit.sources.mgcv.criterion import held_lambdas, implied_gamma
 from edf_audit.sources.mgcv.family import family_name, family_spec
 from edf_audit.sources.mgcv.mixed_call import gamm4_arguments, gamm_arguments
 from edf_audit.sources.mgcv.placeholders import is_lost
@@ -83,7 +84,9 @@ def _arguments(gam: RObject, fit: Node) -> dict[str, Node]:
     unsure = [key for key, node in given.items() if key in held and not is_literal(node)]
     settled: dict[str, Node | None] = {key: held[key] for key in unsure}
     if is_two_stage(gam):
-        settled |= {key: held[key] for key in (*_SECOND_STAGE, "gamma") if key in held}
+        settled |= {key: held[key] for key in _SECOND_STAGE}
+    if is_two_stage(gam) or not is_literal(given.get("gamma", Constant(1.0))):
+        settled["gamma"] = _gamma(gam, given.get("gamma"))
     if "family" in given and not _names_family(given["family"], gam["family"]):
         settled["family"] = _family(gam["family"], fit)
     for key in given.keys() - {*settled, *ROW_ARGUMENTS, "data", "subset"}:
@@ -91,6 +94,14 @@ def _arguments(gam: RObject, fit: Node) -> dict[str, Node]:
             stored = gam["call"][key].kind not in ("symbol", "call")
             settled[key] = member(fit, "call", key) if stored else _replacement(key, fit)
     return {key: node for key, node in {**given, **settled}.items() if node and node != Constant(None)}
+
+
+def _gamma(gam: RObject, given: Node | None) -> Node | None:
+    """A name, if the fit does not determine it."""
+    gamma = implied_gamma(gam)
+    if gamma is None:
+        return Name("gamma") if given is None or is_lost(given) or is_literal(given) else given
+    return None if gamma == 1 else Constant(gamma)
 
 
 def _replacement(key: str, fit: Node) -> Node | None:
@@ -107,7 +118,7 @@ def _held_settings(gam: RObject) -> dict[str, Node | None]:
         scale = -1.0 if unit else 0.0
     elif scale == 1 and family_name(gam["family"]) != "gaussian":
         scale = 0.0
-    sp = [value for smooth in smooths for value in held_sp(smooth) or [-1.0] * len(smooth["S"].elements())]
+    sp = [value for own in held_lambdas(gam) for value in own]
     return {
         "method": Constant(_METHODS.get(method, method)),
         "select": Constant(True) if any(map(is_selected, smooths)) else None,

@@ -26,7 +26,6 @@ from edf_audit.sources.mgcv.argument_code import revised_arguments, with_lambdas
 from edf_audit.sources.mgcv.data_code import STAND_IN, DataChanges, from_fit, from_table, syntactic
 from edf_audit.sources.mgcv.formula_code import Variables, revised_formula
 
-_LOOSER_FAMILY = {"poisson": "nb", "binomial": "quasibinomial", "nb": "tw"}
 _IN_FORMULA = ("log", "asinh", "at_most", "at_least")  # so that predict() takes the original column
 FIT = Name("fit")
 

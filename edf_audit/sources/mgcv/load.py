@@ -12,11 +12,14 @@ from edf_audit.formula.tree import Constant, Name
 from edf_audit.model.errors import DataError, EdfAuditError, FileError, UnsupportedError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
+from edf_audit.model.spec import ModelSpec
 from edf_audit.sources.containers.limits import MAX_MODELS, check_limit
 from edf_audit.sources.containers.r.objects import NULL, RObject
 from edf_audit.sources.containers.r.serial import read_r
-from edf_audit.sources.mgcv.call import fit_call, frame_expressions, member
+from edf_audit.sources.mgcv.bam import as_bam_fitted, in_written_order
+from edf_audit.sources.mgcv.call import fit_call, frame_expressions, is_two_stage, member
 from edf_audit.sources.mgcv.code import FIT, RWriter
+from edf_audit.sources.mgcv.criterion import held_lambdas
 from edf_audit.sources.mgcv.doubled import doubled_fit
 from edf_audit.sources.mgcv.frame import has_rows, model_frame, with_table
 from edf_audit.sources.mgcv.placeholders import fitted_in_a_loop, names_its_rows
@@ -82,14 +85,24 @@ def _load(
     try:
         check_refittable(gam, mixed, call)
         frame = model_frame(gam, call, options)
-        spec = model_spec(gam, call, frame, options)
+        spec = _with_held_lambdas(model_spec(gam, call, frame, options), gam)
         saved = saved_fit(gam, frame)
-        return with_table(replace(model, spec=spec, frame=frame, saved=saved), gam, call, options), None
+        saved = as_bam_fitted(saved, gam, spec, frame) if call.function == "bam" else saved
+        refittable = in_written_order(replace(model, spec=spec, frame=frame, saved=saved), call)
+        return with_table(refittable, gam, call, options), None
     except (UnsupportedError, DataError) as error:
         blocked = replace(
             model, obstacle=str(error), next_step=doubled_fit(gam, mixed, summary, writer, options)
         )
         return blocked, error if isinstance(error, DataError) else None
+
+
+def _with_held_lambdas(spec: ModelSpec, gam: RObject) -> ModelSpec:
+    """The smooths of gam(G = ..., sp = ...) do not show them."""
+    if not is_two_stage(gam):
+        return spec
+    held = [own if max(own, default=-1) >= 0 else () for own in held_lambdas(gam)]
+    return replace(spec, smooths=tuple(replace(s, sp=own) for s, own in zip(spec.smooths, held, strict=True)))
 
 
 def _writer(found: _Found, options: ReadOptions, looped: bool) -> RWriter:

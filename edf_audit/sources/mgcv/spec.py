@@ -116,10 +116,10 @@ def knotted_variables(call: FitCall, frame: Frame) -> Container[str]:
 
 
 def _gamma(gam: RObject, call: FitCall, options: ReadOptions) -> float:
-    """gam() keeps gamma only in its call."""
+    """The call has a name only where the fit does not determine the value."""
     given = call.arguments.get("gamma", Constant(1.0))
     try:
-        gamma = gam["gamma"].number(0) or number(given)
+        gamma = number(given)
     except Mistake:
         if options.gamma == 1:
             raise UnsupportedError(
