@@ -42,8 +42,9 @@ def test_a_full_set_of_knots_is_respaced():
 
 def test_margins_that_bam_reordered_go_back_to_the_formulas_order():
     (model,) = read(FORMATS / "models" / "mgcv_bam_discrete.rds", ReadOptions())
-    assert model.spec.smooths[1].variables == ("x3", "x1")
-    assert "te(x1, x3, k = c(14, 4))" in code(model, (10,), (4, 14), model.spec.sizes[2])
+    assert model.spec.smooths[1].variables == ("x1", "x3")
+    assert model.summary.terms[1].label == "te(x1,x3)"
+    assert "te(x1, x3, k = c(14, 4))" in code(model, (10,), (14, 4), model.spec.sizes[2])
 
 
 def test_names_stay_text_and_the_formula_can_be_audited_again():

@@ -41,11 +41,11 @@ def as_bam_fitted(saved: SavedFit, gam: RObject, spec: ModelSpec, frame: Frame) 
 def _on_stored_knots(margin: MarginSpec, stored: RObject, frame: Frame) -> MarginSpec:
     """Evenly spaced knots hang only on the range, which bam keeps."""
     covariates = [name for name in margin.variables if not isinstance(frame[name], Factor)]
-    points = (stored["Xu"] or stored["knt"] or stored["xp"]).array()
-    if not covariates or not points.size or points.size != len(points) * len(covariates):
+    points = (stored["Xu"] or stored["knt"] or stored["xp"]).numbers()
+    if not covariates or not points.size or points.size % len(covariates):
         return margin
     shift = stored["shift"].numbers()
-    columns = (points.reshape(len(points), -1) + (shift if shift.size == len(covariates) else 0)).T
+    columns = (points.reshape(len(covariates), -1).T + (shift if shift.size == len(covariates) else 0)).T
     knots = dict(zip(covariates, map(tuple, columns.tolist()), strict=True))
     return replace(margin, knots=tuple(knots.get(name, ()) for name in margin.variables))
 
