@@ -29,6 +29,7 @@ class TermSummary:
     resizable: bool = True  # False for a random effect, or any other term with no k to raise
     k_index: float | None = None  # only where a manuscript reports them
     k_check_p: float | None = None
+    title: str = ""  # for people, where the label has a column's number in place of its name
     k_assumed: bool = False  # a manuscript gave no k, so this is mgcv's default
 
     @property
@@ -83,6 +84,7 @@ class LoadedModel:
     row_names: Array | None = None  # the table's own names or numbers; None counts from 1
     saved: SavedFit | None = None
     obstacle: str | None = None  # why there is no spec or no frame to refit with
+    holds_data: bool = False  # its rows are at hand, even if an obstacle left it no frame
     next_step: str | None = None  # the command or code that would settle what the ratio cannot
     rows_dropped: int = 0
     notes: tuple[str, ...] = ()  # whole sentences for the user

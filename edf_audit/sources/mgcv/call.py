@@ -98,7 +98,7 @@ def _arguments(gam: RObject, fit: Node) -> dict[str, Node]:
 
 def _gamma(gam: RObject, given: Node | None) -> Node | None:
     """A name, if the fit does not determine it."""
-    gamma = implied_gamma(gam)
+    gamma = implied_gamma(gam, given is not None)
     if gamma is None:
         return Name("gamma") if given is None or is_lost(given) or is_literal(given) else given
     return None if gamma == 1 else Constant(gamma)

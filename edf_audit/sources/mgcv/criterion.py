@@ -11,7 +11,7 @@ from edf_audit.sources.containers.r.objects import RObject
 from edf_audit.sources.mgcv.smooths import held_sp
 from edf_audit.sources.mgcv.summary import model_summary, row_count
 
-_ROUGH = 0.15  # how far from 1 an inexact gamma has to be, to show that one was given
+_EXACT, _ROUGH = 0.02, 0.15  # how far from 1 an implied γ has to be, to show that one was given
 _LEAST_PENALISED_EDF = 0.5  # with less, λ may have stopped short of its optimum
 
 
@@ -24,17 +24,21 @@ def held_lambdas(gam: RObject) -> list[tuple[float, ...]]:
     ]
 
 
-def implied_gamma(gam: RObject) -> float | None:
-    """The γ under which the stored λ are optimal. None if the fit shows only that it is not 1."""
-    method = gam["method"].text()
+def implied_gamma(gam: RObject, given: bool) -> float | None:
+    """The γ under which the stored λ are optimal, or None if the fit does not determine it.
+
+    Unless one is known to have been ``given``, a rough value near 1 is taken for the default.
+    """
     if gam["gamma"]:
         return gam["gamma"].number()
+    method, family = gam["method"].text(), gam["family"]
+    scored = method in ("GCV", "UBRE") and "bam" not in gam.classes
+    linear = (family["family"].text(), family["link"].text()) == ("gaussian", "identity")
     with np.errstate(all="ignore"):
-        gamma = _from_score(gam) if method in ("GCV", "UBRE", "GCV.Cp") else _from_stationarity(gam)
-    linear = (gam["family"]["family"].text(), gam["family"]["link"].text()) == ("gaussian", "identity")
-    if method in ("GCV", "UBRE", "GCV.Cp") or (linear and method in ("REML", "fREML")):
-        return float(f"{gamma:.3g}") if gamma > 0 and abs(gamma - 1) > 0.02 else 1.0
-    return None if abs(gamma - 1) > _ROUGH else 1.0
+        gamma = _from_score(gam) if scored else _from_stationarity(gam) if "ML" in method else math.nan
+    if (scored or (linear and method in ("REML", "fREML"))) and 0 < gamma < math.inf:
+        return float(f"{gamma:.3g}") if abs(gamma - 1) > _EXACT else 1.0
+    return None if given or abs(gamma - 1) > _ROUGH else 1.0
 
 
 def _from_score(gam: RObject) -> float:

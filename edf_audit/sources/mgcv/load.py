@@ -92,7 +92,10 @@ def _load(
         return with_table(refittable, gam, call, options), None
     except (UnsupportedError, DataError) as error:
         blocked = replace(
-            model, obstacle=str(error), next_step=doubled_fit(gam, mixed, summary, writer, options)
+            model,
+            obstacle=str(error),
+            holds_data=writer.frame is not None or options.data is not None,
+            next_step=doubled_fit(gam, mixed, summary, writer, options),
         )
         return blocked, error if isinstance(error, DataError) else None
 
