@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from edf_audit.formula.family import DEFAULT_LINKS
 from edf_audit.formula.terms import is_smooth
-from edf_audit.formula.tree import Call, Constant, Name, Node, column_name, combined, rewrite, walk
-from edf_audit.model.spec import FamilySpec
+from edf_audit.formula.tree import Call, Name, Node, column_name, combined, rewrite, walk
 
 ROW_ARGUMENTS = ("weights", "offset", "AR.start")  # each has a value for every row
 _COLUMN_ARGUMENTS = (*ROW_ARGUMENTS, "subset", "random", "correlation")  # each is evaluated in the data
@@ -111,16 +109,3 @@ def by_margin(call: Call, values: Mapping[str, float | str]) -> Node:
     names = [column_name(argument) for argument in call.arguments]
     ordered = sorted(values, key=lambda name: names.index(name) if name in names else 0)
     return combined([values[name] for name in ordered])
-
-
-def family_code(family: FamilySpec, extended: bool = True) -> Node:
-    """With a fixed θ there are also ordinary families, which allow GCV: negbin() and Tweedie()."""
-    name, keywords = family.name, {}
-    if family.theta is not None:
-        name = name if extended else {"nb": "negbin", "tw": "Tweedie"}.get(name, name)
-        keywords["p" if name == "Tweedie" else "theta"] = Constant(family.theta)
-    if family.link != DEFAULT_LINKS[family.name]:
-        keywords["link"] = Constant(family.link)
-    if family.variance is not None:
-        keywords["variance"] = Constant(family.variance)
-    return Call(name, (), tuple(keywords.items())) if keywords else Name(name)

@@ -11,6 +11,7 @@ from edf_audit.model.frame import Array, Frame
 from edf_audit.model.library import LIBRARIES, Library
 from edf_audit.model.library import Source as Source
 from edf_audit.model.spec import ModelSpec, Size, SmoothSpec
+from edf_audit.model.spec.family import Theta
 
 SELECT_LAMBDA: tuple[Source, ...] = ("mgcv", "formula")  # the Python libraries have to be given it
 
@@ -59,7 +60,7 @@ class SavedFit:
 
     sp: tuple[tuple[float, ...], ...]  # λ of each smooth's penalties, in the source's units
     linear_predictor: Array | None = None  # with offsets; None if the source's own fit is known to be wrong
-    theta: float | None = None  # the estimated nb size, tw power or betar precision
+    theta: Theta | None = None  # the family's estimated parameters, such as the size of nb
     approximate: bool = False  # the source used another algorithm (bam, gamm)
     rounded: bool = False  # each row's predictor is that of its rounded covariates
     smooths: tuple[SmoothSpec, ...] = ()  # on the source's own knots, where ours may lie elsewhere

@@ -56,7 +56,7 @@ def test_levels_of_a_by_factor_share_their_call():
         "y ~ te(x, z, np=FALSE)",
         "y ~ ti(x, z, mc=c(TRUE, FALSE))",
         "y ~ s(cbind(x, z))",
-        "list(y ~ s(x), ~ s(z))",
+        "list(y ~ s(x), 1 + 2 ~ s(z))",
     ],
 )
 def test_another_model_is_never_fitted_instead(formula):
@@ -90,7 +90,7 @@ def test_families(text, link, family, method):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"family": "gaulss"}, "cannot be fitted"),
+        ({"family": "gumbls"}, "cannot be fitted"),
         ({"family": "Tweedie(3)"}, "between 1 and 2"),
         ({"family": "negbin"}, "use nb"),
         ({"family": "Gamma(log)", "link": "inverse"}, "Two links"),

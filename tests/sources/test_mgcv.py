@@ -18,7 +18,7 @@ from edf_audit.sources.mgcv.load import load_mgcv
 from tests.formula.samples import ANSWERS, R_FILES, TABLE, load
 from tests.sources.r_models import EXPECTED, FORMATS, saved_models
 
-NOT_REFITTED = {"mgcv_gaulss.rds", "mgcv_gamm.rds", "mgcv_no_model_frame.rds"}
+NOT_REFITTED = {"mgcv_gamm.rds", "mgcv_no_model_frame.rds"}
 OBSTACLES = {
     "adaptive": "adaptive",
     "adaptive_surface": "adaptive",
@@ -28,7 +28,6 @@ OBSTACLES = {
     "partly_fixed": "fx=TRUE",
     "parametric_penalty": "parametric",
     "matrix": "matrix",
-    "heavy_tails": "Scaled t",
     "other_method": "GACV",
     "gamm_random": "random effects",
     "gamm_series": "correlation",
@@ -73,7 +72,7 @@ def test_the_specification_is_the_model_that_r_fitted(name, answer):
     assert afresh.edf == pytest.approx(answer["edf"], abs=0.1 if model.saved.approximate else 0.01)
 
 
-@pytest.mark.parametrize(("name", "answer"), ANSWERS["blocked"].items())
+@pytest.mark.parametrize(("name", "answer"), [(name, ANSWERS["blocked"][name]) for name in OBSTACLES])
 def test_a_model_that_cannot_be_refitted_keeps_its_edf(name, answer):
     model = saved_models()[name]
     assert [term.edf for term in model.summary.terms] == pytest.approx(answer["edf"])

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from edf_audit.formula.code import STATS_FAMILIES, FitCall, family_code, with_keywords
+from edf_audit.formula.code import STATS_FAMILIES, FitCall, with_keywords
 from edf_audit.formula.error_code import error_arguments
+from edf_audit.formula.family import family_code
 from edf_audit.formula.tree import Call, Constant, Node, combined
 from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.spec import ModelSpec

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
-from edf_audit.formula.code import ROW_ARGUMENTS, FitCall, by_margin, family_code, with_keywords
-from edf_audit.formula.family import DEFAULT_LINKS
+from edf_audit.formula.code import ROW_ARGUMENTS, FitCall, by_margin, with_keywords
+from edf_audit.formula.family import DEFAULT_LINKS, family_code
 from edf_audit.formula.literals import as_node, is_literal
 from edf_audit.formula.tree import Call, Constant, Name, Node, combined
 from edf_audit.model.errors import UnsupportedError
-from edf_audit.model.spec.family import SIGNATURES
 from edf_audit.sources.containers.r.language import as_tree
 from edf_audit.sources.containers.r.objects import RObject
 from edf_audit.sources.mgcv.criterion import held_lambdas, implied_gamma
@@ -131,7 +130,7 @@ def _held_settings(gam: RObject) -> dict[str, Node | None]:
 
 def _names_family(node: Node, family: RObject) -> bool:
     """Whether the call says all there is to say of the family, as ``poisson`` does and ``fam`` does not."""
-    known = {*DEFAULT_LINKS, *SIGNATURES, "negbin", "Tweedie", family_name(family)}
+    known = {*DEFAULT_LINKS, "negbin", "Tweedie", family_name(family)}
     match node:
         case Constant(str()):
             return True

@@ -29,6 +29,8 @@ from edf_audit.sources.containers.r.objects import NUMERIC, RObject, damaged
 from edf_audit.sources.mgcv import summary as mgcv_summary
 from edf_audit.sources.mgcv.code import RWriter
 from edf_audit.sources.mgcv.contrasts import with_contrasts
+from edf_audit.sources.mgcv.family import family_name
+from edf_audit.sources.mgcv.predictors import saved_predictors
 from edf_audit.sources.mgcv.table_code import with_other_columns
 from edf_audit.sources.table.read import Table, read_table
 from edf_audit.sources.table_rows import TableRows, design_names, matching_rows
@@ -57,8 +59,10 @@ def model_frame(gam: RObject, call: FitCall, options: ReadOptions) -> dict[str, 
     for name in (response_name(gam), *_ARGUMENT_COLUMNS.values()):
         if isinstance(column := frame.get(name), Factor) and column.levels == LOGICAL:
             frame[name] = as_numbers(column, name)
+    censored = response_name(gam) if family_name(gam["family"]) == "cnorm" else None
     for name, column in frame.items():
-        if is_missing(column).any() or not (isinstance(column, Factor) or np.isfinite(column).all()):
+        bounded = isinstance(column, Factor) or name == censored or np.isfinite(column).all()
+        if is_missing(column).any() or not bounded:
             raise DataError(
                 f"'{name}' has values that the model was not fitted to: missing, infinite or new levels."
             )
@@ -111,28 +115,11 @@ def _holds_frame(gam: RObject) -> bool:
 
 
 def response_name(gam: RObject) -> str:
-    return _term_variables(gam)[0]
-
-
-def parametric_terms(gam: RObject) -> list[tuple[str, ...]]:
-    """``factors`` has a row for each variable and a column for each term."""
-    names, factors = _term_variables(gam), gam["pterms"].attribute("factors").array()
-    if factors.size and (factors.ndim != 2 or len(factors) != len(names)):
-        raise damaged("its terms do not match their variables")
-    return [tuple(names[i] for i in np.flatnonzero(term)) for term in factors.T] if factors.size else []
-
-
-def _term_variables(gam: RObject) -> list[str]:
-    """The response, the parametric variables and the offset, under their names in the model frame."""
-    names = gam["pterms"].attribute("dataClasses").attribute("names").texts()
-    names = [name for name in names if name not in _ARGUMENT_COLUMNS.values()]
-    if not names:
-        raise UnsupportedError("The model was saved without its terms.")
-    return names
+    return saved_predictors(gam)[0].variables[0]
 
 
 def _variables(gam: RObject) -> list[str]:
-    names = _term_variables(gam)
+    names = [name for predictor in saved_predictors(gam) for name in predictor.variables]
     for smooth in gam["smooth"].elements():
         names += smooth["term"].texts() + [by for by in [smooth["by"].text()] if by != "NA"]
     return list(dict.fromkeys(names))

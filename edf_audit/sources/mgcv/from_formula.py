@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from edf_audit.formula.code import FitCall, family_code
+from edf_audit.formula.code import FitCall
 from edf_audit.formula.columns import as_numbers, complete_frame
-from edf_audit.formula.family import read_family, read_method
+from edf_audit.formula.family import family_code, read_family, read_method
 from edf_audit.formula.names import matching_names, suggestion
 from edf_audit.formula.parser import parse, pointing_at
 from edf_audit.formula.smooths import SmoothCall
-from edf_audit.formula.terms import Terms, expand, with_dot_as
+from edf_audit.formula.terms import Terms, expand_each, with_dot_as
 from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, column_name, walk
 from edf_audit.formula.variables import (
     AR_START,
@@ -29,6 +29,7 @@ from edf_audit.model.frame import Array, Column, Frame, numeric
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
 from edf_audit.model.spec import ErrorSpec, ModelSpec, ParametricSpec
+from edf_audit.model.spec.model import PredictorSpec
 from edf_audit.sources.mgcv.table_code import formula_writer
 from edf_audit.sources.table.read import Table, read_table
 from edf_audit.sources.table_rows import TableRows
@@ -41,22 +42,34 @@ def load_formula(formula: str, options: ReadOptions, name: str | None = None) ->
     table = read_table(options.data, options.factors)
     with pointing_at(formula):
         tree = with_dot_as(tree, _unused_columns(tree, table, options))
-        terms = expand(tree)
-        _check_terms(terms, tree)
-        calls = [SmoothCall(call) for call in terms.smooths]
-        columns = model_columns(terms, calls, family, table) | _option_columns(options, table)
-        frame, rows = complete_frame(columns)
-        knots = _knots(options.knots, calls)
-        smooths = tuple(smooth for i, call in enumerate(calls) for smooth in call.specs(i, frame, knots))
+        terms, *later = formulas = expand_each(tree, family)
+        _check_terms(formulas, tree)
+        calls = [(j, SmoothCall(call)) for j, own in enumerate(formulas) for call in own.smooths]
+        columns: dict[str, Column] = {}
+        for j, own in enumerate(formulas):
+            columns |= model_columns(own, [call for a, call in calls if a == j], family, table)
+        censored = [column_name(terms.response)] if family.name == "cnorm" else []
+        frame, rows = complete_frame(columns | _option_columns(options, table), censored)
+        knots = _knots(options.knots, [call for _, call in calls])
+        smooths = tuple(
+            replace(smooth, predictor=j, label=smooth.label.replace("(", f".{j}(", 1)) if j else smooth
+            for i, (j, call) in enumerate(calls)
+            for smooth in call.specs(i, frame, knots)
+        )
     spec = ModelSpec(
         response=column_name(terms.response),
         smooths=smooths,
-        parametric=tuple(ParametricSpec(tuple(map(column_name, term))) for term in terms.parametric),
+        parametric=tuple(
+            ParametricSpec(tuple(map(column_name, term)), predictor=j)
+            for j, own in enumerate(formulas)
+            for term in own.parametric
+        ),
         intercept=terms.intercept,
         family=family,
         method=read_method(options.method, family, options.family),
         weights=WEIGHTS if WEIGHTS in frame else None,
         offsets=tuple(map(column_name, terms.offsets)),
+        later=tuple(PredictorSpec(own.intercept, tuple(map(column_name, own.offsets))) for own in later),
         select=options.select,
         gamma=options.gamma,
         scale=options.scale,
@@ -88,13 +101,11 @@ def _check_settings(options: ReadOptions) -> None:
         raise FormulaError(f"scale must be a number, not {options.scale}.")
 
 
-def _check_terms(terms: Terms, tree: Node) -> None:
-    if not terms.smooths:
+def _check_terms(formulas: Sequence[Terms], tree: Node) -> None:
+    if not any(terms.smooths for terms in formulas):
         raise Mistake("The formula has no smooth to audit. Write one as s(x)", tree.span)
-    if len(terms.offsets) > 1:
-        raise Mistake(
-            "mgcv uses only a formula's first offset. Join them as offset(a + b)", terms.offsets[1].span
-        )
+    for offset in (offset for terms in formulas for offset in terms.offsets[1:]):
+        raise Mistake("mgcv uses only a formula's first offset. Join them as offset(a + b)", offset.span)
 
 
 def _names_used(tree: Node, options: ReadOptions) -> set[str]:

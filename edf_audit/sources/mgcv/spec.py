@@ -15,10 +15,12 @@ from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Frame, row_count
 from edf_audit.model.loaded import SavedFit
 from edf_audit.model.options import ReadOptions
-from edf_audit.model.spec import ErrorSpec, FamilySpec, Method, ModelSpec, ParametricSpec
+from edf_audit.model.spec import ErrorSpec, FamilySpec, Method, ModelSpec
+from edf_audit.model.spec.family import SIGNATURES
 from edf_audit.sources.containers.r.objects import RObject, damaged
 from edf_audit.sources.mgcv.family import family_spec, fitted_theta
-from edf_audit.sources.mgcv.frame import parametric_terms, response_name
+from edf_audit.sources.mgcv.frame import response_name
+from edf_audit.sources.mgcv.predictors import saved_predictors, with_predictors
 from edf_audit.sources.mgcv.smooths import call_positions, check_smooths, is_selected, smooth_spec
 
 _METHODS: dict[str, Method] = {
@@ -67,23 +69,22 @@ def model_spec(gam: RObject, call: FitCall, frame: Frame, options: ReadOptions) 
     knotted, rho = knotted_variables(call, frame), gam["AR1.rho"].number(0)
     if not -1 < rho < 1:
         raise damaged("its AR(1) correlation is not between -1 and 1")
-    return ModelSpec(
+    spec = ModelSpec(
         response=response_name(gam),
         smooths=tuple(
             smooth_spec(smooth, position, frame, knotted)
             for smooth, position in zip(smooths, call_positions(smooths), strict=True)
         ),
-        parametric=tuple(map(ParametricSpec, parametric_terms(gam))),
-        intercept=bool(gam["pterms"].attribute("intercept").number(1)),
         family=family,
         method=_METHODS[gam["method"].text()],
         weights=WEIGHTS if WEIGHTS in frame else None,
-        offsets=tuple(name for name in frame if name.startswith("offset(") or name == "(offset)"),
+        offsets=("(offset)",) if "(offset)" in frame else (),
         select=call.arguments.get("select") == Constant(True) or any(map(is_selected, smooths)),
         gamma=_gamma(gam, call, options),
         scale=_scale(gam, call, family),
         errors=ErrorSpec.in_row_order(rho, AR_START if AR_START in frame else None),
     )
+    return with_predictors(spec, gam)
 
 
 def saved_fit(gam: RObject, frame: Frame) -> SavedFit:
@@ -97,7 +98,7 @@ def saved_fit(gam: RObject, frame: Frame) -> SavedFit:
     return SavedFit(
         sp=tuple(tuple(itertools.islice(values, count)) for count in counts),
         linear_predictor=predictor
-        if len(predictor) == row_count(frame) and np.isfinite(predictor).all()
+        if len(predictor) == row_count(frame) * len(saved_predictors(gam)) and np.isfinite(predictor).all()
         else None,
         theta=fitted_theta(gam["family"]),
         approximate="bam" in gam.classes or not gam["call"],
@@ -132,7 +133,7 @@ def _gamma(gam: RObject, call: FitCall, options: ReadOptions) -> float:
 
 
 def _scale(gam: RObject, call: FitCall, family: FamilySpec) -> float:
-    if call.function.startswith("gamm"):
+    if call.function.startswith("gamm") or family.name in SIGNATURES:
         return 0.0
     known_by_default = family.name in ("poisson", "binomial", "nb", "betar")
     if gam["scale.estimated"].number(not known_by_default):
