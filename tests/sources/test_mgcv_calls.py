@@ -73,7 +73,7 @@ def test_the_guard_refuses_a_model_that_was_misread(name, misreading):
         case "link":
             spec = replace(spec, family=FamilySpec("gaussian", "log"))
         case "k":
-            spec = spec.with_sizes([(spec.sizes[0][0] - 3,)])
+            spec = spec.with_sizes([(8,)])
             saved = replace(saved, smooths=())
     with pytest.raises(UnsupportedError, match="not the saved fit"):
         reproduce(Model(spec, frame), saved)
