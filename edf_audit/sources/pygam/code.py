@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.spec import ModelSpec
-from edf_audit.sources.pygam.pipeline import Scaling
 from edf_audit.sources.pygam.stored import Settings
 from edf_audit.sources.pygam.terms import DEFAULT_LAM, Marginal, PygamTerm
 
@@ -29,8 +28,6 @@ class PygamWriter:
     settings: Settings
     terms: tuple[PygamTerm, ...]
     ranges: Mapping[int, tuple[float, float]]  # of each feature in the data
-    names: tuple[str, ...]  # of the features, in their order in X
-    scaling: Scaling
     information: Sequence[float]  # the sum of the working weights that each term sees
 
     def code(self, model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None) -> str:

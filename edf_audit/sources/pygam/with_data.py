@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,6 @@ from edf_audit.engine.likelihoods.families import family_for
 from edf_audit.model.errors import DataError
 from edf_audit.model.loaded import LoadedModel, SavedFit
 from edf_audit.model.options import ReadOptions
-from edf_audit.sources.naming import numbered
 from edf_audit.sources.pygam.code import PygamWriter
 from edf_audit.sources.pygam.matrices import RIDGE, exact_edf, ridge
 from edf_audit.sources.pygam.pipeline import Scaling
@@ -20,7 +18,6 @@ from edf_audit.sources.pygam.reproduction import Reproduction, mismatch
 from edf_audit.sources.pygam.sample import Source, arrange, feature_choices
 from edf_audit.sources.pygam.stored import StoredGam
 from edf_audit.sources.pygam.summary import summarise
-from edf_audit.sources.pygam.terms import PygamTerm
 from edf_audit.sources.table_rows import TableRows
 
 _EDF_TOLERANCE = 0.05  # pyGAM's total is that of its last iteration but one
@@ -54,23 +51,13 @@ def add_data(model: LoadedModel, gam: StoredGam, scaling: Scaling, options: Read
             obstacle=f"the data give the model's deviance, but a total edf of {total:.2f} for its "
             f"{gam.edf:.2f}, so it was not fitted as pyGAM fits these terms",
         )
-    summary = summarise(gam, edf, True, total)
-    if fit.sample.source.table is not None or options.columns:
-        titles = numbered(_title(term, fit.sample.names) for term in gam.terms if term.smooth)
-        terms = tuple(replace(term, title=title) for term, title in zip(summary.terms, titles, strict=True))
-        summary = replace(summary, terms=terms)
     model = replace(
         model,
-        summary=summary,
+        summary=summarise(gam, edf, True, total),
         rows_dropped=fit.sample.source.length - gam.rows,
         notes=(*model.notes, *_notes(fit)),
     )
     return replace(model, obstacle=gam.unrefittable) if gam.unrefittable else _refittable(model, fit, options)
-
-
-def _title(term: PygamTerm, names: Sequence[str]) -> str:
-    smoothed = ", ".join(names[margin.feature] for margin in term.margins)
-    return f"{term.kind}({smoothed})" + "".join(f":{names[feature]}" for feature in term.by)
 
 
 def _reproduce(gam: StoredGam, scaling: Scaling, options: ReadOptions) -> Reproduction:
@@ -109,8 +96,6 @@ def _refittable(model: LoadedModel, fit: Reproduction, options: ReadOptions) -> 
         gam.settings,
         tuple(gam.terms),
         ranges={j: (float(features[:, j].min()), float(features[:, j].max())) for j in gam.used_features},
-        names=fit.sample.names,
-        scaling=fit.scaling,
         information=[float(weights @ features[:, list(t.by)].prod(axis=1) ** 2) for t in gam.terms],
     )
     model = replace(model, spec=translation.spec, frame=translation.frame, saved=saved, writer=writer)
