@@ -30,6 +30,7 @@ class TermSummary:
     resizable: bool = True  # False for a random effect, or any other term with no k to raise
     k_index: float | None = None  # only where a manuscript reports them
     k_check_p: float | None = None
+    title: str = ""  # for people, where the label has numbers in place of the columns' names
     k_assumed: bool = False  # a manuscript gave no k, so this is mgcv's default
 
     @property

@@ -6,8 +6,10 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from edf_audit.model.frame import Array
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.spec import ModelSpec
+from edf_audit.sources.pygam.pipeline import Scaling
 from edf_audit.sources.pygam.stored import Settings
 from edf_audit.sources.pygam.terms import DEFAULT_LAM, Marginal, PygamTerm
 
@@ -23,12 +25,25 @@ _LARGEST_LAM = 1e12  # beyond it, rounding swamps even the ridge that pyGAM fall
 _NEGLIGIBLE_EDF = 0.002
 
 
+@dataclass(frozen=True, eq=False)
+class Training:
+    """What ``fit`` was given, before any Pipeline's ``scaling``."""
+
+    names: tuple[str, ...]
+    features: Array
+    response: Array
+    weights: Array | None
+    exposure: Array | None
+    scaling: Scaling
+
+
 @dataclass(frozen=True)
 class PygamWriter:
     settings: Settings
     terms: tuple[PygamTerm, ...]
     ranges: Mapping[int, tuple[float, float]]  # of each feature in the data
     information: Sequence[float]  # the sum of the working weights that each term sees
+    training: Training
 
     def code(self, model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None) -> str:
         terms = list(self.terms)

@@ -8,9 +8,10 @@ import numpy as np
 
 from edf_audit.engine.likelihoods.families import family_for
 from edf_audit.model.errors import DataError
-from edf_audit.model.loaded import LoadedModel, SavedFit
+from edf_audit.model.loaded import LoadedModel, ModelSummary, SavedFit
 from edf_audit.model.options import ReadOptions
-from edf_audit.sources.pygam.code import PygamWriter
+from edf_audit.sources.naming import numbered
+from edf_audit.sources.pygam.code import PygamWriter, Training
 from edf_audit.sources.pygam.matrices import RIDGE, exact_edf, ridge
 from edf_audit.sources.pygam.pipeline import Scaling
 from edf_audit.sources.pygam.refit import Translation
@@ -53,7 +54,7 @@ def add_data(model: LoadedModel, gam: StoredGam, scaling: Scaling, options: Read
         )
     model = replace(
         model,
-        summary=summarise(gam, edf, True, total),
+        summary=_titled(summarise(gam, edf, True, total), fit, options),
         rows_dropped=fit.sample.source.length - gam.rows,
         notes=(*model.notes, *_notes(fit)),
     )
@@ -79,7 +80,7 @@ def _reproduce(gam: StoredGam, scaling: Scaling, options: ReadOptions) -> Reprod
 
 
 def _refittable(model: LoadedModel, fit: Reproduction, options: ReadOptions) -> LoadedModel:
-    gam, exposure = fit.gam, fit.sample.exposure
+    gam, sample, exposure = fit.gam, fit.sample, fit.sample.exposure
     translation = Translation(fit, options)
     predictor = fit.predictor if exposure is None else fit.predictor + np.log(exposure)
     saved = SavedFit(
@@ -97,6 +98,9 @@ def _refittable(model: LoadedModel, fit: Reproduction, options: ReadOptions) -> 
         tuple(gam.terms),
         ranges={j: (float(features[:, j].min()), float(features[:, j].max())) for j in gam.used_features},
         information=[float(weights @ features[:, list(t.by)].prod(axis=1) ** 2) for t in gam.terms],
+        training=Training(
+            sample.names, sample.features, sample.response, sample.weights, exposure, fit.scaling
+        ),
     )
     model = replace(model, spec=translation.spec, frame=translation.frame, saved=saved, writer=writer)
     table, rows = fit.sample.source.table, fit.sample.rows
@@ -104,6 +108,18 @@ def _refittable(model: LoadedModel, fit: Reproduction, options: ReadOptions) -> 
         return replace(model, row_names=rows + 1)
     roles = [name for name in (options.response, options.weights, options.exposure) if isinstance(name, str)]
     return TableRows(table, rows).beside(model, [*roles, *(fit.sample.names[j] for j in gam.used_features)])
+
+
+def _titled(summary: ModelSummary, fit: Reproduction, options: ReadOptions) -> ModelSummary:
+    if fit.sample.source.table is None and not options.columns:
+        return summary
+    names, smooths = fit.sample.names, [term for term in fit.gam.terms if term.smooth]
+    titles = numbered(
+        ":".join([f"{t.kind}({', '.join(names[m.feature] for m in t.margins)})", *(names[j] for j in t.by)])
+        for t in smooths
+    )
+    terms = (replace(term, title=title) for term, title in zip(summary.terms, titles, strict=True))
+    return replace(summary, terms=tuple(terms))
 
 
 def _notes(fit: Reproduction) -> list[str]:

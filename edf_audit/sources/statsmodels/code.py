@@ -10,13 +10,14 @@ from edf_audit.bases.statsmodels import equal_knots, knots_at, quantile_knots, s
 from edf_audit.model.frame import numeric
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.spec import ModelSpec, SmoothSpec
-from edf_audit.sources.statsmodels.stored import SmootherSettings
+from edf_audit.sources.statsmodels.stored import SmootherSettings, StoredResults
 
 
 @dataclass(frozen=True)
 class StatsmodelsWriter:
     smoothers: tuple[SmootherSettings, ...]
     alpha: tuple[float, ...]
+    stored: StoredResults
 
     def code(self, model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None) -> str:
         """``x`` is the user's own matrix or DataFrame of the smoothed variables: ``model.smoother.x``."""

@@ -39,7 +39,9 @@ def load_statsmodels(stored: object, name: str, options: ReadOptions) -> LoadedM
         model = replace(model, obstacle=str(error))
     summary = _summarise(results, fit, labels, repeated, exact)
     writer = StatsmodelsWriter(
-        tuple(smoother.settings for smoother in results.smoothers), tuple((fit or results).alpha.tolist())
+        tuple(smoother.settings for smoother in results.smoothers),
+        tuple((fit or results).alpha.tolist()),
+        results,
     )
     return replace(model, summary=summary, notes=_notes(results, fit, labels), writer=writer)
 
