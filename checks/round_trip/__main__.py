@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from checks.round_trip.jobs import FORMULAS, Job, formula_jobs, saved_jobs
+from checks.round_trip.revisions import REVISED, revised_jobs
 from edf_audit.model.errors import EdfAuditError
 
 
@@ -53,6 +54,8 @@ def _cases(folder: Path) -> Iterator[tuple[str, Callable[[], Iterable[Job]]]]:
         yield file.stem, partial(saved_jobs, file)
     for name in FORMULAS:
         yield f"formula_{name}", partial(formula_jobs, name, folder)
+    for name in REVISED:
+        yield f"revised_{name}", partial(revised_jobs, name, folder)
 
 
 def _results(jobs: list[Job], folder: Path) -> list[dict[str, str]]:
