@@ -40,7 +40,7 @@ def formula_writer(call: FitCall, model: LoadedModel, table: Table, options: Rea
     for name in dict.fromkeys((*declared, *_factors(grouping, model.frame))):
         node = variables[name]
         if isinstance(node, Name):
-            conversions[node.name] = Call("factor", (node,))
+            conversions[node.name] = Call("factor", (node,), _without_empty(name, model.frame, table))
         elif name != model.spec.response:  # mgcv fails on s(factor(g), bs = "re")
             variables[name] = Name(column := unused_name(deparse(node), [*map(syntactic, table.names)]))
             conversions[column] = node if _makes_factor(node) else Call("factor", (node,))
@@ -62,6 +62,14 @@ def _is_column(name: str, table: Table) -> bool:
 def _factors(names: Iterable[str | None], frame: Frame) -> list[str]:
     """R reads text as text, which a smooth or a binomial response cannot use."""
     return [name for name in names if name and isinstance(frame[name], Factor)]
+
+
+def _without_empty(name: str, frame: Frame, table: Table) -> tuple[tuple[str, Node], ...]:
+    """Arguments for factor(), where the rows with an empty cell were dropped."""
+    read, fitted = table.column(name), frame.get(name)
+    if isinstance(read, Factor) and isinstance(fitted, Factor) and read.levels == ("", *fitted.levels):
+        return (("levels", Call("c", tuple(map(Constant, fitted.levels)))),)
+    return ()
 
 
 def _makes_factor(node: Node) -> bool:
