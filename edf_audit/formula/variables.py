@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edf_audit.bases.registry import BASES
-from edf_audit.formula.columns import LOGICAL, Text, as_factor, as_numbers, looks_numeric
+from edf_audit.formula.columns import LOGICAL, Text, as_factor, as_numbers, looks_numeric, relevelled
 from edf_audit.formula.evaluate import Columns, evaluate
 from edf_audit.formula.smooths import SmoothCall
 from edf_audit.formula.terms import Terms
@@ -68,6 +68,12 @@ def near_level_notes(frame: Frame) -> list[str]:
     """R keeps "north" and "North." apart, and so does the fit, but one of them is probably a slip."""
     notes = []
     for name, column in frame.items():
+        if isinstance(column, Factor) and "" in column.levels:
+            empty = (column.codes == column.levels.index("")).sum()
+            notes.append(
+                f"'{name}' is empty in {empty:,} of the rows, which are fitted as a level of their own, as "
+                "after R's read.csv. Write NA there to drop them."
+            )
         first: dict[str, str] = {}
         for level in column.levels if isinstance(column, Factor) else ():
             other = first.setdefault(unicodedata.normalize("NFKC", level).casefold().rstrip("."), level)
@@ -116,6 +122,9 @@ def _numbers_or_factor(node: Node, column: Column) -> Column:
 def _response(node: Node, family: FamilySpec, table: Columns) -> Column:
     column = evaluate(node, table)
     if isinstance(column, Factor) and family.name in ("binomial", "quasibinomial"):
+        if isinstance(column, Text) and len(column.levels) == 3 and not column.levels[0]:
+            # R would count "" as failure, and both words as success.
+            return relevelled(column, column.levels[1:])
         two_words = len(column.levels) == 2 and not looks_numeric(column) and column.levels != LOGICAL
         if two_words or not (isinstance(column, Text) or column.levels == LOGICAL):
             return column
