@@ -12,11 +12,13 @@ import numpy as np
 from edf_audit.formula import columns
 from edf_audit.formula.literals import bind, flags, literal, number, vector
 from edf_audit.formula.names import suggestion
+from edf_audit.formula.regression_splines import regression_spline
 from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, Sum, column_name
 from edf_audit.model.errors import DataError
 from edf_audit.model.frame import Array, Column, Factor
 
 MAX_DEGREE = 25
+MAX_COLUMNS = 500
 
 _ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
     "log1p": np.log1p,
@@ -201,8 +203,8 @@ def _poly(call: Call, table: Columns) -> Column:
 
 def _cbind(call: Call, table: Columns) -> Column:
     parts = [*call.arguments, *(value for _, value in call.keywords)]
-    if not 1 <= len(parts) <= MAX_DEGREE:
-        raise Mistake(f"cbind() takes from 1 to {MAX_DEGREE} columns", call.span)
+    if not 1 <= len(parts) <= MAX_COLUMNS:
+        raise Mistake(f"cbind() takes from 1 to {MAX_COLUMNS} columns", call.span)
     return np.column_stack([_numbers(part, table) for part in parts])
 
 
@@ -322,6 +324,7 @@ _FUNCTIONS: dict[str, Callable[[Call, Columns], Column]] = {
     "interaction": _interaction,
     "log": _log,
     "poly": _poly,
+    **dict.fromkeys(("ns", "bs"), lambda call, table: regression_spline(call, lambda x: _numbers(x, table))),
     "relevel": _relevel,
     "round": _round,
     "scale": _scale,
