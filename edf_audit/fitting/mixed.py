@@ -123,9 +123,11 @@ class MixedFitter:
             starts.append(ErrorStart(None, structure.neutral))
         if start.shape is not None:
             response = response.with_shape(start.shape)
-        if spec.errors.function and spec.scale < 0:  # older versions of gamm estimate every family's scale
+        if spec.errors.function == "gamm" and (spec.scale < 0 or spec.family.name == "nb"):
             response = replace(response, scale=None)
         method = self._method(problem.method)
+        if saved and not np.isnan(problem.held).any():  # as lme left it, though it may not have converged
+            starts = [ErrorStart(start.rho, known, held=True)]
         mixed = solve_mixed(replace(problem, response=response, method=method), structure, starts, start.eta)
         optimum = replace(mixed.working.optimum, converged=mixed.converged)
         estimate = replace(mixed.working, optimum=optimum, response=mixed.response, eta=mixed.eta)

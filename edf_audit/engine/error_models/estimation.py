@@ -38,6 +38,7 @@ _GAUSSIAN = Family("gaussian", LINKS["identity"])
 class ErrorStart:
     rho: Array | None  # as in Start
     parameters: Array
+    held: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +60,11 @@ def solve_mixed(
     """
     response, current = problem.response, starts[0]
     iterated = not response.family.linear or bool(structure.variance and structure.variance.follows_fit)
+    searching = len(current.parameters) and not current.held
     ready, converged, couplings = not iterated, True, _Couplings()
     for _ in range(_MAX_ROUNDS):
         linear = _LinearModel.at(replace(problem, response=response), structure, eta)
-        if ready and len(current.parameters):
+        if ready and searching:
             optimum, estimate = min(
                 (linear.search(start, couplings) for start in starts), key=lambda end: end[0].evaluation.value
             )
