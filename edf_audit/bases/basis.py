@@ -45,7 +45,7 @@ class Basis:
 
     @cached_property
     def diagonal(self) -> Diagonal:
-        return diagonalise(self.roots, self.roots[0].shape[1])
+        return diagonalise(self.roots, (self.roots[0] if self.transform is None else self.transform).shape[1])
 
     @property
     def norms(self) -> list[float]:

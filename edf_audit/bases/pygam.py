@@ -85,7 +85,8 @@ class PygamSpline(Margin):
         rows = PygamRows(spec.variables[0], spec.knots[0], k, int(spec.order[0]), spec.basis == "pygam_cp")
         penalties = spec.options["penalties"]
         roots = tuple(penalty_root(name, k) for name in penalties)
-        return Basis(rows, rows.transform, roots, free_constant=leaves_constant_free(penalties))
+        transform = np.eye(k) if rows.transform is None and not roots else rows.transform
+        return Basis(rows, transform, roots, free_constant=leaves_constant_free(penalties))
 
 
 def leaves_constant_free(penalties: tuple[str, ...]) -> bool:
