@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 MAX_COEFFICIENTS = 10_000  # outside blocks; each dense matrix of that order takes 800 MB
 _MAX_BORDERED = 50_000_000  # entries of the blocks and their border; a fit holds about eight such matrices
 _CACHED = 1 << 18  # above this many entries, reading a dense block costs more than multiplying it
+_MANY_BLOCKS, _MERGED = 6, 1 << 25  # so many blocks are merged, up to about so many entries
 _HELD = 1 << 21  # entries of the largest tensor product that is kept multiplied out
 
 
@@ -45,27 +46,26 @@ def check_size(dense: int, local: int = 0, width: int = 0) -> None:
         )
 
 
-def _stays_compact(block: Block) -> bool:
-    """For a band, compares the cost of a cross-product both ways, in dense multiply-adds."""
+def _stays_compact(block: Block, neighbours: int) -> bool:
+    """For a band, compares the cost of a product with a like block both ways, in dense multiply-adds."""
     rows, n, k = block.rows, len(block), block.columns
     if isinstance(rows, Band):
-        projection = 0 if block.transform is None else rows.size * k * k
-        traffic = 40 if n * k < _CACHED else 160
-        return n * k * (k + traffic) > n * (60 + 30 * rows.width**2) + projection + 2e6
+        banded = n * (60 + 30 * rows.width**2) + 2e6
+        if neighbours:
+            projection = 0 if block.transform is None else rows.size * k * (rows.size + k)
+            banded += min(30 * rows.width * rows.size**2 + projection, 40 * rows.width * n * k)
+        cached = n * k < _CACHED or (neighbours > _MANY_BLOCKS and n * k * neighbours < _MERGED)
+        return n * k * (k + (40 if cached else 160)) > banded
     if isinstance(rows, Subset):
         return n * k > _CACHED // 2 or 8 * len(rows.at) < n
     return isinstance(rows, Product) and n * k > _HELD
 
 
-def _small(block: Block) -> bool:
-    return len(block) * block.columns < _CACHED // 2 and not _stays_compact(block)
-
-
-def _prepared(block: Block) -> Block:
-    if not _stays_compact(block):
+def _prepared(block: Block, neighbours: int) -> Block:
+    if not _stays_compact(block, neighbours):
         return block.multiplied_out
     if isinstance(block.rows, Subset):
-        inner = _prepared(Block(block.rows.rows, block.transform))
+        inner = _prepared(Block(block.rows.rows, block.transform), neighbours)
         return Block(replace(block.rows, rows=inner.rows), inner.transform)
     return block
 
@@ -126,6 +126,7 @@ class Weights:
     def __init__(self, values: Array) -> None:
         self.values = values
         self._products: dict[tuple[Band, Band], Array] = {}
+        self._last_banded: dict[tuple[Band, Block], Array] = {}
         self._squares: dict[Band, csr_array] = {}
         self._latest: dict[Band, Array] = {}  # one band's weighted values, which serve a column of products
 
@@ -198,12 +199,19 @@ class Weights:
         return self._products[left, right]
 
     def _banded(self, left: Block, right: Block) -> Array:
-        band = Block(left.rows if self._unit else left.scaled(self.values).rows)
-        if isinstance(right.rows, np.ndarray):
-            return _transformed(right, _transformed(left, band.transposed_times(right.rows)).T).T
-        chunks = row_chunks(len(left), right.columns // 16)  # long ones, as each adds to the whole product
-        product = sum(band.take(at).transposed_times(right.take(at).dense()) for at in chunks)
-        return _transformed(left, np.asarray(product))
+        """The latest product is kept, because the sizes of one smooth are tried in turn."""
+        assert isinstance(left.rows, Band)
+        if (left.rows, right) not in self._last_banded:
+            band = Block(left.rows if self._unit else left.rows.scaled(self.values))
+            if isinstance(right.rows, np.ndarray):
+                product = _transformed(right, band.transposed_times(right.rows).T).T
+            else:
+                chunks = row_chunks(len(left), right.columns // 16)  # long ones, as each adds to all of it
+                product = np.asarray(
+                    sum(band.take(at).transposed_times(right.take(at).dense()) for at in chunks)
+                )
+            self._last_banded = {(left.rows, right): product}
+        return _transformed(left, self._last_banded[left.rows, right])
 
     def _weighted(self, matrix: Array, rows: slice = slice(None)) -> Array:
         return matrix if self._unit else matrix * self.values[rows, None]
@@ -246,14 +254,21 @@ class ModelMatrix:
         given = [(block, span) for block, span in zip(self._blocks, spans, strict=True) if block.columns]
         if self._as_given:
             return given
-        parts = []
-        for small, run in groupby(given, lambda part: _small(part[0])):
-            neighbours = list(run)
-            if small and len(neighbours) > 1:
-                merged = Block(np.hstack([block.multiplied_out.dense() for block, _ in neighbours]))
-                parts.append((merged, slice(neighbours[0][1].start, neighbours[-1][1].stop)))
+        others, parts = len(given) - 1, []
+        many = others > _MANY_BLOCKS and self.rows * self.columns < _MERGED
+
+        def merges(part: tuple[Block, slice]) -> bool:
+            return (many or self.rows * part[0].columns < _CACHED // 2) and not _stays_compact(
+                part[0], others
+            )
+
+        for merging, run in groupby(given, merges):
+            blocks, spans = map(list, zip(*run, strict=True))
+            if merging and len(blocks) > 1:
+                merged = np.hstack([(block if many else block.multiplied_out).dense() for block in blocks])
+                parts.append((Block(merged), slice(spans[0].start, spans[-1].stop)))
             else:
-                parts += [(_prepared(block), span) for block, span in neighbours]
+                parts += [(_prepared(block, others), span) for block, span in zip(blocks, spans, strict=True)]
         return parts
 
     def dense(self, rows: Array | None = None) -> Array:
