@@ -37,7 +37,7 @@ class TableRows:
                 column = take_rows({name: self.table.column(name)}, self.rows)[name]
                 if isinstance(column, Factor) and not is_missing(column).any():
                     others[name] = without_unused_levels(column)
-                elif not isinstance(column, Factor) and np.isfinite(column).all():
+                elif not isinstance(column, Factor) and column.ndim == 1 and np.isfinite(column).all():
                     others[name] = column
         row_names = self.table.row_names(self.rows) if model.row_names is None else model.row_names
         return replace(model, other_columns=others, row_names=row_names)
