@@ -46,16 +46,12 @@ def test_levels_of_a_by_factor_share_their_call():
 @pytest.mark.parametrize(
     "formula",
     [
-        "y ~ t2(x, z)",
-        "y ~ s(x, bs='ad')",
-        "y ~ s(x, z, bs='ds', m=c(1, 0.5))",
-        "y ~ s(x, g, bs='fs', xt='gp')",
-        "y ~ s(x, id=1) + s(z, id=1)",
-        "y ~ s(x, pc=0)",
+        "y ~ s(x, z, bs='so')",
+        "y ~ te(x, z, bs='ad')",
+        "y ~ s(x, z, bs='ad', k=c(6, 8))",
+        "y ~ s(x, g, bs='fs', xt='ad')",
+        "y ~ s(x, g, bs='fs', pc=c(0, 1))",
         "y ~ te(x, z, fx=c(TRUE, FALSE))",
-        "y ~ te(x, z, np=FALSE)",
-        "y ~ ti(x, z, mc=c(TRUE, FALSE))",
-        "y ~ s(cbind(x, z))",
         "list(y ~ s(x), 1 + 2 ~ s(z))",
     ],
 )

@@ -20,14 +20,8 @@ from tests.sources.r_models import EXPECTED, FORMATS, saved_models
 
 NOT_REFITTED = {"mgcv_gamm.rds", "mgcv_no_model_frame.rds"}
 OBSTACLES = {
-    "adaptive": "adaptive",
-    "adaptive_surface": "adaptive",
-    "duchon": '"ds"',
-    "t2": "t2",
-    "linked": "id=",
     "partly_fixed": "fx=TRUE",
     "parametric_penalty": "parametric",
-    "matrix": "matrix",
     "other_method": "GACV",
     "gamm_random": "random effects",
     "gamm_series": "correlation",
@@ -72,8 +66,8 @@ def test_the_specification_is_the_model_that_r_fitted(name, answer):
     assert afresh.edf == pytest.approx(answer["edf"], abs=0.1 if model.saved.approximate else 0.01)
 
 
-@pytest.mark.parametrize(("name", "answer"), [(name, ANSWERS["blocked"][name]) for name in OBSTACLES])
-def test_a_model_that_cannot_be_refitted_keeps_its_edf(name, answer):
+@pytest.mark.parametrize(("name", "answer"), ANSWERS["blocked"].items())
+def test_an_unusual_model_keeps_its_edf_and_is_reproduced_or_refused(name, answer):
     model = saved_models()[name]
     assert [term.edf for term in model.summary.terms] == pytest.approx(answer["edf"])
     if name not in OBSTACLES:
@@ -87,8 +81,7 @@ def test_a_model_that_cannot_be_refitted_keeps_its_edf(name, answer):
 @pytest.mark.parametrize(
     ("name", "code"),
     [
-        ("adaptive", 'gam(y ~ s(x, bs = "ad", k = 24, m = 2), data = d)'),
-        ("t2", "t2(x, z, k = c(5, 5))"),
+        ("partly_fixed", "fx = c(TRUE, FALSE)"),
         (
             "gamm_random",
             "gamm(y ~ s(x, k = 12), family = gaussian, data = fit$gam$model, random = list(site = ~1))",

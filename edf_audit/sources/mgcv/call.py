@@ -22,6 +22,7 @@ from edf_audit.sources.mgcv.smooths import (
     held_sp,
     is_selected,
     margins_of,
+    order_of,
     sizes_of,
     variables_by_margin,
 )
@@ -168,8 +169,8 @@ def _held_keywords(written: Call, smooth: RObject, stored: Node) -> dict[str, No
         "sp": as_node(held_sp(smooth)) if held_sp(smooth) else None,
         "id": as_tree(smooth["id"]),
     }
-    if not smooth["margin"]:
-        held["m"] = as_tree(smooth["p.order"])
+    if margins == [smooth]:
+        held["m"] = as_node(order_of(smooth)) if order_of(smooth) else None
         held["fx"] = Constant(not smooth["S"].elements())
         if is_lost(dict(written.keywords).get("xt", Constant(None))):
             held["xt"] = member(stored, "xt")

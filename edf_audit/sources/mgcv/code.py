@@ -21,10 +21,11 @@ from edf_audit.formula.tree import (
 from edf_audit.model.frame import Frame
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.revision import Derived, Revision
-from edf_audit.model.spec import MarginSpec, ModelSpec, SmoothSpec
+from edf_audit.model.spec import ModelSpec, SmoothSpec
 from edf_audit.sources.mgcv.argument_code import revised_arguments, with_lambdas
 from edf_audit.sources.mgcv.data_code import STAND_IN, DataChanges, from_fit, from_table, syntactic
 from edf_audit.sources.mgcv.formula_code import Variables, revised_formula
+from edf_audit.sources.mgcv.knots import knots_at
 
 _IN_FORMULA = ("log", "asinh", "at_most", "at_least")  # so that predict() takes the original column
 FIT = Name("fit")
@@ -143,7 +144,7 @@ def knots_code(smooths: Sequence[SmoothSpec], frame: Frame, variable: Variables)
     knots: dict[str, Node] = {}
     for smooth in smooths:
         for margin, k in zip(smooth.margins, smooth.k, strict=True):
-            for name, placed in _margin_knots(margin, k, frame).items() if any(margin.knots) else ():
+            for name, placed in knots_at(margin, k, frame).items() if any(margin.knots) else ():
                 knots[column_name(variable(name))] = combined(placed)
     return Call("list", (), tuple(knots.items())) if knots else None
 
@@ -151,24 +152,3 @@ def knots_code(smooths: Sequence[SmoothSpec], frame: Frame, variable: Variables)
 def _spec(model: LoadedModel) -> ModelSpec:
     assert model.spec is not None, "only a model that was refitted gets code"
     return model.spec
-
-
-def _margin_knots(margin: MarginSpec, k: int, frame: Frame) -> dict[str, Sequence[float]]:
-    """End points serve at any k. mgcv needs a full set of knots to match k, so it gets the engine's."""
-    from edf_audit.bases.basis import margin_for
-    from edf_audit.bases.bspline import SplineRows
-    from edf_audit.bases.covariates import Covariates
-    from edf_audit.bases.factor_smooth import curve_spec
-
-    curve = curve_spec(margin, frame) if margin.basis == "fs" else margin
-    count = len(curve.knots[0])
-    if curve.basis in ("tp", "ts") and count < k:
-        return {}
-    if curve.basis in ("tp", "ts") or (count == 2 and curve.basis not in ("cr", "cs")):
-        return dict(zip(curve.variables, curve.knots, strict=True))
-    rows = margin_for(curve, Covariates(frame)).build(k).rows
-    assert isinstance(rows, SplineRows)
-    knots = (
-        rows.knots if curve.basis in ("ps", "bs") else rows.knots[rows.degree : len(rows.knots) - rows.degree]
-    )
-    return {curve.variables[0]: knots.tolist()}

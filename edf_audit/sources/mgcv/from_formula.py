@@ -13,9 +13,9 @@ from edf_audit.formula.columns import as_numbers, complete_frame
 from edf_audit.formula.family import family_code, read_family, read_method
 from edf_audit.formula.names import matching_names, suggestion
 from edf_audit.formula.parser import parse, pointing_at
-from edf_audit.formula.smooths import SmoothCall
+from edf_audit.formula.smooths import SmoothCall, smooth_specs
 from edf_audit.formula.terms import Terms, expand_each, with_dot_as
-from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, column_name, walk
+from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, column_name, rewrite, walk
 from edf_audit.formula.variables import (
     AR_START,
     WEIGHTS,
@@ -28,7 +28,7 @@ from edf_audit.model.errors import DataError, FormulaError
 from edf_audit.model.frame import Array, Column, Frame, numeric
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
-from edf_audit.model.spec import ErrorSpec, ModelSpec, ParametricSpec
+from edf_audit.model.spec import ErrorSpec, ModelSpec, ParametricSpec, SmoothSpec
 from edf_audit.model.spec.model import PredictorSpec
 from edf_audit.sources.mgcv.table_code import formula_writer
 from edf_audit.sources.table.read import Table, read_table
@@ -52,9 +52,8 @@ def load_formula(formula: str, options: ReadOptions, name: str | None = None) ->
         frame, rows = complete_frame(columns | _option_columns(options, table), censored)
         knots = _knots(options.knots, [call for _, call in calls])
         smooths = tuple(
-            replace(smooth, predictor=j, label=smooth.label.replace("(", f".{j}(", 1)) if j else smooth
-            for i, (j, call) in enumerate(calls)
-            for smooth in call.specs(i, frame, knots)
+            _in_predictor(smooth, calls[smooth.call][0])
+            for smooth in smooth_specs([call for _, call in calls], frame, knots)
         )
     spec = ModelSpec(
         response=column_name(terms.response),
@@ -86,6 +85,14 @@ def load_formula(formula: str, options: ReadOptions, name: str | None = None) ->
     )
     model = TableRows(table, rows).beside(model, _names_used(tree, options))
     return replace(model, writer=formula_writer(_fit_call(tree, spec, options), model, table, options))
+
+
+def _in_predictor(smooth: SmoothSpec, index: int) -> SmoothSpec:
+    return (
+        replace(smooth, predictor=index, label=smooth.label.replace("(", f".{index}(", 1))
+        if index
+        else smooth
+    )
 
 
 def _check_settings(options: ReadOptions) -> None:
@@ -181,4 +188,12 @@ def _fit_call(tree: Node, spec: ModelSpec, options: ReadOptions) -> FitCall:
         arguments["rho"] = Constant(spec.errors.rho)
     if spec.errors.rho and options.ar_start:
         arguments["AR.start"] = Call("as.logical", (Name(options.ar_start),))
+    tree = rewrite(tree, _in_splines_package)
     return FitCall("bam" if spec.errors.rho or spec.method == "fREML" else "gam", tree, arguments)
+
+
+def _in_splines_package(node: Node) -> Node | None:
+    """mgcv does not attach it."""
+    if isinstance(node, Call) and node.function in ("ns", "bs"):
+        return replace(node, function=f"splines::{node.function}")
+    return None

@@ -21,7 +21,13 @@ from edf_audit.sources.containers.r.objects import RObject, damaged
 from edf_audit.sources.mgcv.family import family_spec, fitted_theta
 from edf_audit.sources.mgcv.frame import response_name
 from edf_audit.sources.mgcv.predictors import saved_predictors, with_predictors
-from edf_audit.sources.mgcv.smooths import call_positions, check_smooths, is_selected, smooth_spec
+from edf_audit.sources.mgcv.smooths import (
+    call_positions,
+    check_smooths,
+    is_selected,
+    pools_bases,
+    smooth_spec,
+)
 
 _METHODS: dict[str, Method] = {
     **dict.fromkeys(("GCV", "UBRE", "GCV.Cp"), "GCV"),
@@ -72,7 +78,7 @@ def model_spec(gam: RObject, call: FitCall, frame: Frame, options: ReadOptions) 
     spec = ModelSpec(
         response=response_name(gam),
         smooths=tuple(
-            smooth_spec(smooth, position, frame, knotted)
+            smooth_spec(smooth, position, frame, knotted, pools_bases(gam))
             for smooth, position in zip(smooths, call_positions(smooths), strict=True)
         ),
         family=family,
