@@ -8,7 +8,7 @@ import numpy as np
 
 from edf_audit.auditing.rows import RowIndex
 from edf_audit.fitting import Fit
-from edf_audit.model.frame import Array, Factor, Frame, numeric, take_rows
+from edf_audit.model.frame import Array, Factor, Frame, numeric, take_rows, values
 from edf_audit.model.results import Coefficient, Curve
 from edf_audit.model.shift import Shift
 from edf_audit.model.spec import SmoothSpec
@@ -19,7 +19,12 @@ _SHIFT_ROWS, _RUG_ROWS = 400, 2000
 
 def coefficients(fitted: Fit, limit: Fit | None) -> tuple[Coefficient, ...]:
     later = {name: (estimate, se) for name, estimate, se in limit.parametric()} if limit else {}
-    return tuple(Coefficient(name, *own, *later.get(name, ())) for name, *own in fitted.parametric())
+    return tuple(Coefficient(name, *own, *later.get(name, ())) for name, *own in effects(fitted))
+
+
+def effects(fit: Fit) -> list[tuple[str, float, float]]:
+    """The parametric coefficients that mean something one at a time, as those of ns() and bs() do not."""
+    return [row for row in fit.parametric() if row[0] not in fit.design.incidental]
 
 
 def shift(index: int, fitted: Fit, revised: Fit, rows: RowIndex) -> Shift:
@@ -28,9 +33,12 @@ def shift(index: int, fitted: Fit, revised: Fit, rows: RowIndex) -> Shift:
 
 
 def shift_rows(smooth: SmoothSpec, rows: RowIndex) -> Frame:
-    """A move is measured at observed covariate values."""
+    """A move is measured at observed covariate values, which for a matrix are those of its cells."""
     sample = rows.sample(np.flatnonzero(rows.of(smooth)), _SHIFT_ROWS)
-    return take_rows({name: rows.frame[name] for name in smooth.variables}, sample)
+    frame = take_rows({name: rows.frame[name] for name in smooth.variables}, sample)
+    width = max(values(column).size // len(sample) for column in frame.values())
+    cells = (np.arange(len(sample)), np.arange(len(sample)) % width)
+    return {name: x if isinstance(x, Factor) or x.ndim == 1 else x[cells] for name, x in frame.items()}
 
 
 def shift_between(first: tuple[Array, Array], second: tuple[Array, Array], frame: Frame) -> Shift:
@@ -44,7 +52,7 @@ def shift_between(first: tuple[Array, Array], second: tuple[Array, Array], frame
     moves = np.abs(after - before) / np.maximum(unit, max(unit.mean(), 1e-300))
     row = int(moves.argmax())
     share = float(np.abs(after - before).max() / max(np.ptp(after), np.ptp(before), 1e-300))
-    at = {name: float(x[row]) for name, x in frame.items() if not isinstance(x, Factor) and x.ndim == 1}
+    at = {name: float(x[row]) for name, x in frame.items() if not isinstance(x, Factor)}
     return Shift(float(moves[row]), share, at)
 
 

@@ -22,7 +22,7 @@ def conclude(first: Audited, revision: Revision, fit: Fit, frame: Frame) -> Conc
     return Conclusions(
         fit.spec.family.name,
         tuple(map(reading.term, range(len(fit.spec.smooths)))),
-        tuple(Estimate(*row) for row in fit.parametric()),
+        tuple(Estimate(*row) for row in consequences.effects(fit)),
         fit.aic,
     )
 

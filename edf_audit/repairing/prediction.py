@@ -91,7 +91,7 @@ class RepairedModel:
             if smooth.random and name in made and isinstance(known := self._frame[name], Factor):
                 try:
                     codes = relevelled(as_factor(read(name)), known.levels).codes
-                except DataError:
+                except EdfAuditError:
                     codes = np.full(len(table), -1)
                 frame[name] = replace(known, codes=np.maximum(codes, 0))
                 unseen |= {index: codes < 0} if (codes < 0).any() else {}

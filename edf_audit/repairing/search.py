@@ -13,7 +13,7 @@ from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.revision import Revision
 from edf_audit.repairing.remedies import proposers
 from edf_audit.repairing.remedies.remedy import Case, Remedy
-from edf_audit.repairing.remedies.size import with_enough_k
+from edf_audit.repairing.remedies.size import with_enough_k, without_understated
 from edf_audit.repairing.revised import all_columns, revised_model
 from edf_audit.sources.revising import Reviser
 
@@ -67,7 +67,7 @@ class Search:
         kept: list[_Trial] = []
         case = None
         for propose in proposers(found.last.audit, found.last.fitted.spec):
-            case = case or self._case(found.revision, found.last.resized.fit)
+            case = case or self._case(without_understated(found.revision, found.last), found.last.resized.fit)
             if best := self._best(propose(case), case):
                 kept.append(best)
                 case = self._case(best.revision, best.fit)

@@ -42,11 +42,9 @@ def remedies(cycle: Cycle, smooth: SmoothSpec, case: Case) -> list[Remedy]:
 
 def _best_period(x: Array, near: float, fit: Fit, index: int) -> float:
     """The roundest one within a standard error of the peak of the partial residuals' periodogram."""
-    working = replace(fit.observed, family=fit.family).working(fit.linear_predictor)
-    partial = working.residuals + fit.design.smooths[index].block.times(
-        fit.solution.coefficients[fit.spans[index]]
-    )
-    weights = working.expected
+    weights = replace(fit.observed, family=fit.family).working(fit.linear_predictor).expected
+    curve = fit.design.smooths[index].block.times(fit.solution.coefficients[fit.spans[index]])
+    partial = fit.working_residuals() + curve
     trend = np.polynomial.Polynomial.fit(x, partial, 3, w=np.sqrt(weights))
     weighted = weights * (partial - trend(x))
 

@@ -43,7 +43,7 @@ def remedies(refit: Refit, smooth: SmoothSpec, checks: Sequence[Check], case: Ca
             parametric=(*revision.spec.parametric, case.reviser.factor(column.name)),
         )
 
-    return [Remedy(Step(AsFactor(name, levels), smooths=(smooth.label,)), apply)]
+    return [Remedy(Step(AsFactor(name, levels), smooths=(smooth.label,)), apply, instead_of_k=True)]
 
 
 def _errors_share(name: str, check: Check) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import reduce
 
 from edf_audit.auditing.refit import Audited
 from edf_audit.model.revision import Revision
@@ -17,6 +18,14 @@ def with_enough_k(revision: Revision, audited: Audited) -> Revision:
         for smooth, term in zip(audited.resized.fit.spec.smooths, audited.audit.terms, strict=True)
     )
     return changed(revision, smooths=tuple(smooths))
+
+
+def without_understated(revision: Revision, audited: Audited) -> Revision:
+    """An edf that rose under a faulty model is no reason to give the mended one a larger k."""
+    pairs = list(zip(audited.fitted.spec.smooths, audited.audit.terms, strict=True))
+    needed = {smooth.call for smooth, term in pairs if term.verdict == "too_small"}
+    spare = (smooth for smooth, term in pairs if term.verdict == "understated" and smooth.call not in needed)
+    return reduce(at_own_size, spare, revision)
 
 
 def at_own_size(revision: Revision, own: SmoothSpec) -> Revision:

@@ -1,0 +1,115 @@
+"""Data sets with one or two faults, a known mean, and a dose whose effect each fault puts at risk."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+from scipy.special import expit
+
+from edf_audit.model.frame import Array
+
+EFFECT = 0.3
+FAULTS = (
+    "ar1",
+    "ar2",
+    "uneven",
+    "panel",
+    "groups",
+    "variance",
+    "outliers",
+    "counts",
+    "proportions",
+    "ends",
+    "skew",
+    "cycle",
+    "ar1 variance",
+    "groups counts",
+    "groups outliers",
+    "skew variance",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Simulated:
+    table: pd.DataFrame
+    formula: str
+    keywords: dict[str, Any]
+    truth: Array  # the linear predictor, without any group's effect
+
+
+def simulate(fault: str, seed: int) -> Simulated:
+    """An odd seed gives a curve that is too rough for the default k as well."""
+    rng, has = np.random.default_rng([seed, FAULTS.index(fault)]), set(fault.split())
+    groups, each = 20, int(rng.choice([12, 16, 20]))
+    n, group = groups * each, np.repeat(np.arange(groups), each)
+    x, u = _covariate(has, rng, groups, each)
+    if "ends" in has:
+        curve = np.sin(2 * np.pi * u + rng.uniform(-0.5, 0.5)) + 0.4 * np.cos((2 + seed % 2) * 2 * np.pi * u)
+    else:
+        cycles = rng.uniform(4.5, 5.5) if seed % 2 else rng.uniform(0.5, 1.5)
+        curve = np.sin(2 * np.pi * cycles * u + rng.uniform(0, 2 * np.pi))
+    if "cycle" in has:
+        curve = curve + 0.25 * np.sin(2 * np.pi * rng.uniform(25, 40) * u)
+    dose, errors = _dose_and_errors(has, rng, u, group)
+    truth = curve + EFFECT * dose
+    shared = 0.4 * rng.normal(size=groups)[group] * ("groups" in has)
+    table = pd.DataFrame({"x": x, "dose": dose})
+    if has & {"groups", "panel"}:
+        table["site"] = [f"site {code}" for code in group]
+    response, keywords = "y", dict[str, Any]()
+    if "counts" in has:
+        truth, keywords["family"] = truth + 2, "poisson"
+        table["y"] = rng.poisson(np.exp(truth + shared) * rng.gamma(4, 1 / 4, n))
+    elif "proportions" in has:
+        response, keywords["family"] = "cbind(y, 20 - y)", "binomial"
+        table["y"] = rng.binomial(20, rng.beta(8 * expit(truth), 8 * expit(-truth)))
+    else:
+        table["y"] = truth + shared + 0.35 * errors
+    smooth = 's(x, bs="cc")' if "ends" in has else 's(x, bs="ps")' if "skew" in has else "s(x)"
+    order = rng.permutation(n)
+    return Simulated(
+        table.iloc[order].reset_index(drop=True), f"{response} ~ dose + {smooth}", keywords, truth[order]
+    )
+
+
+def _covariate(has: set[str], rng: np.random.Generator, groups: int, each: int) -> tuple[Array, Array]:
+    """As the analyst has it, and on the scale from 0 to 1 on which the curve is regular."""
+    n = groups * each
+    if has & {"ar1", "ar2"}:
+        return np.arange(n), np.arange(n) / n
+    if "panel" in has:
+        return np.tile(np.arange(n // 5), 5), np.tile(np.arange(n // 5), 5) / (n // 5)
+    if "ends" in has:
+        month = rng.integers(1, 13, n)
+        return month, month / 12
+    if "skew" in has:
+        normal = rng.normal(size=n)
+        return np.exp(1.5 * normal), (normal + 3) / 6
+    u = np.sort(rng.uniform(size=n)) if "uneven" in has else rng.uniform(size=n)
+    return u, u
+
+
+def _dose_and_errors(has: set[str], rng: np.random.Generator, u: Array, group: Array) -> tuple[Array, Array]:
+    n = len(u)
+    dose, errors = rng.normal(size=(2, n))
+    if has & {"ar1", "ar2", "panel"}:
+        coefficients = [1, -0.9, 0.3] if "ar2" in has else [1, -rng.uniform(0.5, 0.75)]
+        series = rng.normal(size=(2, 5 if "panel" in has else 1, n + 50))
+        dose, errors = lfilter([1], coefficients, series)[:, :, -(n // series.shape[1]) :].reshape(2, n)
+        dose, errors = dose / dose.std(), errors / errors.std()
+        group[:] = np.arange(n) // (n // series.shape[1]) if "panel" in has else group
+    if "uneven" in has:
+        root = np.linalg.cholesky(np.exp(-np.abs(u[:, None] - u) * n / 2))
+        dose, errors = root @ dose, root @ errors
+    if "groups" in has:
+        dose = rng.normal(size=group.max() + 1)[group] + 0.3 * dose
+    if "variance" in has:
+        spread = np.exp(2 * (u - 0.6))
+        dose, errors = dose * spread, errors * spread
+    if "outliers" in has:
+        errors[rng.choice(n, 5, replace=False)] = rng.choice([-1, 1], 5) * rng.uniform(8, 15, 5)
+    return dose, errors
