@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from edf_audit.formula.code import FitCall, family_code
+from edf_audit.formula.code import FitCall
 from edf_audit.formula.error_code import error_arguments
 from edf_audit.formula.error_structures import is_variance_function, read_errors
+from edf_audit.formula.family import family_code
 from edf_audit.formula.tree import Constant, Node
 from edf_audit.formula.variables import AR_START
 from edf_audit.model.errors import FormulaError
