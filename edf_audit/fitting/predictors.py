@@ -12,11 +12,13 @@ from edf_audit.engine.stacked import StackedBlock
 from edf_audit.model.frame import Frame
 from edf_audit.model.spec import ModelSpec
 
+_PINNED = 1e20  # a ridge that holds a coefficient at zero
+
 
 def prepared_parametric(term: Term, spec: ModelSpec, frame: Frame) -> Term:
     """Centring keeps a covariate such as a date from looking collinear with its predictor's intercept."""
     if spec.family.name == "cox.ph":  # it has no intercept, but codes factors as if it had; a ridge pins it
-        return replace(term, penalties=np.eye(term.block.columns, int(spec.intercept)))
+        return replace(term, penalties=_PINNED * np.eye(term.block.columns, int(spec.intercept)))
     formulas, widths = spec.formulas, [term.block.columns]
     if len(formulas) > 1:
         widths = [parametric_term(formula, frame)[0].block.columns for formula in formulas]

@@ -58,6 +58,10 @@ class Density(Family):
         """The most that the first predictor could make of each row's log density; 0 bounds a probability."""
         return np.zeros(len(y))
 
+    def direction(self, y: Array, eta: Sequence[Taylor]) -> Array:
+        """The sign of each row's residual."""
+        return np.sign(self.log_density(y, eta).derivatives(1)[0,])
+
     def outcomes(self, eta: Sequence[Taylor]) -> Iterator[tuple[Array, Array | float]]:
         """Responses and their probabilities, over which to take expectations."""
         raise NotImplementedError

@@ -81,9 +81,9 @@ class DensityResponse(Response):
         return working.score[rows] / np.sqrt(np.maximum(working.expected[rows], 1e-300))
 
     def deviance_residuals(self, eta: Array) -> Array:
-        expansion = self._expansion(eta, 1)
-        peak = self.weights * self.family.peak(self.outcome, self.family.variables(eta, 0))
-        return np.sign(expansion.derivatives(1)[0,]) * np.sqrt(2 * np.maximum(peak - expansion.value, 0))
+        family, y = self.family, self.outcome
+        gap = self.weights * family.peak(y, family.variables(eta, 0)) - self.log_density(eta, 1.0)
+        return family.direction(y, family.variables(eta, 1)) * np.sqrt(2 * np.maximum(gap, 0))
 
     def squared_error(self, eta: Array) -> Array:
         return self.family.squared_error(self.outcome, self.family.variables(eta, 0))

@@ -50,6 +50,16 @@ class Hurdle(Density):
     def expectation(self, eta: Sequence[Taylor]) -> Array:
         return exp(_log_positive(self._presence(eta)) + eta[0] - _log_positive(eta[0])).value
 
+    def direction(self, y: Array, eta: Sequence[Taylor]) -> Array:
+        return np.sign(y - self.expectation(eta))
+
+    def excess_squares(self, y: Array, eta: Array) -> Array:
+        """For counts above zero, squared Pearson residuals less 1 and less their regression on y."""
+        cumulants = -_log_truncated(np.zeros(len(y)), self.variables(eta, 3)[0])
+        mean, variance, third = (cumulants.derivatives(order)[(0,) * order] for order in (1, 2, 3))
+        variance = np.maximum(variance, 1e-100)
+        return ((y - mean) ** 2 - third / variance * (y - mean)) / variance - 1
+
 
 class TiedHurdle(Hurdle):
     """mgcv's ``ziP``: the cloglog of presence is θ₁ + (b + exp θ₂) times the log rate."""

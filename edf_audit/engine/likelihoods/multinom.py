@@ -34,6 +34,11 @@ class Multinomial(Density):
         for category in np.arange(len(eta) + 1.0)[:, None]:
             yield category, np.exp(self.log_density(category, eta).value)
 
+    def direction(self, y: Array, eta: Sequence[Taylor]) -> Array:
+        """Positive where the category is the likeliest one."""
+        likeliest = np.argmax([np.zeros(len(y)), *(each.value for each in eta)], axis=0)
+        return np.where(y == likeliest, 1.0, -1.0)
+
     def squared_error(self, y: Array, eta: Sequence[Taylor]) -> Array:
         """Brier's score."""
         return np.asarray(sum(((y == category) - chance) ** 2 for category, chance in self.outcomes(eta)))

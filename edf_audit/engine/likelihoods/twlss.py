@@ -1,4 +1,7 @@
-"""The Tweedie distribution with predictors for log μ, log φ, and its power p between the limits a and b."""
+"""The Tweedie distribution with predictors for log μ, for its power p between a and b, and for log φ.
+
+That is the order in which mgcv fits them, although its help page puts φ second.
+"""
 
 from __future__ import annotations
 
@@ -20,19 +23,19 @@ class TweedieLocationScale(Density):
 
     def _power(self, eta: Sequence[Taylor]) -> Taylor:
         low, high = self.spec.setting("a"), self.spec.setting("b")
-        return low + (high - low) * logistic(eta[2])
+        return low + (high - low) * logistic(eta[1])
 
     def allows(self, y: Array) -> Array:
         return y >= 0
 
     def first_predictors(self, y: Array) -> Sequence[Array | float]:
-        return np.log((y + y.mean()) / 2), np.log(y.var() / y.mean() ** 1.5), 0.0
+        return np.log((y + y.mean()) / 2), 0.0, np.log(y.var() / y.mean() ** 1.5)
 
     def log_density(self, y: Array, eta: Sequence[Taylor]) -> Taylor:
         power = self._power(eta)
-        jumps = exp((2 - power) * eta[0] - eta[1]) / (2 - power)  # how many are expected
-        rate = exp((1 - power) * eta[0] - eta[1]) / (power - 1)  # of the gamma distribution of each
-        return _log_series(y, eta[1], power) - jumps - y * rate
+        jumps = exp((2 - power) * eta[0] - eta[2]) / (2 - power)  # how many are expected
+        rate = exp((1 - power) * eta[0] - eta[2]) / (power - 1)  # of the gamma distribution of each
+        return _log_series(y, eta[2], power) - jumps - y * rate
 
     def peak(self, y: Array, eta: Sequence[Taylor]) -> Array:
         return self.log_density(y, [0.0 * eta[0] + np.log(y + (y == 0)), *eta[1:]]).value * (y > 0)
@@ -44,20 +47,20 @@ class TweedieLocationScale(Density):
         estimated by the mean products of their scores among rows in which that is alike.
         """
         power, scores = self._power(eta), self.log_density(y, eta).derivatives(1)
-        log_variation = eta[1].value + (power.value - 2) * eta[0].value
+        log_variation = eta[2].value + (power.value - 2) * eta[0].value
         edges = np.quantile(log_variation, np.linspace(0, 1, len(y) // _BIN + 1)[1:-1])
         bins = np.unique(np.searchsorted(edges, log_variation), return_inverse=True)[1]
         units = eta[0].value * slope(power)
-        scale, shape = scores[1,], scores[2,] - units * scores[1,]
+        scale, shape = scores[2,], scores[1,] - units * scores[2,]
         first, mixed, second = (
             (np.bincount(bins, product) / np.bincount(bins))[bins]
             for product in (scale * scale, scale * shape, shape * shape)
         )
         return {
             (0, 0): np.exp(-log_variation),
-            (1, 1): first,
+            (2, 2): first,
             (1, 2): mixed + units * first,
-            (2, 2): second + units * (2 * mixed + units * first),
+            (1, 1): second + units * (2 * mixed + units * first),
         }
 
     def expectation(self, eta: Sequence[Taylor]) -> Array:

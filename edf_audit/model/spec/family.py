@@ -36,6 +36,7 @@ SIGNATURES = {
         (_IDENTITY, ("logeb",), _IDENTITY, _IDENTITY), {"link": None, "b": 0.01, "phiPen": 0.001}
     ),
 }
+CATEGORICAL = ("ocat", "multinom")
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,8 @@ def _null_dim(smooth: RObject, columns: int) -> int:
 
 def _corrected_aic(gam: RObject, edf: Array) -> float | None:
     """What AIC() prints. ``$aic`` charges for edf; AIC() charges for edf2, and for a family's parameters."""
+    if family_name(gam["family"]) == "multinom":  # some versions add 1 to the log likelihood of each row of 0
+        return None
     corrected = gam["edf2"].numbers() if gam["edf2"] else edf
     parameters = min(corrected.sum(), edf.size) + gam["family"]["n.theta"].number(0)
     aic = gam["aic"].number() + 2 * (parameters - edf.sum())
