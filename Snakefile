@@ -1,4 +1,4 @@
-"""The study that checks the paper's claims. See docs/study.md."""
+"""The study that scores the audit and checks the paper's claims. See docs/study.md."""
 
 
 configfile: "workflow/config.yaml"
@@ -16,18 +16,54 @@ rule all:
         f"{RESULTS}/report.html",
 
 
+rule rebuild:
+    input:
+        "studies/analyses.json",
+    output:
+        manifest=f"{RESULTS}/corpus/analyses.json",
+        frames=directory(f"{RESULTS}/corpus/data"),
+    log:
+        f"{RESULTS}/logs/rebuild.log",
+    params:
+        folder=subpath(output.manifest, parent=True),
+        options=folder_options("mirror", "cache"),
+    localrule: True  # a cluster's nodes often have no network
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m studies rebuild {params.options:q} --output {params.folder:q} 2>&1 | tee {log:q}"
+
+
 rule refit:
     input:
         manifests=[folder / "analyses.json" for folder in FOLDERS],
         frames=[path for folder in CORPUS for path in sorted(folder.rglob("data/*"))],
     output:
-        directory(f"{RESULTS}/fits/corpus/{{job}}-of-{{jobs}}"),
+        directory(f"{RESULTS}/fits/{{kind,corpus|audits}}/{{job}}-of-{{jobs}}"),
     log:
-        f"{RESULTS}/logs/corpus-{{job}}-of-{{jobs}}.log",
+        f"{RESULTS}/logs/{{kind}}-{{job}}-of-{{jobs}}.log",
+    params:
+        options=job_options,
     conda:
         ENVIRONMENT
     shell:
-        "python -m studies refit {input.manifests:q}"
+        "python -m studies {wildcards.kind} {input.manifests:q} {params.options:q}"
+        " --job {wildcards.job} --jobs {wildcards.jobs} --output {output:q} 2> {log:q}"
+
+
+rule hold_out:
+    input:
+        "studies/real_data/analyses.json",
+    output:
+        directory(f"{RESULTS}/fits/{{kind,held-out}}/{{job}}-of-{{jobs}}"),
+    log:
+        f"{RESULTS}/logs/{{kind}}-{{job}}-of-{{jobs}}.log",
+    params:
+        options=job_options,
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m studies held-out {params.options:q}"
         " --job {wildcards.job} --jobs {wildcards.jobs} --output {output:q} 2> {log:q}"
 
 
@@ -37,17 +73,17 @@ rule simulate:
     log:
         f"{RESULTS}/logs/{{kind}}-{{job}}-of-{{jobs}}.log",
     params:
-        options=simulation_options,
+        options=job_options,
     conda:
         ENVIRONMENT
     shell:
-        "python -m simulations {wildcards.kind} {params.options}"
+        "python -m simulations {wildcards.kind} {params.options:q}"
         " --job {wildcards.job} --jobs {wildcards.jobs} --output {output:q} 2> {log:q}"
 
 
 rule tabulate:
     input:
-        fits("corpus", "gaussian", "beyond"),
+        fits("corpus", "gaussian", "beyond", "audits", "held-out"),
     output:
         claims=f"{RESULTS}/claims.csv",
         figures=f"{RESULTS}/tables/claim_figures.csv",
@@ -125,12 +161,9 @@ rule simulations_against_mgcv:
 
 rule document:
     input:
-        rules.corpus_against_mgcv.output,
-        rules.simulations_against_mgcv.output,
         report=rules.report.output.page,
     output:
         page="docs/study.md",
-        images=directory("docs/study"),
     log:
         f"{RESULTS}/logs/document.log",
     params:

@@ -12,7 +12,7 @@ from simulations import agreement, beyond, design, gaussian, verdicts
 from studies.jobs import PATH, read_jobs, shared_among_jobs, write_tables
 from studies.records import Records, Task
 
-_VERDICT_BATCH = 100
+_VERDICT_BATCH = 10
 
 _replicates = click.option("--replicates", type=click.IntRange(1), required=True, help="Data sets a setting.")
 _seed = click.option("--seed", type=click.IntRange(0), required=True)
@@ -26,11 +26,10 @@ def main() -> None:
 @main.command("gaussian")
 @_replicates
 @_seed
-@click.option("--audited", default=0, help="Data sets a setting that also get our own verdict.")
 @shared_among_jobs
-def gaussian_tasks(replicates: int, seed: int, audited: int) -> list[Task]:
+def gaussian_tasks(replicates: int, seed: int) -> list[Task]:
     """The paper's design."""
-    return gaussian.tasks(replicates, audited, seed)
+    return gaussian.tasks(replicates, seed)
 
 
 @main.command("beyond")
@@ -45,25 +44,37 @@ def beyond_tasks(replicates: int, seed: int) -> list[Task]:
 @main.command("verdicts")
 @_replicates
 @_seed
+@click.option("--cache", type=PATH, help="Keeps the refits that do not depend on the audit.")
 @shared_among_jobs
-def verdict_tasks(replicates: int, seed: int) -> list[Task]:
+def verdict_tasks(replicates: int, seed: int, cache: Path | None) -> list[Task]:
     """Our own audit, against a known truth."""
     tasks: list[Task] = []
     for scenario in verdicts.SCENARIOS:
         count = verdicts.data_sets(scenario, replicates)
-        tasks += [partial(_score, scenario, batch, seed) for batch in design.batches(count, _VERDICT_BATCH)]
+        tasks += [
+            partial(_score, scenario, batch, seed, cache) for batch in design.batches(count, _VERDICT_BATCH)
+        ]
     return tasks
 
 
-def _score(scenario: str, batch: range, seed: int) -> Records:
-    return Records(verdicts.run(scenario, batch, scoring=True, seed=seed), pd.DataFrame())
+def _score(scenario: str, batch: range, seed: int, cache: Path | None) -> Records:
+    return Records(verdicts.run(scenario, batch, scoring=True, seed=seed, cache=cache), pd.DataFrame())
 
 
 @main.command("tabulate-verdicts")
 @click.argument("fits", type=PATH, nargs=-1)
 @click.option("--output", type=PATH, required=True)
 def tabulate_verdicts(fits: tuple[Path, ...], output: Path) -> None:
-    write_tables({output.stem: verdicts.table(read_jobs(fits, "verdicts").smooths)}, output.parent)
+    rows = read_jobs(fits, "verdicts").smooths
+    traits = ("kind", "response", "method", "design")
+    pooled = rows.assign(scenario=rows.scenario.str.replace(r".*/", "any fault/", regex=True))
+    by_trait = pd.concat(verdicts.table(pooled, trait).rename(columns={trait: "among"}) for trait in traits)
+    tables = {
+        "": verdicts.table(rows),
+        "_by_trait": by_trait,
+        "_each": rows.drop(columns=["task", "seconds"], errors="ignore"),
+    }
+    write_tables({output.stem + suffix: table for suffix, table in tables.items()}, output.parent)
 
 
 @main.command("against-mgcv")

@@ -13,15 +13,18 @@ from functools import cached_property
 
 import numpy as np
 
-from edf_audit.engine.criteria import Criterion
-from edf_audit.engine.edf import PRIOR_PRECISION, through_root
-from edf_audit.engine.significance import fractional_rank_test
-from edf_audit.engine.spectrum import Spectrum
-from edf_audit.engine.tails import log_tail
-from edf_audit.fitting.model import Model
-from edf_audit.model.errors import DataError, UnsupportedError
-from edf_audit.model.frame import Array
-from edf_audit.model.spec import Method, Size
+from edf_audit.api.internals import (
+    PRIOR_PRECISION,
+    Array,
+    Criterion,
+    Method,
+    Model,
+    Size,
+    Spectrum,
+    fractional_rank_test,
+    log_tail,
+    through_root,
+)
 
 _GRID_STEP = 0.25  # in log t
 _FINE_STEP = 0.01
@@ -58,14 +61,14 @@ class Smoother:
 
     def fit(self, responses: Array, method: Method) -> Fits:
         if method not in ("REML", "GCV"):
-            raise UnsupportedError(f"a batch is fitted by REML or GCV, not {method}")
+            raise ValueError(f"a batch is fitted by REML or GCV, not {method}")
         if responses.ndim != 2 or responses.shape[1] != self.n:
-            raise DataError(f"the responses must be a matrix with {self.n} columns, one a row of the data")
+            raise ValueError(f"the responses must be a matrix with {self.n} columns, one a row of the data")
         means = responses.mean(axis=1)
         centred = responses - means[:, None]
         totals, components = np.einsum("ij,ij->i", centred, centred), centred @ self.curves
         if not (totals > 0).all():
-            raise DataError("a response is constant or has missing values")
+            raise ValueError("a response is constant or has missing values")
         log_t, curvature = self._optimum(totals, components**2, method)
         return Fits(self, method, means, totals, components, log_t, curvature)
 
@@ -215,7 +218,7 @@ def _check_scope(model: Model, penalties: Array, matrix: Array) -> None:
     estimated = penalties.shape[1] == 1 and penalties.any() and min(spec.smooths[0].sp, default=-1) < 0
     centred = (np.abs(matrix.mean(axis=0)) <= 1e-6 * np.abs(matrix).max(axis=0)).all()
     if not (plain and estimated and centred):
-        raise UnsupportedError(
+        raise ValueError(
             "a batch needs an unweighted Gaussian model with only an intercept and one centred smooth, "
             "which has one λ to estimate"
         )

@@ -10,13 +10,11 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit, ndtr
 
-from edf_audit.fitting import Model
-from edf_audit.model.errors import EdfAuditError
-from edf_audit.model.frame import Array
-from edf_audit.model.options import ReadOptions
-from edf_audit.sources.mgcv.from_formula import load_formula
+from edf_audit import EdfAuditError
+from edf_audit.api.internals import Array, Model
 from simulations import design
 from simulations.design import curve
+from studies.models import bind
 from studies.procedure import climb
 from studies.records import Records, Row, Task, smooth_rows
 
@@ -100,9 +98,7 @@ def data(name: str, replicate: int, seed: int) -> Columns:
 
 
 def model_of(formula: str, columns: Columns, family: str) -> Model:
-    loaded = load_formula(formula, ReadOptions(data=columns, family=family, method="REML"))
-    assert loaded.spec is not None and loaded.frame is not None
-    return Model(loaded.spec, loaded.frame)
+    return bind(formula, columns, family=family)
 
 
 def _run(name: str, replicates: range, seed: int) -> Records:
@@ -118,10 +114,10 @@ def _run(name: str, replicates: range, seed: int) -> Records:
 
 def _smooths(scenario: Scenario, columns: Columns) -> list[Row]:
     try:
-        ladder = climb(model_of(scenario.formula, columns, scenario.family))
+        ladder = climb(model := model_of(scenario.formula, columns, scenario.family))
     except EdfAuditError as error:
         return [{"problem": str(error)}]
-    return [row | {"null": row["smooth"] == scenario.null} for row in smooth_rows(ladder, columns).values()]
+    return [row | {"null": row["smooth"] == scenario.null} for row in smooth_rows(ladder, model).values()]
 
 
 def _rival(scenario: Scenario, formula: str, columns: Columns) -> Row:

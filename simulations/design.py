@@ -12,8 +12,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from edf_audit.model.frame import Array
-from edf_audit.model.spec import Method
+from edf_audit.api.internals import Array, Method
 
 ROWS = (200, 500, 1000)
 SIZES = (10, 20, 40, 80)  # each is a k that an analyst might have chosen, and the start of a ladder

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from edf_audit.model.frame import Array
+from edf_audit.api.internals import Array
 from simulations.batched import Smoother
 
 _POINTS = 4001

@@ -9,18 +9,12 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from edf_audit.auditing.k_check import k_check
-from edf_audit.auditing.rows import RowIndex
-from edf_audit.fitting import Model
-from edf_audit.model.frame import Array
-from edf_audit.model.loaded import LoadedModel
-from edf_audit.model.options import ReadOptions
-from edf_audit.model.spec import Method
-from edf_audit.sources.mgcv.from_formula import load_formula
+from edf_audit.api.internals import Array, Method, Model, RowIndex, k_check
 from simulations import design, exact
 from simulations.batched import Fits, Smoother
+from studies.models import bind
 from studies.procedure import MAX_K, TOLERANCE
-from studies.records import Records, Task, our_verdicts
+from studies.records import Records, Task
 from studies.refit import BASES
 
 BATCH = 1000
@@ -52,10 +46,9 @@ class Setting:
         return self.truth + self.noise * rng.normal(size=(len(replicates), self.n))
 
 
-def tasks(replicates: int, audited: int, seed: int) -> list[Task]:
-    """The first ``audited`` replicates of each setting also get the verdict of our own audit."""
+def tasks(replicates: int, seed: int) -> list[Task]:
     batches = design.batches(replicates, BATCH)
-    return [partial(_run, n, batch, audited, seed) for batch in batches for n in design.ROWS]
+    return [partial(_run, n, batch, seed) for batch in batches for n in design.ROWS]
 
 
 @cache
@@ -65,14 +58,8 @@ def covariates(n: int, seed: int) -> dict[str, Array]:
     return {"x": x, "proxy": x + design.PROXY_NOISE * rng.normal(size=n)}
 
 
-def loaded(x: Array, y: Array, basis: str = "tp") -> LoadedModel:
-    return load_formula(f"y ~ s(x, bs='{basis}')", ReadOptions(data={"x": x, "y": y}, method="REML"))
-
-
 def model_of(x: Array, y: Array, basis: str = "tp") -> Model:
-    read = loaded(x, y, basis)
-    assert read.spec is not None and read.frame is not None
-    return Model(read.spec, read.frame)
+    return bind(f"y ~ s(x, bs='{basis}')", {"x": x, "y": y})
 
 
 class Ladders:
@@ -106,7 +93,7 @@ def smoothers(x: Array, basis: str) -> dict[int, Smoother]:
     return {k: Smoother(model, [(k,)]) for k in sizes}
 
 
-def _run(n: int, replicates: range, audited: int, seed: int) -> Records:
+def _run(n: int, replicates: range, seed: int) -> Records:
     x, proxy = covariates(n, seed).values()
     by_basis, by_proxy = {basis: smoothers(x, basis) for basis in BASES}, smoothers(proxy, "tp")
     full = Smoother(model_of(x, x, "cr"), [(n,)])
@@ -121,7 +108,7 @@ def _run(n: int, replicates: range, audited: int, seed: int) -> Records:
             ladders = Ladders(by_basis[basis], responses, method)
             found = _each_start(ladders, setting)
             if function != design.NULL and (basis, method) == ("tp", "REML"):
-                found[0] |= _in_depth(ladders, setting, responses, max(audited - replicates.start, 0))
+                found[0] |= _in_depth(ladders, setting, responses)
                 others = _rivals(setting, responses, Ladders(by_proxy, responses, method))
                 rivals += [pd.DataFrame(name | rival) for rival in others]
             tables += [
@@ -152,7 +139,7 @@ def _each_start(ladders: Ladders, setting: Setting) -> list[dict[str, object]]:
     return found
 
 
-def _in_depth(ladders: Ladders, setting: Setting, responses: Array, audited: int) -> dict[str, object]:
+def _in_depth(ladders: Ladders, setting: Setting, responses: Array) -> dict[str, object]:
     """The costly columns, which only mgcv's default basis and k get."""
     first, last, count = ladders.fits[0], ladders.last(0), len(responses)
     log_p_limit = np.empty(count)
@@ -166,9 +153,6 @@ def _in_depth(ladders: Ladders, setting: Setting, responses: Array, audited: int
         "log_p_limit": log_p_limit,
         "k_check_p": _k_checks(first, setting.x, responses),
         "trace": pd.Series(traces).reindex(range(count)),
-        "verdict": pd.Series(
-            [our_verdicts(loaded(setting.x, y))[0] for y in responses[:audited]], dtype="string"
-        ).reindex(range(count)),
     }
 
 

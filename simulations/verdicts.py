@@ -16,13 +16,13 @@ import numpy as np
 import pandas as pd
 from joblib import Memory
 
-from edf_audit import EdfAuditError, audit
+from edf_audit import EdfAuditError
 from simulations.scoring.data import SCENARIOS, Sample, data_set
 from simulations.scoring.refits import aic_fall, harm
+from studies.models import CLEARED, audited, gravest
 
 HARMED, UNHARMED = 1.5, 1.05
 _WITHOUT_FAULT = ("no-fault", "weak-cycle")
-_CLEARED = ("adequate", "understated", "at_limit")
 _AIC_FALL = 6
 
 
@@ -62,17 +62,17 @@ def score(sample: Sample) -> dict[str, Any]:
     """Of several ``by`` levels, the one with the gravest verdict counts, and any level's flag."""
     started = process_time()
     try:
-        model = audit(sample.formula, data=sample.table, **sample.keywords).to_dict()["models"][0]
+        model = audited(sample.formula, sample.table, **sample.keywords)
     except EdfAuditError as error:
         return {"verdict": "failed", "reason": str(error), "ratio_flag": False, "k_check_flag": False}
     terms = model["terms"][: sample.smooth.terms]
-    gravest = max(terms, key=lambda term: (term["verdict"] == "too_small", term["verdict"] not in _CLEARED))
+    worst = gravest(terms)
     return {
-        "verdict": gravest["verdict"],
-        "reason": gravest.get("reason_code"),
+        "verdict": worst["verdict"],
+        "reason": worst["reason_code"],
         "ratio_flag": any(term["flag"] for term in terms),
         "k_check_flag": any(term["k_check_p"] is not None and term["k_check_p"] < 0.05 for term in terms),
-        **{name: gravest[name] for name in ("edf", "edf_limit", "gain", "gain_allowing")},
+        **{name: worst[name] for name in ("edf", "edf_limit", "gain", "gain_allowing")},
         "causes": " ".join(model["causes"]),
         "seconds": process_time() - started,
     }
@@ -88,13 +88,14 @@ def table(rows: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
         truth="harmed, weak cycles only"
     )
     rows = pd.concat([rows.assign(truth=truth), weak], ignore_index=True)
-    order = ["harmed", "harmed, weak cycles only", "in-between", "unharmed", "not-refitted", *SCENARIOS]
+    order = ["harmed", "harmed, weak cycles only", "in-between", "unharmed", "not-refitted"]
+    order += [name for name in rows.truth.unique() if name not in order]
     keys = [pd.Series(pd.Categorical(rows.truth, order), name="truth"), *([rows[by]] if by else [])]
     answers = pd.DataFrame(
         {
             "ours": rows.verdict == "too_small",
             "unresolved": rows.verdict == "unresolved",
-            "cleared": rows.verdict.isin(_CLEARED),
+            "cleared": rows.verdict.isin(CLEARED),
             "failed": rows.verdict == "failed",
             "k_check": rows.k_check_flag,
             "ratio": rows.ratio_flag,

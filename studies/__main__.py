@@ -12,6 +12,7 @@ from studies.jobs import PATH, read_jobs, read_tables, shared_among_jobs, write_
 from studies.records import Task
 from studies.refit import refit
 
+_KINDS = ("corpus", "gaussian", "beyond", "audits", "held-out")
 _CLAIM_COLUMNS = ["id", "paper", "ours", "low", "high", "basis", "verdict", "measure"]
 
 
@@ -20,12 +21,49 @@ def main() -> None:
     """Each command imports what only it needs, since many short jobs start this program."""
 
 
-@main.command("refit")
+@main.command("corpus")
 @click.argument("manifests", type=PATH, nargs=-1)
 @shared_among_jobs
 def refit_tasks(manifests: tuple[Path, ...]) -> list[Task]:
     """Run the paper's procedure on the analyses in each analyses.json."""
     return [partial(refit, analysis) for analysis in corpus.gather([path.parent for path in manifests])]
+
+
+@main.command("audits")
+@click.argument("manifests", type=PATH, nargs=-1)
+@shared_among_jobs
+def audit_tasks(manifests: tuple[Path, ...]) -> list[Task]:
+    """Audit and repair the analyses in each analyses.json."""
+    from studies.audits import audit_rows
+
+    return [partial(audit_rows, analysis) for analysis in corpus.gather([path.parent for path in manifests])]
+
+
+@main.command("held-out")
+@shared_among_jobs
+def held_out_tasks() -> list[Task]:
+    """Follow the audit's advice on real data, and score it on rows that were held out."""
+    from studies.held_out import REAL_DATA, score
+
+    return [partial(score, analysis) for analysis in corpus.read_manifest(REAL_DATA)]
+
+
+@main.command()
+@click.option(
+    "--mirror", type=PATH, help="A folder of <owner>/<repo> copies, to read in place of the network."
+)
+@click.option("--cache", type=PATH, help="Where downloads are kept. By default, in the user's cache folder.")
+@click.option("--output", type=PATH, required=True, help="A folder.")
+def rebuild(mirror: Path | None, cache: Path | None, output: Path) -> None:
+    """Write the table of every published analysis, from the data in its public repository."""
+    import pooch
+
+    from studies import downloads, published
+
+    download = downloads.Download(cache or pooch.os_cache("edf-audit"), downloads.GITHUB)
+    fetch = downloads.Mirror(mirror) if mirror else download
+    for name, problem in published.rebuild(corpus.PACKAGED / "analyses.json", fetch, output).items():
+        click.echo(f"Left out: {name}. {problem}")
 
 
 @main.command()
@@ -37,7 +75,7 @@ def tabulate(fits: tuple[Path, ...], results: Path) -> None:
     from studies.study import Study
     from studies.tables import every_table
 
-    tables = every_table(Study(*(read_jobs(fits, kind) for kind in ("corpus", "gaussian", "beyond"))))
+    tables = every_table(Study(*(read_jobs(fits, kind) for kind in _KINDS)))
     write_tables(tables, results / "tables")
     write_tables({"claims": deciding(tables["claim_figures"])[_CLAIM_COLUMNS]}, results)
 
@@ -66,10 +104,10 @@ def against_mgcv(fits: tuple[Path, ...], mgcv: Path, output: Path) -> None:
 @click.option("--results", type=PATH, required=True)
 @click.option("--page", type=PATH, required=True)
 def document(results: Path, page: Path) -> None:
-    """Write the page of the manual, and its images in a folder of the same name."""
+    """Write the page of the manual."""
     from studies.report import write_page
 
-    write_page(read_tables(results / "tables") | read_tables(results / "agreement"), page)
+    write_page(read_tables(results / "tables"), page)
 
 
 if __name__ == "__main__":

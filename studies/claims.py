@@ -10,7 +10,20 @@ import numpy as np
 import pandas as pd
 
 from studies import measures
-from studies.criteria import ALWAYS, CATCHES, ENOUGH, HIGHER, MOST, VERDICTS, Target, about, counted
+from studies.criteria import (
+    ALWAYS,
+    CATCHES,
+    ENOUGH,
+    HIGHER,
+    LOWER,
+    MOST,
+    VERDICTS,
+    Target,
+    about,
+    at_least,
+    at_most,
+    counted,
+)
 from studies.intervals import Estimate, mean, median, share
 from studies.study import LEVEL, THRESHOLD, Study, measured
 
@@ -48,14 +61,14 @@ def rule_accuracy(study: Study) -> Figures:
     """The 0.8 rule has sensitivity 94% and specificity 88%."""
     for basis, sample in study.samples.items():
         flagged, discrepant = sample.smooths.ratio > THRESHOLD, sample.smooths.discrepant
-        yield Figure(basis, "sensitivity", counted(139, 148), share(flagged[discrepant]))
-        yield Figure(basis, "specificity", counted(87, 99), share(~flagged[~discrepant]))
+        yield Figure(basis, "sensitivity", at_least(139, 148), share(flagged[discrepant]))
+        yield Figure(basis, "specificity", at_least(87, 99), share(~flagged[~discrepant]))
 
 
 def kcheck_power(study: Study) -> Figures:
-    """k.check finds 48% of discrepant smooths."""
+    """k.check finds only 48% of discrepant smooths."""
     for basis, sample in study.samples.items():
-        yield Figure(basis, "sensitivity", counted(71, 148), share(sample.discrepant.k_check_p < LEVEL))
+        yield Figure(basis, "sensitivity", at_most(71, 148), share(sample.discrepant.k_check_p < LEVEL))
 
 
 def p_crossing(study: Study) -> Figures:
@@ -139,9 +152,7 @@ def lambda_bias(study: Study) -> Figures:
     for method in ("REML", "GCV"):
         rows = measures.saturated(study, method)
         ours = median((rows.log_lambda - rows.log_lambda_limit) / np.log(10))
-        yield Figure(
-            "simulation", f"median log10(λ / λ∞), {method}", Target("below 0", high=log10(0.9)), ours
-        )
+        yield Figure("simulation", f"median log10(λ / λ∞), {method}", LOWER, ours)
 
 
 def basis_order(study: Study) -> Figures:
@@ -162,13 +173,15 @@ def thresholds(study: Study) -> Figures:
 
 
 def heuristic(study: Study) -> Figures:
-    """k ≥ 2·edf + 5 is enough, given the edf to expect."""
-    for basis, rows, edf in (
-        ("corpus", study.corpus.smooths, "edf_limit"),
-        ("simulation", study.by_k, "true_edf"),
+    """k ≥ 2·edf + 5 is enough."""
+    for basis, rows, edf, words in (
+        ("corpus", study.corpus.smooths, "edf_limit", "edf∞"),
+        ("corpus", study.corpus.smooths, "edf", "fitted edf"),
+        ("simulation", study.by_k, "true_edf", "true edf"),
+        ("simulation", study.by_k, "edf", "fitted edf"),
     ):
-        ours = share(~rows.discrepant[rows.k >= 2 * rows[edf] + 5])
-        yield Figure(basis, "share not discrepant at such a k", ENOUGH, ours)
+        measure = f"share not discrepant at such a k, by the {words}"
+        yield Figure(basis, measure, ENOUGH, share(measures.enough(rows, edf)))
 
 
 def default_20(study: Study) -> Figures:

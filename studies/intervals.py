@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from edf_audit.model.frame import Array
+from edf_audit.api.internals import Array
 
 RESAMPLES = 1000
 TAILS = (0.025, 0.975)

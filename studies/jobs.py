@@ -11,9 +11,8 @@ from typing import Any
 import click
 import pandas as pd
 
-from edf_audit.model.errors import EdfAuditError
-from edf_audit.reports.files import write_whole
-from edf_audit.reports.spreadsheet import render_csv
+from edf_audit import EdfAuditError
+from edf_audit.api.internals import render_csv, write_whole
 from studies.records import Records, Task, run_share
 
 PATH = click.Path(path_type=Path)
@@ -24,11 +23,12 @@ def shared_among_jobs(tasks: Callable[..., list[Task]]) -> Callable[..., None]:
 
     @click.option("--job", default=0, help="Counted from 0.")
     @click.option("--jobs", default=1)
+    @click.option("--every", default=1, help="Do only one task in so many.")
     @click.option("--output", type=PATH, required=True, help="A folder.")
     @wraps(tasks)
-    def command(job: int, jobs: int, output: Path, **options: Any) -> None:
+    def command(job: int, jobs: int, every: int, output: Path, **options: Any) -> None:
         try:
-            run_share(tasks(**options), job, jobs).write(output)
+            run_share(tasks(**options)[::every], job, jobs).write(output)
         except EdfAuditError as error:
             raise click.ClickException(str(error)) from None
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import least_squares
 
-from edf_audit.model.frame import Array
+from edf_audit.api.internals import Array
 from studies.intervals import TAILS, Estimate, resampled
 from studies.refit import BASES, PUBLISHED
 from studies.study import DEFAULT_K, THRESHOLD, Sample, Study
@@ -55,6 +55,11 @@ def mended_at_20(smooths: pd.DataFrame) -> pd.DataFrame:
     second = smooths[smooths.discrepant & (smooths.univariate == 1) & (smooths.k == DEFAULT_K)]
     second = second[[sizes[1] == 2 * DEFAULT_K for sizes in second.rung_k]] if len(second) else second
     return second.assign(edf=[edfs[1] for edfs in second.rung_edf]).reset_index()
+
+
+def enough(smooths: pd.DataFrame, edf: str) -> pd.Series:
+    """Whether each smooth with k ≥ 2·edf + 5, by that column's edf, is free of a discrepancy."""
+    return ~smooths.discrepant[smooths.k >= 2 * smooths[edf] + 5]
 
 
 def law_points(study: Study) -> pd.DataFrame:

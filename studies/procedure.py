@@ -10,11 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
-from edf_audit.bases.covariates import Covariates
-from edf_audit.fitting import Fit, Model
-from edf_audit.model.errors import EdfAuditError, FitError
-from edf_audit.model.frame import Factor, row_count
-from edf_audit.model.spec import Size, SmoothSpec
+from edf_audit import EdfAuditError
+from edf_audit.api.internals import Covariates, Factor, Fit, Model, Size, SmoothSpec, has_k
 
 TOLERANCE = 0.1
 MAX_K = 320
@@ -42,7 +39,7 @@ class Ladder:
 
 
 def climb(model: Model) -> Ladder:
-    """Raises FitError if the model cannot be fitted at its own k. A later failure ends the ladder."""
+    """Raises an error if the model cannot be fitted at its own k. A later failure ends the ladder."""
     fits = [_converged(model.fit())]
     data = Covariates(model.frame)
     bases = [_Basis.of(smooth, data) for smooth in model.spec.smooths]
@@ -72,7 +69,7 @@ class _Basis:
         ceilings = []
         for margin in smooth.margins:
             numbers = tuple(name for name in margin.variables if not isinstance(data.frame[name], Factor))
-            ceilings.append(0 if margin.basis == "re" else data.count(numbers))
+            ceilings.append(data.count(numbers) if has_k(margin) else 0)
         return _Basis(smooth.k, tuple(ceilings))
 
     @property
@@ -102,7 +99,7 @@ def _largest_step(model: Model, bases: list[_Basis]) -> list[_Basis] | None:
         larger = [basis.grown(factor) for basis in bases]
         design = model.designer.design(_sizes(larger))
         coefficients = sum(term.block.columns for term in (design.parametric, *design.smooths))
-        if _sizes(larger) != _sizes(bases) and coefficients < row_count(model.frame):
+        if _sizes(larger) != _sizes(bases) and coefficients < len(model.observed.y):
             return larger
     return None
 
@@ -113,5 +110,5 @@ def _sizes(bases: Sequence[_Basis]) -> list[Size]:
 
 def _converged(fit: Fit) -> Fit:
     if not fit.converged:
-        raise FitError("The fit at its own k did not converge.")
+        raise EdfAuditError("The fit at its own k did not converge.")
     return fit

@@ -15,13 +15,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from edf_audit.auditing.k_check import k_check
-from edf_audit.auditing.rows import RowIndex
-from edf_audit.auditing.run import audit_model
-from edf_audit.model.errors import EdfAuditError
-from edf_audit.model.frame import Frame
-from edf_audit.model.loaded import LoadedModel
-from edf_audit.model.options import AuditOptions
+from edf_audit.api.internals import Model, RowIndex, k_check
 from studies.procedure import Ladder
 
 Row: TypeAlias = dict[str, Any]
@@ -68,10 +62,13 @@ def run_share(tasks: Sequence[Task], job: int, jobs: int) -> Records:
     return Records.joined(parts)
 
 
-def smooth_rows(ladder: Ladder, frame: Frame) -> dict[int, Row]:
+def smooth_rows(ladder: Ladder, model: Model) -> dict[int, Row]:
     """By position in the model. Random effects have no k, and are left out."""
     first, limit = ladder.first, ladder.limit
-    residuals, rows = first.estimate.response.deviance_residuals(first.estimate.eta), RowIndex(frame, seed=0)
+    residuals, rows = (
+        first.estimate.response.deviance_residuals(first.estimate.eta),
+        RowIndex(model.frame, seed=0),
+    )
     whole_model = {
         "stop": ladder.stop,
         "settled": ladder.settled,
@@ -100,14 +97,6 @@ def smooth_rows(ladder: Ladder, frame: Frame) -> dict[int, Row]:
         for index, smooth in enumerate(first.spec.smooths)
         if not smooth.random
     }
-
-
-def our_verdicts(loaded: LoadedModel) -> list[str]:
-    assert loaded.spec is not None
-    try:
-        return [term.verdict for term in audit_model(loaded, AuditOptions()).terms]
-    except EdfAuditError:
-        return ["failed"] * len(loaded.spec.smooths)
 
 
 def _stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

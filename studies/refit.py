@@ -4,15 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from edf_audit.fitting import Model
-from edf_audit.formula.parser import parse, pointing_at
-from edf_audit.formula.terms import expand
-from edf_audit.formula.tree import column_name
-from edf_audit.model.errors import EdfAuditError, FormulaError
-from edf_audit.model.spec import ModelSpec, ParametricSpec
-from studies.corpus import Analysis, load
+from edf_audit import EdfAuditError
+from edf_audit.api.internals import Model, ModelSpec, ParametricSpec, column_name, expand, parse, pointing_at
+from studies.corpus import Analysis
 from studies.procedure import Ladder, climb
-from studies.records import Records, Row, our_verdicts, smooth_rows
+from studies.records import Records, Row, smooth_rows
 
 BASES = ("tp", "cr", "ps")
 PUBLISHED = "published"  # in the column "basis", for the model as its source has it
@@ -24,14 +20,11 @@ def refit(analysis: Analysis) -> Records:
     name = {"setting": analysis.id, "unit": analysis.dataset}
     about = name | {"field": analysis.field, "citation": analysis.citation, "source": _source(analysis)}
     try:
-        loaded = load(analysis)
-        assert loaded.spec is not None and loaded.frame is not None
-        model = Model(loaded.spec, loaded.frame)
+        model = analysis.model()
         published = _climbed(model)
     except EdfAuditError as error:
         return Records.of([about | {"basis": PUBLISHED, "problem": str(error)}])
-    verdicts = our_verdicts(loaded)
-    rows = [about | row | {"basis": PUBLISHED, "verdict": verdicts[i]} for i, row in published.items()]
+    rows = [about | row | {"basis": PUBLISHED} for row in published.values()]
     for basis in BASES if _basis_can_change(model.spec) else ():
         spec = _in_basis(model.spec, basis)
         try:
@@ -44,10 +37,10 @@ def refit(analysis: Analysis) -> Records:
 
 def _climbed(model: Model) -> dict[int, Row]:
     if all(smooth.random for smooth in model.spec.smooths):
-        raise FormulaError("Its smooths are all random effects, which have no k.")
+        raise EdfAuditError("Its smooths are all random effects, which have no k.")
     ladder = climb(model)
     _require_second_rung(ladder)
-    return smooth_rows(ladder, model.frame)
+    return smooth_rows(ladder, model)
 
 
 def _require_second_rung(ladder: Ladder) -> None:
@@ -78,7 +71,7 @@ def _without_smooths(model: Model, formula: str) -> Model:
     offsets = tuple(map(column_name, terms.offsets))
     used = {*offsets, *(name for term in parametric for name in term.variables)}
     if terms.smooths or column_name(terms.response) != model.spec.response or not used <= set(model.frame):
-        raise FormulaError(f"'{formula}' must have the model's response, only its variables, and no smooth.")
+        raise EdfAuditError(f"'{formula}' must have the model's response, only its variables, and no smooth.")
     spec = replace(model.spec, smooths=(), parametric=parametric, offsets=offsets, intercept=terms.intercept)
     return Model(spec, model.frame)
 

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from edf_audit.auditing.thresholds import DISCREPANT
 from studies.records import Records
 from studies.refit import PUBLISHED
 
+DISCREPANT = 0.15
 DEFAULT_K = 10
 THRESHOLD = 0.8
 LEVEL = 0.05
@@ -70,10 +70,19 @@ class Study:
     corpus_records: Records
     gaussian_records: Records
     beyond_records: Records
+    audit_records: Records
+    held_out_records: Records
 
     @cached_property
     def corpus_by_basis(self) -> pd.DataFrame:
-        return measured(self.corpus_records.smooths)
+        """With our own verdict on each published smooth that was audited."""
+        keys = ["setting", "smooth"]
+        smooths, audits = (
+            with_columns(records.smooths, [*keys, "verdict"]).astype(dict.fromkeys(keys, object))
+            for records in (self.corpus_records, self.audit_records)
+        )
+        verdicts = audits[[*keys, "verdict"]].dropna().drop_duplicates(keys)
+        return measured(smooths.drop(columns="verdict").merge(verdicts, "left", keys))
 
     @cached_property
     def corpus(self) -> Sample:

@@ -8,12 +8,11 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from edf_audit.auditing.thresholds import DISCREPANT
-from studies import claims, measures
+from studies import audits, claims, held_out, measures
 from studies.intervals import Estimate, mean, median, share
 from studies.records import Row
 from studies.refit import PUBLISHED
-from studies.study import DEFAULT_K, LEVEL, THRESHOLD, Sample, Study, with_columns
+from studies.study import DEFAULT_K, DISCREPANT, LEVEL, THRESHOLD, Sample, Study, with_columns
 
 Statistic: TypeAlias = Callable[[pd.Series], Estimate]
 Lines: TypeAlias = Iterator[Row]
@@ -23,16 +22,76 @@ _P_BINS = {"below 1": 0, "1 to 1.5": 1, "1.5 to 2": 1.5, "2 to 3": 2, "above 3":
 
 
 def every_table(study: Study) -> dict[str, pd.DataFrame]:
-    tidy = (prevalence, accuracy, roc, by_function, delta_by_k, by_basis, exponential_law, p_values)
+    tidy = (
+        beside_the_paper,
+        prevalence,
+        accuracy,
+        roc,
+        by_function,
+        delta_by_k,
+        by_basis,
+        exponential_law,
+        p_values,
+    )
     tidy_too = (p_ratios, null_smooths, aic_flips, aic_shifts, beyond, counts)
     tables = {build.__name__: pd.DataFrame(build(study)) for build in (*tidy, *tidy_too)}
     plain = {build.__name__: build(study) for build in (settings, analyses, left_out)}
-    return {"claim_figures": claims.every_figure(study)} | tables | plain
+    real_data, audited = study.held_out_records.smooths, study.audit_records.smooths
+    ours = {
+        "really_too_small": pd.DataFrame(audits.table(audited, study.corpus.models)),
+        "audits": audited.drop(columns="task", errors="ignore"),
+        "held_out": pd.DataFrame(held_out.table(real_data)),
+        "held_out_each": real_data.drop(columns="task").rename(columns={"setting": "data set"}),
+    }
+    return {"claim_figures": claims.every_figure(study)} | tables | plain | ours
 
 
 def lines(keys: Row, statistic: Statistic, series: Mapping[str, pd.Series]) -> Lines:
     for measure, values in series.items():
         yield keys | {"measure": measure, "statistic": statistic.__name__} | statistic(values)._asdict()
+
+
+def beside_the_paper(study: Study) -> Lines:
+    """The shares that the paper tabulates in sections 4.1 to 4.3, and its rule of thumb."""
+    for name, rows in _screened(study).items():
+        sample = Sample(rows, study.corpus.rivals)
+        rule = confusion(rows.ratio > THRESHOLD, rows.discrepant)
+        shares = {
+            "analyses that are discrepant": (sample.models.discrepant, 48 / 80),
+            "smooths that are discrepant": (rows.discrepant, 148 / 247),
+            "the rule's sensitivity": (rule["sensitivity"], 139 / 148),
+            "its specificity": (rule["specificity"], 87 / 99),
+            "its positive predictive value": (rule["PPV"], 139 / 151),
+            "its negative predictive value": (rule["NPV"], 87 / 96),
+            "k.check's sensitivity": (sample.discrepant.k_check_p < LEVEL, 71 / 148),
+            "discrepant analyses where a p crosses 0.05": (
+                sample.models.crosses[sample.models.discrepant],
+                31 / 48,
+            ),
+            **{
+                f"corrected p over original p: {label}": (within, count / 148)
+                for (label, within), count in zip(_p_bins(sample).items(), (0, 38, 47, 42, 21), strict=True)
+            },
+            "k ≥ 2·edf + 5 is enough, by edf∞": (measures.enough(rows, "edf_limit"), np.nan),
+            "the same, by the fitted edf": (measures.enough(rows, "edf"), np.nan),
+        }
+        for measure, (values, paper) in shares.items():
+            yield from lines({"sample": name, "paper": paper}, share, {measure: values})
+
+
+def _screened(study: Study) -> dict[str, pd.DataFrame]:
+    corpus = study.corpus.smooths
+    return {
+        "corpus": corpus,
+        "corpus, settled": corpus[corpus.settled],
+        "simulation": study.simulation.smooths,
+    }
+
+
+def _p_bins(sample: Sample) -> dict[str, pd.Series]:
+    edges = [-np.inf, *np.log10(list(_P_BINS.values())[1:]), np.inf]
+    bins = pd.cut(sample.discrepant.log10_p_ratio, edges, right=False, labels=list(_P_BINS))
+    return {label: bins == label for label in _P_BINS}
 
 
 def prevalence(study: Study) -> Lines:
@@ -47,13 +106,7 @@ def prevalence(study: Study) -> Lines:
 
 
 def accuracy(study: Study) -> Lines:
-    corpus = study.corpus.smooths
-    samples = {
-        "corpus": corpus,
-        "corpus, settled": corpus[corpus.settled],
-        "simulation": study.simulation.smooths,
-    }
-    for name, rows in samples.items():
+    for name, rows in _screened(study).items():
         for test, flagged in _tests(rows).items():
             yield from lines({"sample": name, "test": test}, share, confusion(flagged, rows.discrepant))
 
@@ -175,10 +228,8 @@ def p_values(study: Study) -> Lines:
 
 
 def p_ratios(study: Study) -> Lines:
-    edges = [-np.inf, *np.log10(list(_P_BINS.values())[1:]), np.inf]
     for name, sample in _samples(study).items():
-        bins = pd.cut(sample.discrepant.log10_p_ratio, edges, right=False, labels=list(_P_BINS))
-        yield from lines({"sample": name}, share, {label: bins == label for label in _P_BINS})
+        yield from lines({"sample": name}, share, _p_bins(sample))
 
 
 def null_smooths(study: Study) -> Lines:
@@ -277,8 +328,9 @@ def analyses(study: Study) -> pd.DataFrame:
 def left_out(study: Study) -> pd.DataFrame:
     """Analyses, refits and rivals that could not be had, each with its reason."""
     parts = []
-    for records in (study.corpus_records, study.beyond_records):
-        for table, part in ((records.smooths, "basis"), (records.rivals, "rival")):
+    for records in (study.corpus_records, study.beyond_records, study.audit_records):
+        smooths = records.smooths.assign(basis="audit") if records is study.audit_records else records.smooths
+        for table, part in ((smooths, "basis"), (records.rivals, "rival")):
             rows = with_columns(table, ["setting", "problem", part])
             rows = rows.loc[rows.problem.notna(), ["setting", part, "problem"]]
             parts.append(rows.set_axis(["analysis", "model", "reason"], axis=1))

@@ -6,12 +6,14 @@ properties:
   seed: { type: integer, minimum: 0 }
   results: { type: string }
   corpus: { type: [string, "null"] }
+  mirror: { type: [string, "null"] }
+  cache: { type: [string, "null"] }
   packaged: { enum: [true, false, "true", "false"] }
   sizes:
     type: object
     additionalProperties:
       type: object
-      required: [corpus, gaussian, beyond, verdicts]
+      required: [corpus, audits, held-out, gaussian, beyond, verdicts]
       additionalProperties:
         type: object
         required: [jobs]

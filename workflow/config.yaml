@@ -1,18 +1,25 @@
 size: full
 seed: 1
 results: results
-corpus: null # a folder with an analyses.json, to add to the packaged analyses
+corpus: null # "published", or a folder with an analyses.json to add to the packaged analyses
 packaged: true
+mirror: null # a folder of <owner>/<repo> copies, read in place of the network
+cache: null # a folder for downloads, and for the scoring set's refits that do not depend on the audit
 
-# Replicates are data sets for each setting. Each kind of work is dealt among its jobs, which changes no result.
+# Replicates are data sets for each setting, and "every" does only one task in so many.
+# Each kind of work is dealt among its jobs, which changes no result.
 sizes:
   full:
     corpus: { jobs: 8 }
-    gaussian: { jobs: 3, replicates: 1000, audited: 10 }
+    audits: { jobs: 8 }
+    held-out: { jobs: 4 }
+    gaussian: { jobs: 3, replicates: 1000 }
     beyond: { jobs: 6, replicates: 200 }
-    verdicts: { jobs: 10, replicates: 200 }
+    verdicts: { jobs: 20, replicates: 100 }
   quick:
-    corpus: { jobs: 2 }
-    gaussian: { jobs: 1, replicates: 10, audited: 1 }
-    beyond: { jobs: 1, replicates: 3 }
-    verdicts: { jobs: 1, replicates: 1 }
+    corpus: { jobs: 2, every: 4 }
+    audits: { jobs: 1, every: 12 }
+    held-out: { jobs: 1, every: 38 }
+    gaussian: { jobs: 1, replicates: 4 }
+    beyond: { jobs: 1, replicates: 1 }
+    verdicts: { jobs: 1, replicates: 1, every: 13 }

@@ -13,8 +13,14 @@ if config["size"] not in config["sizes"]:
 
 SIZE = config["sizes"][config["size"]]
 RESULTS = config["results"]
-CORPUS = [Path(config["corpus"]).expanduser()] if config["corpus"] else []
+GIVEN = Path(config["corpus"]).expanduser() if config["corpus"] else None
+PUBLISHED = config["corpus"] == "published" and not (GIVEN / "analyses.json").is_file()
+CORPUS = [GIVEN] if GIVEN and not PUBLISHED else []
 FOLDERS = [Path("studies")] * (config["packaged"] in (True, "true")) + CORPUS
+if PUBLISHED:
+    FOLDERS = [Path(RESULTS, "corpus")]
+if config["mirror"] and not (PUBLISHED and Path(config["mirror"]).expanduser().is_dir()):
+    raise WorkflowError("mirror=DIR goes with corpus=published, and must be a folder")
 if not FOLDERS:
     raise WorkflowError("packaged=false leaves no analyses; add corpus=DIR")
 for folder in CORPUS:  # Snakemake would let the results of an earlier corpus stand
@@ -34,9 +40,19 @@ def fits(*kinds):
     ]
 
 
-def simulation_options(wildcards):
-    settings = {"seed": config["seed"], **SIZE[wildcards.kind]}
-    return [f"--{name}={value}" for name, value in settings.items() if name != "jobs"]
+def folder_options(*names):
+    return [f"--{name}={Path(config[name]).expanduser()}" for name in names if config[name]]
+
+
+def job_options(wildcards):
+    """A corpus that was asked for is studied whole, at any size."""
+    settings = {name: value for name, value in SIZE[wildcards.kind].items() if name != "jobs"}
+    if "replicates" in settings:
+        settings["seed"] = config["seed"]
+    if GIVEN and wildcards.kind in ("corpus", "audits"):
+        settings.pop("every", None)
+    cache = folder_options("cache") if wildcards.kind == "verdicts" else []
+    return [*(f"--{name}={value}" for name, value in settings.items()), *cache]
 
 
 def mgcv_results(wildcards):

@@ -16,7 +16,8 @@ from edf_audit.api.internals import Array
 from simulations.scoring.curves import SCORING, TUNING, Curves, between
 from simulations.scoring.faults import FAULTS, Fault, Layout, independent, whole_numbers
 from simulations.scoring.responses import RESPONSES, Response
-from simulations.scoring.smooths import KINDS, SURFACES, Smooth, bind, span, standard
+from simulations.scoring.smooths import KINDS, SURFACES, Smooth, span, standard
+from studies.models import bind
 
 _NEARLY_HELD, _CLEARLY_MISSED = 0.02, 0.25  # shares of a curve's variance
 _ABOVE_NOISE = 4

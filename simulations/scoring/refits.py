@@ -10,7 +10,7 @@ import numpy as np
 from edf_audit import EdfAuditError
 from edf_audit.api.internals import Array, Fit, Model, Size
 from simulations.scoring.data import Sample
-from simulations.scoring.smooths import bind
+from studies.models import bind
 
 _ROOM_FOR_OTHERS = 40
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from edf_audit.api.internals import Array, Model, ReadOptions, Size, load_formula
+from edf_audit.api.internals import Array, Model, Size
 from simulations.scoring.curves import Shape
 
 KINDS = ("1-D", "by", "fs", "cyclic", "2-D", "tensor")
@@ -70,12 +70,6 @@ class Smooth:
         level = pd.factorize(table.g)[0]
         height, slope, shift = rng.normal([1, 0, 0], [0.4, 0.7, 0.4], (self.levels, 3))[level].T
         return standard(height * curve + slope * (x - 0.5) + shift)
-
-
-def bind(formula: str, table: pd.DataFrame, **keywords: Any) -> Model:
-    loaded = load_formula(formula, ReadOptions(data=table, **keywords))
-    assert loaded.spec is not None and loaded.frame is not None
-    return Model(loaded.spec, loaded.frame)
 
 
 def span(model: Model, sizes: list[Size]) -> Array:
