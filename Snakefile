@@ -16,22 +16,24 @@ rule all:
         f"{RESULTS}/report.html",
 
 
-rule rebuild:
-    input:
-        "studies/analyses.json",
-    output:
-        manifest=f"{RESULTS}/corpus/analyses.json",
-        frames=directory(f"{RESULTS}/corpus/data"),
-    log:
-        f"{RESULTS}/logs/rebuild.log",
-    params:
-        folder=subpath(output.manifest, parent=True),
-        options=folder_options("mirror", "cache"),
-    localrule: True  # a cluster's nodes often have no network
-    conda:
-        ENVIRONMENT
-    shell:
-        "python -m studies rebuild {params.options:q} --output {params.folder:q} 2>&1 | tee {log:q}"
+if PUBLISHED:
+
+    rule rebuild:
+        input:
+            "studies/analyses.json",
+        output:
+            manifest=f"{RESULTS}/corpus/analyses.json",
+            frames=directory(f"{RESULTS}/corpus/data"),
+        log:
+            f"{RESULTS}/logs/rebuild.log",
+        params:
+            folder=subpath(output.manifest, parent=True),
+            options=folder_options("mirror", "cache"),
+        localrule: True  # a cluster's nodes often have no network
+        conda:
+            ENVIRONMENT
+        shell:
+            "python -m studies rebuild {params.options:q} --output {params.folder:q} 2>&1 | tee {log:q}"
 
 
 rule refit:

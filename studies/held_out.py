@@ -70,7 +70,7 @@ class _Fold:
     def repaired(self, analysis: Analysis) -> Array:
         """The audit is run again, so that the repair has not seen the held-out rows."""
         model = audit(analysis.formula, data=self.table[~self.held], **analysis.options).repaired()
-        return self.fit.family.link.link(model.predict(self.table[self.held]))
+        return self.fit.family.link.predictor(model.predict(self.table[self.held]))
 
     def deviance(self, eta: Array) -> float:
         """In the user's own family."""

@@ -74,7 +74,7 @@ def _sources(recipe: Recipe, fetch: Fetch | None) -> list[pd.DataFrame]:
 def _read(content: bytes, path: str, recipe: Recipe) -> pd.DataFrame:
     if not path.lower().endswith((".rda", ".rdata", ".rds")):
         settings = {key: value for key, value in recipe.get("csv", {}).items() if key in _CSV_SETTINGS}
-        return pd.read_csv(io.BytesIO(content), index_col=False, float_precision="round_trip", **settings)
+        return pd.read_csv(io.BytesIO(content), index_col=False, **settings)
     found = reduce(
         lambda part, key: part[key] if isinstance(key, str) else part.elements()[key],
         recipe.get("object", ()),

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from edf_audit.fitting import Model
-from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.options import ReadOptions
 from edf_audit.sources.mgcv.from_formula import load_formula
 from simulations.batched import fit_many
@@ -83,12 +82,12 @@ def test_on_pure_noise_the_optimum_is_never_worse_than_the_plain_search_finds(me
 def test_a_model_outside_its_scope_is_refused(formula, options):
     responses = responses_to(COVARIATES["uniform"])
     model = model_of(formula, COVARIATES["uniform"], responses[0], **options)
-    with pytest.raises(UnsupportedError, match="batch"):
+    with pytest.raises(ValueError, match="batch"):
         fit_many(model, responses)
 
 
 @pytest.mark.parametrize("responses", [np.ones((2, N)), np.full((2, N), np.nan), np.eye(3), np.arange(N)])
 def test_unusable_responses_are_refused(responses):
     x = COVARIATES["uniform"]
-    with pytest.raises(DataError, match="response"):
+    with pytest.raises(ValueError, match="response"):
         fit_many(model_of("y ~ s(x)", x, x), responses)

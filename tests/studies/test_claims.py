@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from studies import claims, measures
-from studies.criteria import Target, about, counted
+from studies.criteria import LOWER, Target, about, at_least, at_most, counted
 from studies.intervals import Estimate
 from studies.records import Records
 from studies.study import Study
@@ -20,7 +20,7 @@ def smooth(name, edf=4.0, delta=0.0, **others):
 
 def corpus_of(smooths, rivals=()):
     simulated = Records.of([smooth("line", function="line", basis="tp", method="REML")])
-    return Study(Records.of(smooths, rivals), simulated, Records.of([]))
+    return Study(Records.of(smooths, rivals), simulated, *[Records.of([])] * 3)
 
 
 def corpus_figures(claim, study):
@@ -88,7 +88,7 @@ def test_the_exponential_law_is_recovered():
     ("ours", "verdict"),
     [
         (Estimate(0.55, 0.3, 0.8, 50), "supported"),
-        (Estimate(0.45, 0.35, 0.55, 50), "cannot be checked"),
+        (Estimate(0.45, 0.35, 0.55, 50), "inconclusive"),
         (Estimate(0.3, 0.2, 0.45, 50), "not supported"),
         (Estimate(0.9, 0.8, 0.95, 50), "not supported"),
         (Estimate(0.6, 0.5, 0.7, 9), "cannot be checked"),
@@ -97,6 +97,25 @@ def test_the_exponential_law_is_recovered():
 )
 def test_the_verdict_on_a_figure(ours, verdict):
     assert Target("0.6", 0.5, 0.7).verdict(ours) == verdict
+
+
+def test_a_better_result_does_not_refute_the_paper():
+    perfect, poor = Estimate(1, 0.99, 1, 500), Estimate(0.1, 0.05, 0.15, 500)
+    assert [at_least(87, 99).verdict(ours) for ours in (perfect, poor)] == ["supported", "not supported"]
+    assert [at_most(71, 148).verdict(ours) for ours in (perfect, poor)] == ["not supported", "supported"]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "verdict"),
+    [(-0.002, -0.001, "supported"), (-0.3, 0.1, "inconclusive"), (0.001, 0.002, "not supported")],
+)
+def test_a_direction_is_judged_by_the_whole_interval_whatever_its_size(low, high, verdict):
+    assert LOWER.verdict(Estimate((low + high) / 2, low, high, 50)) == verdict
+
+
+def test_the_rule_of_thumb_is_also_judged_by_the_edf_that_a_user_has():
+    figures = claims.heuristic(corpus_of([smooth("hidden", 2.0, delta=5), smooth("plain", 2.0)]))
+    assert [next(figures).ours.estimate, next(figures).ours.estimate] == [1, 0.5]
 
 
 def test_ranges_allow_for_the_papers_own_uncertainty():
