@@ -8,11 +8,9 @@ from pathlib import Path
 import click
 import pandas as pd
 
-from simulations import agreement, beyond, design, gaussian, verdicts
+from simulations import agreement, beyond, gaussian, verdicts
 from studies.jobs import PATH, read_jobs, shared_among_jobs, write_tables
 from studies.records import Records, Task
-
-_VERDICT_BATCH = 10
 
 _replicates = click.option("--replicates", type=click.IntRange(1), required=True, help="Data sets a setting.")
 _seed = click.option("--seed", type=click.IntRange(0), required=True)
@@ -48,17 +46,15 @@ def beyond_tasks(replicates: int, seed: int) -> list[Task]:
 @shared_among_jobs
 def verdict_tasks(replicates: int, seed: int, cache: Path | None) -> list[Task]:
     """Our own audit, against a known truth."""
-    tasks: list[Task] = []
-    for scenario in verdicts.SCENARIOS:
-        count = verdicts.data_sets(scenario, replicates)
-        tasks += [
-            partial(_score, scenario, batch, seed, cache) for batch in design.batches(count, _VERDICT_BATCH)
-        ]
-    return tasks
+    return [
+        partial(_score, scenario, replicate, seed, cache)
+        for scenario in verdicts.SCENARIOS
+        for replicate in range(verdicts.data_sets(scenario, replicates))
+    ]
 
 
-def _score(scenario: str, batch: range, seed: int, cache: Path | None) -> Records:
-    return Records(verdicts.run(scenario, batch, scoring=True, seed=seed, cache=cache), pd.DataFrame())
+def _score(scenario: str, replicate: int, seed: int, cache: Path | None) -> Records:
+    return Records(verdicts.run(scenario, [replicate], scoring=True, seed=seed, cache=cache), pd.DataFrame())
 
 
 @main.command("tabulate-verdicts")

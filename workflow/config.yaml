@@ -17,9 +17,9 @@ sizes:
     beyond: { jobs: 6, replicates: 200 }
     verdicts: { jobs: 20, replicates: 100 }
   quick:
-    corpus: { jobs: 2, every: 4 }
+    corpus: { jobs: 2, every: 6 }
     audits: { jobs: 1, every: 12 }
     held-out: { jobs: 1, every: 38 }
-    gaussian: { jobs: 1, replicates: 4 }
+    gaussian: { jobs: 1, replicates: 4, every: 3 }
     beyond: { jobs: 1, replicates: 1 }
     verdicts: { jobs: 1, replicates: 1, every: 13 }
