@@ -52,8 +52,7 @@ def _gap(fit: Fit, saved: SavedFit) -> float:
     if saved.linear_predictor is None:
         return 0.0
     estimate, difference = fit.estimate, fit.linear_predictor - saved.linear_predictor
-    weights = estimate.response.working(estimate.eta).fisher.information
-    difference = fit.whitening(difference) if fit.whitening else difference
+    weights = fit.working[0]
     weighted = weights.times(difference)
     squares = float(difference @ weighted)
     if saved.rounded:

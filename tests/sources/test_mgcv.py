@@ -18,15 +18,11 @@ from edf_audit.sources.mgcv.load import load_mgcv
 from tests.formula.samples import ANSWERS, R_FILES, TABLE, load
 from tests.sources.r_models import EXPECTED, FORMATS, saved_models
 
-NOT_REFITTED = {"mgcv_gamm.rds", "mgcv_no_model_frame.rds"}
+NOT_REFITTED = {"mgcv_no_model_frame.rds"}
 OBSTACLES = {
     "partly_fixed": "fx=TRUE",
     "parametric_penalty": "parametric",
     "other_method": "GACV",
-    "gamm_random": "random effects",
-    "gamm_series": "correlation",
-    "gamm_variance": "variance function",
-    "gamm4_random": "random effects",
     "gamm_alone": "Only the",
 }
 
@@ -82,12 +78,6 @@ def test_an_unusual_model_keeps_its_edf_and_is_reproduced_or_refused(name, answe
     ("name", "code"),
     [
         ("partly_fixed", "fx = c(TRUE, FALSE)"),
-        (
-            "gamm_random",
-            "gamm(y ~ s(x, k = 12), family = gaussian, data = fit$gam$model, random = list(site = ~1))",
-        ),
-        ("gamm_series", "correlation = nlme::corARMA(form = ~t | site, p = 2, q = 0)"),
-        ("gamm4_random", "random = ~(1 | site)"),
     ],
 )
 def test_the_doubled_fit_keeps_the_rest_of_the_model(name, code):

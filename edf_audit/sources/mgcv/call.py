@@ -14,7 +14,7 @@ from edf_audit.sources.containers.r.language import as_tree
 from edf_audit.sources.containers.r.objects import RObject
 from edf_audit.sources.mgcv.criterion import held_lambdas, implied_gamma
 from edf_audit.sources.mgcv.family import family_name, family_spec
-from edf_audit.sources.mgcv.mixed_call import gamm4_arguments, gamm_arguments
+from edf_audit.sources.mgcv.mixed import mixed_arguments
 from edf_audit.sources.mgcv.placeholders import is_lost
 from edf_audit.sources.mgcv.smooths import (
     basis_name,
@@ -51,15 +51,11 @@ def fit_call(gam: RObject, mixed: RObject, fit: Node) -> FitCall:
     formula = Call("list", tuple(formulas)) if formulas else as_tree(gam["formula"])
     method = gam["method"].text()
     if "mer." in method or method.startswith("lme.") or method == "PQL":
-        function, own = ("gamm4::gamm4", gamm4_arguments) if "mer." in method else ("gamm", gamm_arguments)
         weights = {"weights": Name("(weights)")} if gam["model"]["(weights)"] else {}
-        arguments = {
-            "family": _family(gam["family"], fit),
-            "data": Name("data"),
-            **weights,
-            **own(gam, mixed),
-        }
-        call = FitCall(function, formula, arguments)
+        arguments = {"family": _family(gam["family"], fit), "data": Name("data"), **weights}
+        with suppress(UnsupportedError):  # then the model is refused, and gets no code
+            arguments |= mixed_arguments(gam, mixed)
+        call = FitCall("gamm4::gamm4" if "mer." in method else "gamm", formula, arguments)
     else:
         function = "bam" if "bam" in gam.classes else "gam"
         head = [as_tree(part) for part in gam["call"].elements()[:1]]

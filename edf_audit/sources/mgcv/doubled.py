@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from edf_audit.formula.code import FitCall, by_margin, with_keywords
 from edf_audit.formula.tree import Name
-from edf_audit.model.errors import EdfAuditError
+from edf_audit.model.errors import EdfAuditError, UnsupportedError
 from edf_audit.model.loaded import ModelSummary
 from edf_audit.model.options import ReadOptions
 from edf_audit.model.spec import Size
@@ -16,6 +16,7 @@ from edf_audit.sources.containers.r.objects import RObject
 from edf_audit.sources.mgcv.code import RWriter, knots_code
 from edf_audit.sources.mgcv.data_code import DataChanges
 from edf_audit.sources.mgcv.frame import model_frame
+from edf_audit.sources.mgcv.mixed import saved_errors
 from edf_audit.sources.mgcv.smooths import call_positions, check_smooths, smooth_spec, variables_by_margin
 from edf_audit.sources.mgcv.spec import knotted_variables
 
@@ -26,6 +27,10 @@ def doubled_fit(
     """Twice the columns, so a tensor's margins share the factor. None if the model is not all in the file."""
     call, smooths = writer.call, gam["smooth"].elements()
     if call.function.startswith("gamm") and not mixed:
+        return None
+    try:
+        saved_errors(gam, mixed)
+    except UnsupportedError:
         return None
     sizes = [
         tuple(math.ceil(k * 2 ** (1 / len(term.k))) if term.resizable else k for k in term.k)

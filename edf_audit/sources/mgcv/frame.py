@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from edf_audit.formula.columns import (
     relevelled,
     text_column,
 )
+from edf_audit.formula.error_structures import is_variance_function
 from edf_audit.formula.evaluate import evaluate
 from edf_audit.formula.names import matching_names
 from edf_audit.formula.parser import parse
@@ -38,10 +40,13 @@ from edf_audit.sources.table_rows import TableRows, design_names, matching_rows
 _ARGUMENT_COLUMNS = {"weights": WEIGHTS, "offset": "(offset)", "AR.start": AR_START}
 
 
-def model_frame(gam: RObject, call: FitCall, options: ReadOptions) -> dict[str, Column]:
-    names = _variables(gam)
+def model_frame(
+    gam: RObject, call: FitCall, options: ReadOptions, further: Sequence[str] = ()
+) -> dict[str, Column]:
+    """``further`` are variables that the formula does not name, such as the groups of random effects."""
+    names = list(dict.fromkeys([*_variables(gam), *further]))
     stored = dict(gam["model"].items())
-    if _holds_frame(gam):
+    if _holds_frame(gam) and all(name in stored for name in further):
         names += [name for name in _ARGUMENT_COLUMNS.values() if name in stored]
         columns = {name: _column(stored[name], name) for name in names}
         if len(set(map(len, columns.values()))) > 1:
@@ -172,6 +177,8 @@ def _from_table(
         **({"weights": Name(options.weights)} if isinstance(options.weights, str) else {}),
     }
     given = {key: node for key, node in arguments.items() if node != Constant(None)}
+    if is_variance_function(deparse(given.get("weights", Constant(None)))):
+        del given["weights"]
     expressions |= {name: given[key] for key, name in _ARGUMENT_COLUMNS.items() if key in given}
     columns = {name: _evaluated(node, table) for name, node in expressions.items()}
     used = ~np.logical_or.reduce([is_missing(column) for column in columns.values()])

@@ -10,6 +10,7 @@ import numpy as np
 
 from edf_audit.formula.code import FitCall
 from edf_audit.formula.columns import as_numbers, complete_frame
+from edf_audit.formula.error_structures import error_columns
 from edf_audit.formula.family import family_code, read_family, read_method
 from edf_audit.formula.names import matching_names, suggestion
 from edf_audit.formula.parser import parse, pointing_at
@@ -28,8 +29,9 @@ from edf_audit.model.errors import DataError, FormulaError
 from edf_audit.model.frame import Array, Column, Frame, numeric
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
-from edf_audit.model.spec import ErrorSpec, ModelSpec, ParametricSpec, SmoothSpec
+from edf_audit.model.spec import ModelSpec, ParametricSpec, SmoothSpec
 from edf_audit.model.spec.model import PredictorSpec
+from edf_audit.sources.mgcv.mixed_options import for_errors, typed_errors
 from edf_audit.sources.mgcv.table_code import formula_writer
 from edf_audit.sources.table.read import Table, read_table
 from edf_audit.sources.table_rows import TableRows
@@ -39,13 +41,14 @@ def load_formula(formula: str, options: ReadOptions, name: str | None = None) ->
     tree = parse(formula)
     family = read_family(options.family, options.link)
     _check_settings(options)
+    errors, options = typed_errors(options)
     table = read_table(options.data, options.factors)
     with pointing_at(formula):
         tree = with_dot_as(tree, _unused_columns(tree, table, options))
         terms, *later = formulas = expand_each(tree, family)
         _check_terms(formulas, tree)
         calls = [(j, SmoothCall(call)) for j, own in enumerate(formulas) for call in own.smooths]
-        columns: dict[str, Column] = {}
+        columns = error_columns(errors, table)
         for j, own in enumerate(formulas):
             columns |= model_columns(own, [call for a, call in calls if a == j], family, table)
         censored = [column_name(terms.response)] if family.name == "cnorm" else []
@@ -72,7 +75,7 @@ def load_formula(formula: str, options: ReadOptions, name: str | None = None) ->
         select=options.select,
         gamma=options.gamma,
         scale=options.scale,
-        errors=ErrorSpec.in_row_order(options.rho, AR_START if AR_START in frame else None),
+        errors=errors,
     )
     _check_data(spec, frame, rows, options)
     model = LoadedModel(
@@ -173,7 +176,7 @@ def _check_data(spec: ModelSpec, frame: Frame, rows: Array, options: ReadOptions
 
 
 def _fit_call(tree: Node, spec: ModelSpec, options: ReadOptions) -> FitCall:
-    """The call that fits this model in R. Only bam() has AR(1) errors."""
+    """The call that fits this model in R."""
     arguments = {
         "family": family_code(spec.family, extended=not spec.family.ordinary),
         "data": Name("data"),
@@ -189,7 +192,8 @@ def _fit_call(tree: Node, spec: ModelSpec, options: ReadOptions) -> FitCall:
     if spec.errors.rho and options.ar_start:
         arguments["AR.start"] = Call("as.logical", (Name(options.ar_start),))
     tree = rewrite(tree, _in_splines_package)
-    return FitCall("bam" if spec.errors.rho or spec.method == "fREML" else "gam", tree, arguments)
+    function = "bam" if spec.errors.rho or spec.method == "fREML" else "gam"
+    return for_errors(FitCall(function, tree, arguments), spec)
 
 
 def _in_splines_package(node: Node) -> Node | None:

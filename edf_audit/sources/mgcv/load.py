@@ -22,6 +22,7 @@ from edf_audit.sources.mgcv.code import FIT, RWriter
 from edf_audit.sources.mgcv.criterion import held_lambdas
 from edf_audit.sources.mgcv.doubled import doubled_fit
 from edf_audit.sources.mgcv.frame import has_rows, model_frame, with_table
+from edf_audit.sources.mgcv.mixed import error_variables, saved_errors, with_error_columns, with_errors
 from edf_audit.sources.mgcv.placeholders import fitted_in_a_loop, names_its_rows
 from edf_audit.sources.mgcv.spec import check_refittable, model_spec, saved_fit
 from edf_audit.sources.mgcv.summary import model_summary
@@ -84,8 +85,9 @@ def _load(
     model = LoadedModel(name, "mgcv", summary, rows_dropped=len(dropped.numbers()), writer=writer)
     try:
         check_refittable(gam, mixed, call)
-        frame = model_frame(gam, call, options)
-        spec = _with_held_lambdas(model_spec(gam, call, frame, options), gam)
+        errors = saved_errors(gam, mixed)
+        frame = with_error_columns(model_frame(gam, call, options, error_variables(errors)), errors)
+        spec = with_errors(_with_held_lambdas(model_spec(gam, call, frame, options), gam), errors, gam, mixed)
         saved = saved_fit(gam, frame)
         saved = as_bam_fitted(saved, gam, spec, frame) if call.function == "bam" else saved
         refittable = in_written_order(replace(model, spec=spec, frame=frame, saved=saved), call)

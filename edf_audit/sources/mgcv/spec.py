@@ -36,8 +36,6 @@ _METHODS: dict[str, Method] = {
     "fREML": "fREML",
 }
 _UNSUPPORTED_ARGUMENTS = {
-    "random": "random effects outside its formula",
-    "correlation": "a correlation structure",
     "paraPen": "penalties on parametric terms",
     "H": "a fixed penalty of its own",
     "min.sp": "lower bounds on its smoothing parameters",
@@ -48,17 +46,12 @@ _UNSET = (Constant(None), Constant(False), Name("F"))
 
 def check_refittable(gam: RObject, mixed: RObject, call: FitCall) -> None:
     """Raise UnsupportedError unless a refit would be the same model."""
-    family = family_spec(gam["family"])
     check_smooths(gam["smooth"].elements())
     present = [
         what
         for key, what in _UNSUPPORTED_ARGUMENTS.items()
         if call.arguments.get(key, _UNSET[0]) not in _UNSET
     ]
-    if call.function == "gamm" and isinstance(call.arguments.get("weights"), Call):
-        present.append("a variance function")
-    if gam["AR1.rho"].number(0) and (family.name, family.link) != ("gaussian", "identity"):
-        present.append("AR(1) working residuals")
     if present:
         raise UnsupportedError(f"The model has {' and '.join(present)}, which cannot be refitted here.")
     if call.function.startswith("gamm") and not mixed:
