@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from edf_audit.auditing.ratio import judge_by_ratio
 from edf_audit.model.errors import UnsupportedError
@@ -10,19 +12,28 @@ from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.results import ModelAudit
 
+if TYPE_CHECKING:
+    from edf_audit.auditing.refit import Audited
 
-def audit_model(loaded: LoadedModel, options: AuditOptions, progress: Progress | None = None) -> ModelAudit:
+
+def audit_model(
+    loaded: LoadedModel,
+    options: AuditOptions,
+    progress: Progress | None = None,
+    repair: Callable[[LoadedModel, Audited, Progress | None], ModelAudit] | None = None,
+) -> ModelAudit:
     """A model that cannot be refitted gets its ratio, without the cost of importing the engine."""
     if loaded.summary and (loaded.obstacle or loaded.spec is None or loaded.frame is None):
         return _by_ratio(loaded, options, loaded.obstacle)
     from edf_audit.auditing.refit import audit_with_data
 
     try:
-        return audit_with_data(loaded, options, progress).audit
+        audited = audit_with_data(loaded, options, progress)
     except UnsupportedError as error:
         if loaded.summary is None:
             raise
         return replace(_by_ratio(loaded, options, str(error)), reproduced=False)
+    return repair(loaded, audited, progress) if repair and audited.audit.refitted else audited.audit
 
 
 def _by_ratio(loaded: LoadedModel, options: AuditOptions, obstacle: str | None) -> ModelAudit:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -10,6 +9,8 @@ from edf_audit.model.checks import Check
 from edf_audit.model.frame import Array
 from edf_audit.model.loaded import ModelSummary, Source, TermSummary
 from edf_audit.model.options import AuditOptions
+from edf_audit.model.repair import Recipe, Repair
+from edf_audit.model.shift import Shift
 from edf_audit.model.spec import Size
 
 Verdict: TypeAlias = Literal[
@@ -77,15 +78,6 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Shift:
-    """The furthest that a smooth moves between the model as fitted and the limit."""
-
-    standard_errors: float  # of the estimate at the limit
-    share_of_range: float  # the largest move, over the range of the curve at the limit
-    at: Mapping[str, float]  # covariate values
-
-
-@dataclass(frozen=True)
 class KCheck:
     index: float | None  # a manuscript may give only one of the two
     p_value: float | None
@@ -145,7 +137,7 @@ class TermAudit:
     k_check: KCheck | None = None
     log_p: float | None = None  # a natural log, so that tiny p-values can be compared
     log_p_limit: float | None = None
-    edf_recommended: float | None = None  # with only k raised
+    edf_recommended: float | None = None  # in the model that ``recommended`` fits
     refit: Refit | None = None  # for a smooth that has a k to raise
 
 
@@ -191,6 +183,8 @@ class ModelAudit:
     checks: tuple[Check, ...] = ()  # whatever their status
     held_out: tuple[HeldOutScore, ...] = ()  # the user's model, then one a rung
     notes: tuple[str, ...] = ()
+    repaired: Repair | None = None  # None where nothing changes
+    recipe: Recipe | None = None  # of the model that ``recommended`` fits
 
     @property
     def needs_action(self) -> bool:
