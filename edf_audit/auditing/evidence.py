@@ -9,6 +9,7 @@ from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics import diagnose
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.auditing.diagnostics.obstructions import far_values, with_gains
+from edf_audit.auditing.diagnostics.predictors import later_gains, of_predictor
 from edf_audit.auditing.gain import sufficient_sizes
 from edf_audit.auditing.ladder import Ladder
 from edf_audit.auditing.resizing import rougher_optimum
@@ -45,7 +46,10 @@ def gather(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -
 def _measure(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelEvidence:
     limits, first = ladder.limits, ladder.fits[0]
     fit, gains = ladder.by_reml()
-    context, plain, cycles = with_gains(ResidualContext(fit, gains, rows, options, {}))
+    whole, several = ResidualContext(fit, gains, rows, options, {}), fit.observed.predictors > 1
+    context, plain, cycles = with_gains(of_predictor(whole, 0) if several else whole)
+    if several:
+        plain = replace(gains, cycles=frozenset(cycles)).of_all()
     far, examined = far_values(context)
     diagnosis = diagnose(examined)
     allowing = plain
@@ -53,6 +57,8 @@ def _measure(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions)
         _, allowing, cycles = with_gains(diagnosis.allowing)
         doubted = plain if diagnosis.only_withholds else far
         allowing |= {i: min(plain[i], allowing[i], key=lambda gain: gain.value) for i in doubted}
+    if several:
+        allowing = allowing | later_gains(whole, plain, context, diagnosis.allowing)
     gap = thresholds.OTHER_OPTIMUM_EDF_GAP
     rough = {i: g.own for i, g in plain.items() if min(g.own.edf, allowing[i].own.edf) > fitted.edf[i] + gap}
     missed, separated = rougher_optimum(ladder.model, first, rough).held, _separated(first)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import prod
 
 from edf_audit.auditing import consequences
@@ -18,7 +17,6 @@ from edf_audit.auditing.resizing import Resized, resize
 from edf_audit.auditing.rows import RowIndex
 from edf_audit.auditing.rule import Evidence, decide, shortfall
 from edf_audit.fitting import Fit, Model
-from edf_audit.model.frame import Array
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.results import Gain, KCheck, ModelAudit, Refit, Verdict
@@ -85,7 +83,7 @@ def _without_refit(loaded: LoadedModel, fitted: Fit, rows: RowIndex, options: Au
     summary = loaded.summary or summarise(fitted)
     if summary.aic is None:
         summary = replace(summary, aic=fitted.aic)
-    residuals = fitted.estimate.response.deviance_residuals(fitted.estimate.eta)
+    residuals = fitted.deviance_residuals
     terms = tuple(
         replace(
             judge_by_ratio(term, options.threshold, fitted.converged),
@@ -142,6 +140,7 @@ class _Outcome:
         plain, allowing = evidence.plain, evidence.allowing
         faulty = any(check.status == "found" for check in self.evidence.checks)
         shown = self.resized.fit if verdict == "too_small" or held else ladder.last
+        residuals = ladder.last.working_residuals(self.fitted.spec.smooths[index].predictor)
         return Refit(
             ladder=ladder.rungs(index),
             stabilised=evidence.settled,
@@ -154,10 +153,5 @@ class _Outcome:
             held_sp=self.resized.fit.sp[index] if held and self.loaded.library.selects_lambda else (),
             obstruction=self.evidence.obstructions.get(index),
             shift=consequences.shift(index, self.fitted, shown if held else ladder.last, self.rows),
-            curve=consequences.curve(index, self.fitted, shown, self._residuals, self.rows),
+            curve=consequences.curve(index, self.fitted, shown, residuals, self.rows),
         )
-
-    @cached_property
-    def _residuals(self) -> Array:
-        last = self.ladder.last
-        return replace(last.observed, family=last.family).working(last.linear_predictor).residuals

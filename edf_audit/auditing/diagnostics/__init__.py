@@ -29,6 +29,12 @@ class Diagnosis:
 
 
 def diagnose(context: ResidualContext) -> Diagnosis:
+    if context.spec.family.name == "cox.ph":  # a partial likelihood is not a sum over rows
+        ends, context = check_cyclic_ends(context)
+        others = (name for name in get_args(CheckName) if name != ends.name)
+        return Diagnosis(
+            (ends, *(Check(n, "not_checked", exemption="likelihood") for n in others)), context, context
+        )
     repeats, context = check_repeats(context)
     checks = [repeats]
     if context.exact:

@@ -111,7 +111,7 @@ class ResidualContext:
 
     @cached_property
     def mean(self) -> Array:
-        return self.fit.family.link.mean(self.fit.estimate.eta)
+        return self.fit.family.mean(self.fit.estimate.eta)
 
     def variance_misfit(self, variance: Array) -> float:
         """-2 log likelihood of the residuals, if their variances are proportional to these."""
@@ -120,9 +120,12 @@ class ResidualContext:
 
     def reweighted(self, values: Array, free_scale: bool = False) -> ResidualContext:
         """With other variances, and the same correlation."""
-        old = self.working
-        weights = Rescaled(old.weights, values) if isinstance(old.weights, Dependence) else Weights(values)
+        old, weights = self.working, self.with_variances(values)
         return self.on(WorkingModel(old.model, old.data, weights, None if free_scale else old.scale))
+
+    def with_variances(self, values: Array) -> Weights:
+        old = self.working.weights
+        return Rescaled(old, values) if isinstance(old, Dependence) else Weights(values)
 
     def with_errors(self, errors: Dependence) -> ResidualContext:
         """In place of the model's own."""

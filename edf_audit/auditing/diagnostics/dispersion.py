@@ -6,9 +6,12 @@ import numpy as np
 
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.engine.likelihoods.density import Density
 from edf_audit.engine.likelihoods.families import Binomial
+from edf_audit.engine.likelihoods.hurdle import Hurdle
 from edf_audit.model.checks import Check, Overdispersion
 from edf_audit.model.frame import Array
+from edf_audit.model.spec.family import CATEGORICAL
 
 _LEAST_Z = 2.6
 _ABSORBING = 0.15  # edf for each row, above which the fit may have soaked up the excess
@@ -17,7 +20,10 @@ _ABSORBING = 0.15  # edf for each row, above which the fit may have soaked up th
 def check_dispersion(context: ResidualContext) -> tuple[Check, ResidualContext]:
     """Measured at a large k, because a small basis alone inflates the dispersion."""
     family, response = context.fit.family, context.fit.estimate.response
-    if response.scale is None or family.estimates_theta:
+    if family.name in CATEGORICAL:
+        return Check("overdispersion", "not_checked", exemption="likelihood"), context
+    scaled = family.estimates_theta or isinstance(family, Density)
+    if response.scale is None or (scaled and not isinstance(family, Hurdle)):
         return Check("overdispersion", "allowed_for", exemption="in_model"), context
     if isinstance(family, Binomial) and not (response.y % 1).any():
         return Check("overdispersion", "not_checked", exemption="binary_response"), context
@@ -39,8 +45,14 @@ def _dispersion(context: ResidualContext) -> tuple[float, float]:
         return free.scale / context.working.scale, float(
             np.sqrt(max(context.gains.fit.value - free.value, 0))
         )
-    left = float((1 - context.leverage[context.used]).sum())
-    excess = float(_excess(context).sum()) / left
+    family, response, rows = context.fit.family, context.fit.estimate.response, context.used
+    if isinstance(family, Hurdle):
+        rows = rows & (response.y > 0)
+        each = family.excess_squares(response.y, context.fit.estimate.eta) + context.leverage
+    else:
+        each = _excess(context)
+    left = float((1 - context.leverage[rows]).sum())
+    excess = float(each[rows].sum()) / left
     return 1 + excess, excess * np.sqrt(left / 2)
 
 

@@ -12,6 +12,7 @@ from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.engine.likelihoods.families import Binomial
 from edf_audit.model.checks import Check, Outliers
 from edf_audit.model.frame import Array
+from edf_audit.model.spec.family import CATEGORICAL
 
 _CHANCE = 0.01  # that normal errors pass the cut, which rises with the rows to keep this
 _FEW = 0.05  # of the rows; more than that is the distribution's shape
@@ -22,6 +23,8 @@ def check_outliers(context: ResidualContext) -> tuple[Check, ResidualContext]:
     family, response = context.fit.family, context.fit.estimate.response
     if isinstance(family, Binomial) and family.name != "betar" and not (response.y % 1).any():
         return Check("outliers", "not_checked", exemption="binary_response"), context
+    if family.name in CATEGORICAL:
+        return Check("outliers", "not_checked", exemption="likelihood"), context
     first, worst = context, 0.0
     cut = max(thresholds.OUTLIER_CUT, -NormalDist().inv_cdf(_CHANCE / 2 / context.working.n))
     for _ in range(_ROUNDS):
@@ -43,7 +46,7 @@ def _distances(context: ResidualContext, cut: float) -> Array:
         response, eta = context.fit.estimate.response, context.fit.estimate.eta
         pearson = response.pearson(eta)
         ratio = np.divide(
-            response.deviance_residuals(eta), pearson, out=np.ones_like(eta), where=pearson != 0
+            response.deviance_residuals(eta), pearson, out=np.ones_like(pearson), where=pearson != 0
         )
         residuals = residuals * np.minimum(ratio, 1)
     sizes = np.abs(residuals)

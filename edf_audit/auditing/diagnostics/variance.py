@@ -9,6 +9,7 @@ from scipy.special import fdtrc
 
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.engine.likelihoods.density import Density
 from edf_audit.engine.likelihoods.families import Binomial, Poisson
 from edf_audit.model.checks import Check, UnequalVariance
 from edf_audit.model.frame import Array, Factor, values
@@ -28,6 +29,8 @@ class _Pattern:
 
 def check_variance(context: ResidualContext) -> tuple[Check, ResidualContext]:
     """Levene's test over bins of each covariate, and a trend across the bins."""
+    if isinstance(context.fit.family, Density):
+        return Check("unequal_variance", "not_checked", exemption="likelihood"), context
     if isinstance(context.fit.family, Poisson | Binomial) or context.working.scale is not None:
         return Check("unequal_variance", "allowed_for", exemption="does_not_apply"), context
     sample = context.rows.sample(np.flatnonzero(context.used), _MOST_ROWS)
