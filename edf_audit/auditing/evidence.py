@@ -77,7 +77,7 @@ def _measure(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions)
             far_value=index in far,
             poor_optimum=index in missed,
             first_edf=first.edf[index],
-            last_edf=ladder.last.edf[index],
+            last_edf=ladder.last_edf(index),
             settled=ladder.stabilised(index),
             tolerance=options.tolerance,
         )

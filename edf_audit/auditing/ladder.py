@@ -18,12 +18,17 @@ from edf_audit.model.options import Progress
 from edf_audit.model.results import Rung
 from edf_audit.model.spec import Size
 
+_MANY_SMOOTHS = 8  # beyond this, a smooth joins the climb only when there is a sign that it must
+
 
 class Ladder:
     """Fits from the model's own k upward, each with λ selected afresh by the model's own criterion.
 
     All smooths are doubled at first, and after that only those that still move. A smooth that has stopped
     is taken up again if the largest k allowed shows that its plateau was a false one.
+
+    Among many smooths, each is first doubled alone on the working model. One that gains nothing there, and
+    whose edf hardly rises, stays aside at its own k, and those doublings are its rungs.
     """
 
     def __init__(
@@ -35,6 +40,10 @@ class Ladder:
         self._tolerance, self._progress = tolerance, progress or (lambda message: None)
         self._moved = dict.fromkeys(limits.growable, np.inf)  # the change in edf at the last step
         self._goals: dict[int, BasisFit] = {}
+        many = len(limits.growable) > _MANY_SMOOTHS
+        self._aside = {
+            i for i in limits.growable if many and len(limits.own[i]) == 1 and not limits.linked(i)
+        }
         self._by_reml: tuple[Fit, Fit, Gains] | None = None
 
     @property
@@ -55,6 +64,8 @@ class Ladder:
 
     def rungs(self, index: int) -> tuple[Rung, ...]:
         """A smooth's edf at each k, from the last fit that had that k; at its own k, from the first."""
+        if index in self._aside:
+            return self._rungs_alone(index)
         latest = {fit.sizes[index]: fit for fit in self.fits}
         latest[self.limits.own[index]] = self.fits[0]
         return tuple(
@@ -62,13 +73,23 @@ class Ladder:
             for size, fit in sorted(latest.items(), key=lambda rung: prod(rung[0]))
         )
 
+    def last_edf(self, index: int) -> float:
+        return self._rungs_alone(index)[-1].edf if index in self._aside else self.last.edf[index]
+
     def stabilised(self, index: int) -> bool:
-        return self._moved[index] < self._tolerance or self.limits.saturated(index, self.last.sizes[index])
+        size, moved = self.last.sizes[index], self._moved[index]
+        if index in self._aside and len(rungs := self._rungs_alone(index)) > 1:
+            size, moved = rungs[-1].k, abs(rungs[-1].edf - rungs[-2].edf)
+        return moved < self._tolerance or self.limits.saturated(index, size)
 
     def climb(self, goals: dict[int, BasisFit] | None = None) -> None:
         """With ``goals``, go on to those, and elsewhere only where a larger basis gains something."""
         self._goals.update(goals or {})
         follow_edf = goals is None
+        self._aside -= self._goals.keys()
+        for index in sorted(self._aside) if follow_edf else ():
+            for step in self.limits.steps(index, self.limits.own[index]):
+                self._join_if_moved(index, self.by_reml()[1].at(index, step))
         while self.failure is None:
             sizes = self._next_sizes(follow_edf)
             if self._tried(sizes):
@@ -76,11 +97,30 @@ class Ladder:
                 self._look_ahead(self.limits.growable)
             elif len(self.fits) == 2 and self.last.estimate.problem.method != "GCV":
                 # A false plateau that is found now can be left while the others climb, in the same fits.
-                self._look_ahead([j for j in self.limits.growable if sizes[j] == self.last.sizes[j]])
+                stopped = [j for j in self.limits.growable if sizes[j] == self.last.sizes[j]]
+                self._look_ahead([j for j in stopped if j not in self._aside])
             sizes = self._next_sizes(follow_edf)
             if self._tried(sizes):
                 return
             self._step(sizes)
+
+    def _rungs_alone(self, index: int) -> tuple[Rung, ...]:
+        """The edf in the last fit, plus what each doubling adds on the working model, until it settles."""
+        gains, first, size = self.by_reml()[1], self.fits[0], self.limits.own[index]
+        rungs = [Rung(size, first.edf[index], first.design.smooths[index].block.columns)]
+        offset = self.last.edf[index] - gains.working.profile(gains.fit, index, size).edf
+        while steps := self.limits.steps(index, rungs[-1].k):
+            found = gains.working.profile(gains.fit, index, steps[0])
+            rungs.append(Rung(found.size, max(offset + found.edf, 0.0), found.term.block.columns))
+            if abs(rungs[-1].edf - rungs[-2].edf) < self._tolerance:
+                break
+        return tuple(rungs)
+
+    def _join_if_moved(self, index: int, larger: BasisFit) -> None:
+        own = self.by_reml()[1].at(index, self.limits.own[index])
+        rises = larger.edf - own.edf > thresholds.DISCREPANT * max(own.edf, 1)
+        if rises or own.gain_from(larger) > thresholds.MATERIAL_GAIN:
+            self._aside.discard(index)
 
     def _tried(self, sizes: tuple[Size, ...]) -> bool:
         return any(fit.sizes == sizes for fit in self.fits)
@@ -121,7 +161,7 @@ class Ladder:
         limits, sizes = self.limits, list(self.last.sizes)
         labels = [smooth.label for smooth in self.model.spec.smooths]
         queue = sorted(limits.growable, key=lambda i: (i not in self._goals, -self._moved[i], labels[i]))
-        for index in queue:
+        for index in (i for i in queue if i not in self._aside):
             wanted = [*sizes[:index], self._next_size(index, follow_edf), *sizes[index + 1 :]]
             for other in reversed(queue) if index in self._goals else ():
                 if other not in self._goals and not limits.affordable(wanted):
@@ -129,7 +169,7 @@ class Ladder:
                     wanted[other] = gains.smallest_enough(other, gains.at(other, self.last.sizes[other])).size
             for other in limits.linked(index):
                 wanted[other] = wanted[index] = tuple(map(max, wanted[other], wanted[index]))
-            if limits.affordable(wanted):
+            if wanted != sizes and limits.affordable(wanted):
                 sizes = wanted
         return tuple(sizes)
 
@@ -153,6 +193,8 @@ class Ladder:
             self._progress(f"looking ahead for {self.model.spec.smooths[index].label}")
             gains = self.by_reml()[1]
             best = gains.look_ahead(index)
+            if index in self._aside:
+                self._join_if_moved(index, best)
             if gains.at(index, self.last.sizes[index]).gain_from(best) > thresholds.MATERIAL_GAIN:
                 self._goals[index] = gains.smallest_enough(index, best)
 

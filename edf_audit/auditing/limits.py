@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from math import prod
@@ -17,6 +18,7 @@ _TENSOR_COLUMNS = 320
 _REPEATED_COLUMNS = 480  # of a smooth that has one curve for each level of a factor
 _FURTHEST = 640  # for a smooth that is still too small at its cap
 _COEFFICIENTS = 1600  # that the ladder may add to a model
+_COUNTED_LEVELS = 10  # a term with more levels costs about as much as this many would without their blocks
 
 
 class KLimits:
@@ -28,6 +30,11 @@ class KLimits:
         splines = [index for index, smooth in enumerate(smooths) if is_resizable(smooth)]
         self.ceilings = {index: self._ceiling(index) for index in splines}
         self._copies = [curve_count(smooth, model.frame) for smooth in smooths]
+        levels = Counter(smooth.call for smooth in smooths)
+        self._counted = [
+            min(_COUNTED_LEVELS / (levels[smooth.call] * copies), 1)
+            for smooth, copies in zip(smooths, self._copies, strict=True)
+        ]
         self.caps = {index: max_k or self._default_cap(index) for index in splines}
 
     def reserve(self) -> None:
@@ -79,17 +86,20 @@ class KLimits:
 
     def fewer_than_rows(self, sizes: Sequence[Size]) -> bool:
         """Whether the coefficients stay fewer than the rows, unless nothing is added."""
-        added = self._added(sizes)
+        added = sum(self._added(sizes).values())
         return added == 0 or sum(t.block.columns for t in self._own_terms) + added < self._model.target.n
 
     def affordable(self, sizes: Sequence[Size]) -> bool:
-        return self.fewer_than_rows(sizes) and self._added(sizes) <= _COEFFICIENTS
+        cost = sum(self._counted[index] * added for index, added in self._added(sizes).items())
+        return cost <= _COEFFICIENTS and self.fewer_than_rows(sizes)
 
     def extend(self, index: int) -> bool:
         """Double a default cap, and say whether that allows a larger size."""
         cap = self.caps[index]
         doubled = (2 * cap, *[1] * (len(self.own[index]) - 1))
-        if self.max_k or self._columns(index, doubled) > min(_FURTHEST, self._model.target.n / 2):
+        columns = self._columns(index, doubled)
+        cost = columns * min(_COUNTED_LEVELS / self._copies[index], 1)
+        if self.max_k or cost > _FURTHEST or columns > self._model.target.n / 2:
             return False
         before = self.largest_sizes(index)
         self.caps[index] = 2 * cap
@@ -100,8 +110,9 @@ class KLimits:
     def _own_terms(self) -> tuple[Term, ...]:
         return self._model.terms(self._model.designer.design(self.own))
 
-    def _added(self, sizes: Sequence[Size]) -> int:
-        return sum(self._columns(i, sizes[i]) - self._columns(i, self.own[i]) for i in self.caps)
+    def _added(self, sizes: Sequence[Size]) -> dict[int, int]:
+        changed = (i for i in self.caps if sizes[i] != self.own[i])
+        return {i: self._columns(i, sizes[i]) - self._columns(i, self.own[i]) for i in changed}
 
     def _columns(self, index: int, size: Size) -> int:
         return curve_columns(self._model.spec.smooths[index], size) * self._copies[index]
