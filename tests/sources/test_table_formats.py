@@ -82,6 +82,12 @@ def test_rs_other_kinds_of_column():
     assert not table.has("nested")
 
 
+def test_a_column_can_be_a_matrix():
+    lags = np.arange(1, 13).reshape(3, 4).T
+    for source in (TABLES / "table.rds", {"lags": lags}):
+        np.testing.assert_array_equal(read_table(source).column("lags"), lags)
+
+
 @pytest.mark.parametrize(
     ("source", "names"),
     [

@@ -61,6 +61,8 @@ def convert(cells: pd.Series, name: str, decimal: str | None, categorical: bool)
         return np.asarray((cells.dt.total_seconds() / _SECONDS_A_DAY).to_numpy(float, na_value=np.nan))
     if types.is_datetime64_any_dtype(cells) and not categorical:
         return _days(cells)
+    if len(cells) and isinstance(cells.iloc[0], np.ndarray):
+        return _matrix(cells, name)
     codes, distinct = pd.factorize(cells.astype("string"))
     labels = pd.Series(distinct, dtype="string").str.translate(_INVISIBLE).str.strip()
     codes[np.append((labels == "NA").to_numpy(bool), True)[codes]] = -1
@@ -72,6 +74,13 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     readings = [[mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(cell)] for cell in cells]
     proved = {marks[0] for marks in readings if len(marks) == 1}
     return proved.pop() if len(proved) == 1 else None
+
+
+def _matrix(cells: pd.Series, name: str) -> Array:
+    try:
+        return np.vstack(cells.tolist()).astype(float)
+    except (ValueError, TypeError):
+        raise DataError(f"'{name}' holds arrays, but not of equally many numbers in each row.") from None
 
 
 def _from_text(codes: Array, labels: pd.Series, name: str, decimal: str | None, categorical: bool) -> Column:

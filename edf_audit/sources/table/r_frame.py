@@ -20,7 +20,7 @@ def read_r_frame(content: bytes, file_size: int) -> pd.DataFrame:
 
 
 def data_frame(root: RObject) -> pd.DataFrame:
-    """Columns that hold several values a row, such as lists and geometries, are left out."""
+    """A matrix has one of its rows in each cell. Lists, such as geometries, are left out."""
     frame = _only_frame(root)
     columns = [(name, cells) for name, stored in frame.items() if (cells := _cells(stored)) is not None]
     table = pd.DataFrame({i: cells for i, (_, cells) in enumerate(columns)})
@@ -50,7 +50,7 @@ def _only_frame(root: RObject) -> RObject:
 
 def _cells(stored: RObject) -> Any:
     if stored.attribute("dim").numbers()[1:].prod() != 1:
-        return None
+        return list(matrix) if (matrix := stored.array()).ndim == 2 else None
     if stored.kind == "character":
         return pd.array(stored.strings(), dtype="string")
     if stored.kind not in NUMERIC:

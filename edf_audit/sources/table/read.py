@@ -127,9 +127,19 @@ def _as_data_frame(source: Any) -> pd.DataFrame:
             f"not {type(source).__name__}."
         )
     try:
-        return pd.DataFrame(dict(source) if isinstance(source, Mapping) else source)
+        if isinstance(source, np.ndarray):
+            return pd.DataFrame(source)
+        return pd.DataFrame({name: _one_cell_a_row(column) for name, column in source.items()})
     except (ValueError, TypeError) as error:
         raise DataError(f"The data are not a table of equally long columns: {error}") from None
+
+
+def _one_cell_a_row(column: Any) -> Any:
+    return (
+        list(column)
+        if isinstance(column, np.ndarray) and column.ndim == 2 and column.shape[1] > 1
+        else column
+    )
 
 
 def _at_rows(name: str, column: Column, rows: Array) -> Column:
