@@ -196,6 +196,10 @@ class _Repair:
         family, fit = written.revision.spec.family, written.fit
         if not self.loaded.library.selects_lambda and fit.family.estimates_theta:
             family = replace(family, theta=float(fit.family.theta))
-        if written.revision.spec.errors == self.own.errors:
-            return changed(written.revision, family=family)
-        return changed(written.revision, family=family, errors=fit.spec.errors)
+        errors = fit.spec.errors if written.revision.spec.errors != self.own.errors else self.own.errors
+        own = {key(smooth): smooth.k for smooth in self.own.smooths}
+        raised = any(smooth.k > own.get(key(smooth), smooth.k) for smooth in fit.spec.smooths)
+        if raised and errors.correlation and errors.correlation != self.own.errors.correlation:
+            # From its own start for λ, lme can take the whole of a rough curve for correlation.
+            errors = replace(errors, correlation=replace(errors.correlation, fixed=True))
+        return changed(written.revision, family=family, errors=errors)

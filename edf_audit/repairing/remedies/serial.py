@@ -66,8 +66,7 @@ def as_gamm(revision: Revision, case: Case) -> Revision | None:
 
 def estimated(structure: CorrelationSpec, serial: Autocorrelation, case: Case) -> Remedy:
     def apply(revision: Revision) -> Revision:
-        ordered = revision if structure.covariates else _sorted(revision, serial)
-        return with_correlation(ordered, structure)
+        return with_correlation(_sorted(revision, serial), structure)
 
     return _remedy(structure, serial, apply)
 

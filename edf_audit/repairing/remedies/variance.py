@@ -84,7 +84,10 @@ def _variance_function(unequal: UnequalVariance, case: Case) -> list[Remedy]:
     def remedy(function: VarianceSpec) -> Remedy:
         def apply(revision: Revision) -> Revision:
             mixed = as_gamm(revision, case) or revision
-            return changed(mixed, errors=replace(mixed.spec.errors, variance=function))
+            errors = replace(mixed.spec.errors, variance=function)
+            # With a variance function, gamm's edf are right only if each group's rows are together.
+            groups = [name for part in (*errors.random, errors.correlation) if part for name in part.groups]
+            return changed(replace(mixed, order=tuple(dict.fromkeys((*groups, *mixed.order)))), errors=errors)
 
         return Remedy(Step(VarianceModel((name,)), "unequal_variance"), apply)
 
