@@ -38,6 +38,7 @@ class Banner:
     text: str
     tone: Tone
     details: Sequence[str] = ()
+    lead: str = ""  # a line that stands above the answer
 
 
 @dataclass(frozen=True)

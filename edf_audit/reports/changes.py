@@ -1,99 +1,74 @@
-"""What differs between the model as fitted and the model with a large k, in tables and in words."""
+"""What differs between the model as fitted, with a large k and repaired, in tables and in words."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 
-from edf_audit.model.results import Coefficient, HeldOutScore, ModelAudit, TermAudit
-from edf_audit.reports import numbers
-from edf_audit.reports.blocks import Mark, Table
+from edf_audit.model.repair import Estimate
+from edf_audit.model.results import HeldOutScore, ModelAudit
+from edf_audit.model.shift import Shift
+from edf_audit.reports import numbers, readings
+from edf_audit.reports.blocks import Block, Mark, Paragraph, Table
 from edf_audit.reports.numbers import known
-
-_LOG_ALPHA = math.log(0.05)
-COEFFICIENT_MOVE = 1.0  # standard errors: a smaller move is not worth a sentence
-CURVE_MOVE = 2.0  # standard errors: the curve as fitted then leaves the 95% band of the refit
+from edf_audit.reports.readings import Reading, differences
 
 
-def climbed(model: ModelAudit) -> bool:
-    """Whether any larger k was fitted. If none was, the refit is the model itself and proves nothing."""
-    return any(term.refit and len(term.refit.ladder) > 1 for term in model.terms)
-
-
-def crosses(term: TermAudit) -> bool:
-    """Whether the p-value is on the other side of 0.05 with a large k."""
-    before, after = term.log_p, term.log_p_limit
-    if before is None or after is None:
-        return False
-    return before < _LOG_ALPHA <= after or after < _LOG_ALPHA <= before
-
-
-def curve_moves(term: TermAudit) -> bool:
-    return shift(term) > CURVE_MOVE
-
-
-def movement(coefficient: Coefficient) -> float:
-    """In standard errors of the estimate as fitted."""
-    if not (known(coefficient.estimate_limit) and coefficient.se > 0):
-        return 0.0
-    return abs(coefficient.estimate_limit - coefficient.estimate) / coefficient.se
-
-
-def effects(model: ModelAudit) -> list[Coefficient]:
-    """The coefficients that carry a conclusion. The intercept only absorbs the centring of the smooths."""
-    return [c for c in model.coefficients if c.name.strip("()").lower() not in ("intercept", "const")]
-
-
-def changed_effects(model: ModelAudit) -> list[Coefficient]:
-    changed = [c for c in effects(model) if movement(c) > COEFFICIENT_MOVE or _zero_change(c)]
-    return sorted(changed, key=movement, reverse=True)
+def outcome(model: ModelAudit) -> str | None:
+    """Whether any conclusion changes, in one sentence. None if no other model was fitted."""
+    if not (later := readings.later_readings(model)):
+        return None
+    changed = differences(readings.as_fitted(model), later[-1])
+    parts = {"the significance": changed.p_values, "the coefficient": changed.coefficients}
+    if found := [f"{what} of {numbers.listing(names, 2)}" for what, names in parts.items() if names]:
+        return f"Conclusions change: {', and '.join(found)}."
+    if changed.curves:
+        return f"The shape of {numbers.listing(changed.curves, 2)} changes, but no other conclusion."
+    return "No conclusion changes."
 
 
 def change_sentences(model: ModelAudit, most: int) -> list[str]:
-    """At most ``most`` sentences of each kind, and then the AIC."""
-    if not climbed(model):
+    """Against the fit to trust: at most ``most`` sentences of each kind, and then the AIC."""
+    if not (later := readings.later_readings(model)):
         return []
-    moved = sorted(filter(curve_moves, model.terms), key=shift, reverse=True)
+    before, after = readings.as_fitted(model), later[-1]
+    changed = differences(before, after)
     kinds = {
-        "p-values": [_crossing_sentence(term) for term in model.terms if crosses(term)],
-        "coefficients": [_coefficient_sentence(coefficient) for coefficient in changed_effects(model)],
-        "curves": [_curve_sentence(term) for term in moved],
+        "p-values": [_crossing(name, before.log_p[name], after.log_p[name]) for name in changed.p_values],
+        "coefficients": [_coefficient(before.effects[n], after.effects[n]) for n in changed.coefficients],
+        "curves": [_curve(name, after.shifts[name]) for name in changed.curves],
     }
     sentences = []
     for kind, found in kinds.items():
         cut = len(found) > most + 1
         sentences += [*found[:most], f"{len(found) - most} more {kind} change."] if cut else found
-    if not kinds["p-values"] and any(term.refit for term in model.terms):
+    if after.log_p and not changed.p_values:
         sentences.append("No smooth's p-value crosses 0.05.")
-    before, after = model.summary.aic, model.aic_limit
-    if known(before) and known(after):
-        sentences.append(f"AIC goes from {before:.1f} to {after:.1f} ({numbers.signed(after - before)}).")
+    if known(before.aic) and known(after.aic):
+        change = numbers.signed(after.aic - before.aic)
+        sentences.append(f"AIC goes from {before.aic:.1f} to {after.aic:.1f} ({change}).")
     return sentences
 
 
-def smooth_changes(model: ModelAudit) -> Table:
-    rows: list[list[str | Mark]] = [
-        [
-            term.summary.label,
-            numbers.p_value(term.log_p),
-            numbers.p_value(term.log_p_limit),
-            f"{shift(term):.1f} SE" if term.refit else numbers.MISSING,
-            numbers.percent(term.refit.shift.share_of_range) if term.refit else numbers.MISSING,
-            Mark("crosses 0.05", "bad") if crosses(term) else "",
-        ]
-        for term in model.terms
+def agreement(one: Reading, other: Reading) -> str:
+    """Which conclusions hold under both of two readings of the data."""
+    changed = differences(one, other)
+    flips = [
+        name
+        for name in changed.coefficients
+        if readings.sign(one.effects[name]) != readings.sign(other.effects[name])
     ]
-    kept = slice(None if any(map(crosses, model.terms)) else -1)
-    header = ["smooth", "p as fitted", "p, large k", "curve moves", "of its range", ""]
-    return Table(header[kept], "lrrrrl"[kept], [row[kept] for row in rows])
+    shared = [*(n for n in one.log_p if n in other.log_p), *(n for n in one.effects if n in other.effects)]
+    differing = [*changed.p_values, *flips]
+    same = numbers.listing([name for name in shared if name not in differing], 6)
+    sentences = [f"Both agree on the significance of {same}."] * bool(same)
+    sentences += [f"They disagree on that of {numbers.listing(differing, 6)}."] * bool(differing)
+    return " ".join([*sentences, "The curve's finer shape belongs to one reading only."])
 
 
-def coefficient_changes(coefficients: Sequence[Coefficient]) -> Table:
-    rows = [
-        [c.name, numbers.interval(c.estimate, c.se), numbers.interval(c.estimate_limit, c.se_limit)]
-        for c in coefficients
-    ]
-    return Table(["coefficient", "as fitted (95% interval)", "large k"], "lrr", rows)
+def tables(every: Sequence[Reading], most: int, moves: bool = True) -> list[Block]:
+    """p-values and coefficients under each reading. Moves and marks are from the first to the last."""
+    return [_smooth_table(every, moves), *_coefficient_table(every, most)]
 
 
 def held_out_table(scores: Sequence[HeldOutScore], first_column: str) -> Table:
@@ -113,42 +88,58 @@ def held_out_table(scores: Sequence[HeldOutScore], first_column: str) -> Table:
     return Table([first_column, "log score", "change (SE)", "sq. error", "change (SE)"], "lrrrr", rows)
 
 
-def shift(term: TermAudit) -> float:
-    return term.refit.shift.standard_errors if term.refit else 0.0
+def _smooth_table(every: Sequence[Reading], moves: bool) -> Table:
+    first, last = every[0], every[-1]
+    crossing, rows = differences(first, last).p_values, []
+    for name in first.log_p:
+        row: list[str | Mark] = [name, *(numbers.p_value(each.log_p.get(name)) for each in every)]
+        if name in crossing:
+            row[-1] = Mark(f"{row[-1]} !", "bad")
+        shift = last.shifts.get(name)
+        move = f"{shift.standard_errors:.1f} SE, {numbers.percent(shift.share_of_range)}" if shift else None
+        rows.append(row + [move or numbers.MISSING] * moves)
+    header = ["smooth", *(f"p, {each.name}" for each in every), *["move, of range"] * moves]
+    return Table(header, "l".ljust(len(header), "r"), rows)
 
 
-def _crossing_sentence(term: TermAudit) -> str:
-    gained = term.log_p_limit is not None and term.log_p_limit < _LOG_ALPHA
+def _coefficient_table(every: Sequence[Reading], most: int) -> list[Block]:
+    first, last = every[0].effects, every[-1].effects
+    names, rest = list(first), []
+    if len(names) > most:
+        moves = {name: readings.movement(first[name], last.get(name, first[name])) for name in names}
+        rest = [f"These are the {most} of {len(names)} coefficients that move most; the JSON has them all."]
+        names = sorted(names, key=lambda name: -moves[name])[:most]
+    rows = [[name, *(_interval(each.effects.get(name)) for each in every)] for name in names]
+    header = ["coefficient (95%)", *(each.name for each in every)]
+    table = Table(header, "l".ljust(len(header), "r"), rows)
+    return [table, *(Paragraph(text, aside=True) for text in rest)] if rows else []
+
+
+def _interval(effect: Estimate | None) -> str:
+    return numbers.interval(effect.estimate, effect.se) if effect else numbers.MISSING
+
+
+def _crossing(name: str, before: float, after: float) -> str:
     return (
-        f"{term.summary.label} {'becomes' if gained else 'is no longer'} significant at 0.05: "
-        f"p goes from {numbers.p_value(term.log_p)} to {numbers.p_value(term.log_p_limit)}."
+        f"{name} {'becomes' if after < readings.LOG_ALPHA else 'is no longer'} significant at 0.05: "
+        f"p goes from {numbers.p_value(before)} to {numbers.p_value(after)}."
     )
 
 
-def _curve_sentence(term: TermAudit) -> str:
-    assert term.refit is not None
-    moved = term.refit.shift
-    where = ", ".join(f"{name} = {numbers.significant(value)}" for name, value in moved.at.items())
+def _curve(name: str, shift: Shift) -> str:
+    where = ", ".join(f"{variable} = {numbers.significant(value)}" for variable, value in shift.at.items())
     return (
-        f"{term.summary.label} moves by up to {numbers.percent(moved.share_of_range)} of its range, and by "
-        f"{moved.standard_errors:.1f} standard errors{f' at {where}' if where else ''}."
+        f"{name} moves by up to {numbers.percent(shift.share_of_range)} of its range, and by "
+        f"{shift.standard_errors:.1f} standard errors{f' at {where}' if where else ''}."
     )
 
 
-def _zero_change(coefficient: Coefficient) -> str:
-    """Words for an interval that starts or stops including zero; empty if it does neither."""
-    if not (known(coefficient.estimate_limit) and known(coefficient.se_limit)):
-        return ""
-    before = abs(coefficient.estimate) > numbers.Z_95 * coefficient.se
-    after = abs(coefficient.estimate_limit) > numbers.Z_95 * coefficient.se_limit
-    return "" if before == after else f", and its interval now {'excludes' if after else 'includes'} zero"
-
-
-def _coefficient_sentence(coefficient: Coefficient) -> str:
-    before, after, se = coefficient.estimate, coefficient.estimate_limit or 0.0, coefficient.se
-    share = after / before - 1 if before * after > 0 else math.inf
-    amount = f"{share:+.0%}" if abs(share) < 3 else f"{movement(coefficient):.1f} standard errors"
+def _coefficient(before: Estimate, after: Estimate) -> str:
+    share = after.estimate / before.estimate - 1 if before.estimate * after.estimate > 0 else math.inf
+    amount = f"{share:+.0%}" if abs(share) < 3 else f"{readings.movement(before, after):.1f} standard errors"
+    zero = f", and its interval now {'excludes' if readings.sign(after) else 'includes'} zero"
     return (
-        f"The coefficient of {coefficient.name} goes from {numbers.estimate(before, se)} to "
-        f"{numbers.estimate(after, se)} ({amount}){_zero_change(coefficient)}."
+        f"The coefficient of {before.name} goes from {numbers.estimate(before.estimate, before.se)} to "
+        f"{numbers.estimate(after.estimate, before.se)} ({amount})"
+        f"{zero * (bool(readings.sign(before)) != bool(readings.sign(after)))}."
     )

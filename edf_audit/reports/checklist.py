@@ -8,9 +8,17 @@ from typing import Literal, TypeAlias
 
 from edf_audit.model.checks import CheckName
 from edf_audit.model.results import ModelAudit, TermAudit
-from edf_audit.reports import changes, faults, numbers
+from edf_audit.reports import changes, faults, numbers, readings
 from edf_audit.reports.blocks import Mark, Table, Tone
-from edf_audit.reports.terms import fails_k_check, having, k_check_p, labels, library, recommended_size
+from edf_audit.reports.terms import (
+    fails_k_check,
+    having,
+    k_check_p,
+    labels,
+    library,
+    name_of,
+    recommended_size,
+)
 
 Status: TypeAlias = Literal["passed", "failed", "ask the authors", "not applicable"]
 _TONES: dict[Status, Tone] = {
@@ -48,6 +56,7 @@ def checklist(model: ModelAudit) -> dict[str, Finding]:
         "p-values survive a larger k": _p_values(model),
         "Coefficients survive a larger k": _coefficients(model),
         "Curves survive a larger k": _curves(model),
+        **_repair(model),
     }
 
 
@@ -72,6 +81,7 @@ def _resizable(model: ModelAudit) -> list[TermAudit]:
 def _reporting(model: ModelAudit) -> Finding:
     summaries = [term.summary for term in model.terms]
     given = {
+        "the k of each smooth": not any(summary.k_assumed for summary in summaries),
         "the basis of each smooth": all(summary.basis for summary in summaries),
         "the edf of each smooth": all(summary.edf is not None for summary in summaries),
         "the criterion used to choose the smoothing parameters": model.summary.method is not None,
@@ -100,7 +110,7 @@ def _tuning(model: ModelAudit) -> Finding:
 def _ratio(model: ModelAudit) -> Finding:
     terms = _resizable(model)
     if flagged := [term for term in terms if term.flag]:
-        values = [f"{term.summary.label} ({numbers.fixed(term.ratio)})" for term in flagged]
+        values = [f"{name_of(term)} ({numbers.fixed(term.ratio)})" for term in flagged]
         cleared = all(term.verdict in ("adequate", "understated") for term in flagged)
         outcome = " The refit shows that k is large enough all the same." if cleared else ""
         return Finding("failed", f"It is higher for {numbers.listing(values, 4)}.{outcome}")
@@ -128,7 +138,7 @@ def _k_check(model: ModelAudit) -> Finding:
 
 def _sensitivity(model: ModelAudit) -> Finding:
     if small := having(model, "too_small"):
-        sizes = [f"k = {recommended_size(term)} for {term.summary.label}" for term in small]
+        sizes = [f"k = {recommended_size(term)} for {name_of(term)}" for term in small]
         request = f"refit the model with at least {numbers.listing(sizes)}, and report that fit"
         return Finding("failed", f"A larger k fits materially better for {labels(small)}.", request)
     if unresolved := having(model, "unresolved"):
@@ -140,7 +150,7 @@ def _sensitivity(model: ModelAudit) -> Finding:
         request = f"refit with k doubled for every smooth{above_all}, and again until the edf settles"
         return Finding("ask the authors", _NO_REFIT, request)
     if understated := having(model, "understated"):
-        sizes = [f"k = {recommended_size(term)} for {term.summary.label}" for term in understated]
+        sizes = [f"k = {recommended_size(term)} for {name_of(term)}" for term in understated]
         request = f"refit with {numbers.listing(sizes)}, where the edf settles, before interpreting the edf"
         return Finding(
             "passed", f"The fit does not improve, though the edf of {labels(understated)} grows.", request
@@ -190,36 +200,55 @@ def _unchecked(model: ModelAudit) -> Finding:
     )
 
 
+def _with_large_k(model: ModelAudit) -> readings.Differences:
+    return readings.differences(readings.as_fitted(model), readings.large_k(model))
+
+
 def _p_values(model: ModelAudit) -> Finding:
-    if crossing := [term for term in model.terms if changes.crosses(term)]:
-        request = f"revisit the conclusions about {labels(crossing, None)}, whose significance depends on k"
-        return Finding("failed", f"p crosses 0.05 for {labels(crossing)}.", request)
-    if changes.climbed(model) and any(term.refit for term in model.terms):
-        return Finding("passed", "None crosses 0.05.")
-    return _unchecked(model)
+    if crossing := _with_large_k(model).p_values:
+        request = (
+            f"revisit the conclusions about {numbers.listing(crossing)}, whose significance depends on k"
+        )
+        return Finding("failed", f"p crosses 0.05 for {numbers.listing(crossing, 3)}.", request)
+    return Finding("passed", "None crosses 0.05.") if readings.climbed(model) else _unchecked(model)
 
 
 def _coefficients(model: ModelAudit) -> Finding:
-    if changed := changes.changed_effects(model):
-        names = numbers.listing([coefficient.name for coefficient in changed], 4)
+    if changed := _with_large_k(model).coefficients:
+        names = numbers.listing(changed, 4)
         evidence = f"A move of over one standard error, or a change in significance, for {names}."
         return Finding("failed", evidence, f"report how the estimates for {names} depend on k")
-    if not model.refitted:
-        return _unchecked(model)
-    if not (effects := changes.effects(model)):
+    before, after = readings.as_fitted(model).effects, readings.large_k(model).effects
+    if model.refitted and not before:
         return Finding("not applicable", "The model has no parametric effects.")
-    if not changes.climbed(model) or all(coefficient.estimate_limit is None for coefficient in effects):
+    if not (readings.climbed(model) and after):
         return _unchecked(model)
-    return Finding(
-        "passed", f"None moves by more than {max(map(changes.movement, effects)):.1f} standard errors."
-    )
+    furthest = max(readings.movement(before[name], after[name]) for name in after)
+    return Finding("passed", f"None moves by more than {furthest:.1f} standard errors.")
 
 
 def _curves(model: ModelAudit) -> Finding:
-    if moved := [term for term in model.terms if changes.curve_moves(term)]:
-        evidence = f"A move of over {changes.CURVE_MOVE:g} standard errors for {labels(moved)}."
-        return Finding("failed", evidence, f"show the shape of {labels(moved, None)} at a larger k")
-    shifts = [changes.shift(term) for term in model.terms if term.refit]
-    if shifts and changes.climbed(model):
-        return Finding("passed", f"None moves by more than {max(shifts):.1f} standard errors.")
-    return _unchecked(model)
+    if moved := _with_large_k(model).curves:
+        evidence = f"A move of over {readings.CURVE_MOVE:g} standard errors for {numbers.listing(moved, 3)}."
+        return Finding("failed", evidence, f"show the shape of {numbers.listing(moved)} at a larger k")
+    if not readings.climbed(model):
+        return _unchecked(model)
+    furthest = max(shift.standard_errors for shift in readings.large_k(model).shifts.values())
+    return Finding("passed", f"None moves by more than {furthest:.1f} standard errors.")
+
+
+def _repair(model: ModelAudit) -> dict[str, Finding]:
+    """An item only for a model that needed more than a larger k."""
+    if (repaired := readings.repaired(model)) is None:
+        return {}
+    changed, evidence = (
+        readings.differences(readings.as_fitted(model), repaired),
+        changes.outcome(model) or "",
+    )
+    if names := numbers.listing(
+        list(dict.fromkeys(changed.p_values + changed.coefficients + changed.curves)), 6
+    ):
+        finding = Finding("failed", evidence, f"report the results for {names} under the repaired model")
+    else:
+        finding = Finding("passed", evidence)
+    return {"Conclusions survive the repair": finding}

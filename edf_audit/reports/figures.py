@@ -18,11 +18,15 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.frame import Array
+from edf_audit.model.repair import TermCurve
 from edf_audit.model.results import Curve, ModelAudit, Rung, TermAudit
 from edf_audit.reports import numbers
 from edf_audit.reports.blocks import Pictures, printable
+from edf_audit.reports.remedies import beyond_k
+from edf_audit.reports.terms import name_of
 
 _FITTED, _REVISED, _QUIET, _INK = "#d55e00", "#0072b2", "#8a939c", "#1d242b"
+_REPAIRED = "#009e73"
 _HEIGHT = 2.9  # inches
 _DPI = 192
 _LONGEST_LABEL = 40
@@ -53,19 +57,31 @@ class Panel:
     description: str
 
 
-def term_panels(term: TermAudit, threshold: float) -> list[Panel]:
-    label, panels = term.summary.label, []
+def term_panels(model: ModelAudit, term: TermAudit) -> list[Panel]:
+    label, panels, threshold = name_of(term), [], model.options.threshold
     if term.refit and (curve := term.refit.curve):
         draw, width = (_draw_curve, 5.7) if len(curve.axes) == 1 else (_draw_surfaces, 9.4)
-        panels.append(Panel(partial(draw, term, curve), width, f"{label} as fitted and refitted"))
+        panels.append(
+            Panel(
+                partial(draw, term, curve, _repaired_curve(model, term)),
+                width,
+                f"{label} as fitted and refitted",
+            )
+        )
     if term.refit and len(ladder := term.refit.ladder) > 1:
         draw_ladder = partial(_draw_ladder, term, ladder, threshold)
         panels.append(Panel(draw_ladder, 3.7, f"The edf of {label} against k"))
     return panels
 
 
+def _repaired_curve(model: ModelAudit, term: TermAudit) -> TermCurve | None:
+    repair = model.repaired if beyond_k(model) else None
+    counterpart = repair.conclusions.counterpart(term.summary.label) if repair else None
+    return counterpart.curve if counterpart else None
+
+
 def ratio_panels(model: ModelAudit) -> list[Panel]:
-    ratios = [(term.summary.label, term.ratio) for term in model.terms if term.ratio is not None]
+    ratios = [(name_of(term), term.ratio) for term in model.terms if term.ratio is not None]
     draw = partial(_draw_ratios, ratios, model.options.threshold)
     return [Panel(draw, 6.5, "The edf ratio of each smooth")] if ratios else []
 
@@ -94,8 +110,10 @@ def overview(models: Sequence[ModelAudit], labels: Sequence[str] | None = None) 
 
 
 def _rows(model: ModelAudit, labels: Sequence[str] | None) -> list[list[Panel]]:
-    terms = [term for term in model.terms if labels is None or term.summary.label in labels]
-    rows = [term_panels(term, model.options.threshold) for term in terms]
+    terms = [
+        term for term in model.terms if labels is None or {term.summary.label, name_of(term)} & set(labels)
+    ]
+    rows = [term_panels(model, term) for term in terms]
     return rows if any(rows) or not terms else [ratio_panels(model)]
 
 
@@ -115,8 +133,8 @@ def _short(name: str) -> str:
     return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
 
 
-def _captions(term: TermAudit, curve: Curve) -> tuple[str, str]:
-    revised = "recommended" if term.verdict == "too_small" else "refitted"
+def _captions(term: TermAudit, curve: Curve, repaired: TermCurve | None) -> tuple[str, str]:
+    revised = "recommended" if term.verdict == "too_small" and not repaired else "refitted"
     return f"as fitted, k = {numbers.size(term.summary.k)}", f"{revised}, k = {numbers.size(curve.revised_k)}"
 
 
@@ -124,28 +142,29 @@ def _legend_above(axes: Axes) -> None:
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2, borderpad=0)
 
 
-def _draw_curve(term: TermAudit, curve: Curve, canvas: Canvas) -> None:
+def _draw_curve(term: TermAudit, curve: Curve, repaired: TermCurve | None, canvas: Canvas) -> None:
     axes = canvas.subplots()
     grid, rug = curve.axes[0], curve.points[0]
     faint = float(np.clip(15 / math.sqrt(max(len(rug), 1)), 0.35, 0.9))
     axes.plot(rug, curve.residuals, ".", color=_QUIET, alpha=faint, markersize=5, markeredgewidth=0, zorder=1)
     axes.plot(rug, np.full(len(rug), 0.012), "|", color=_INK, alpha=faint / 2, markersize=5,
               markeredgewidth=0.6, transform=axes.get_xaxis_transform())  # fmt: skip
-    as_fitted, revised = _captions(term, curve)
+    as_fitted, revised = _captions(term, curve, repaired)
     for values, se, colour, style, caption, order in (
         (curve.fitted, curve.fitted_se, _FITTED, "--", as_fitted, 4),
-        (curve.revised, curve.revised_se, _REVISED, "-", revised, 3),
+        (curve.revised, curve.revised_se, _REVISED, "-", revised, 2),
+        *([(repaired.estimate, repaired.se, _REPAIRED, "-", "repaired", 3)] if repaired else []),
     ):
         margin = numbers.Z_95 * se
         axes.fill_between(grid, values - margin, values + margin, color=colour, alpha=0.17, linewidth=0)
         axes.plot(grid, values, style, color=colour, linewidth=1.4, label=caption, zorder=order)
-    axes.set(xlabel=_short(curve.variables[0]), ylabel=_short(term.summary.label), ylim=_view(curve))
+    axes.set(xlabel=_short(curve.variables[0]), ylabel=_short(name_of(term)), ylim=_view(curve, repaired))
     _legend_above(axes)
 
 
-def _view(curve: Curve) -> tuple[float, float]:
-    """Both curves and nearly all residuals. A few wild residuals or a flaring band must not flatten them."""
-    shown = [curve.fitted, curve.revised]
+def _view(curve: Curve, repaired: TermCurve | None) -> tuple[float, float]:
+    """Every curve and nearly all residuals. A few wild residuals or a flaring band must not flatten them."""
+    shown = [curve.fitted, curve.revised, *([repaired.estimate] if repaired else [])]
     for values, se in ((curve.fitted, curve.fitted_se), (curve.revised, curve.revised_se)):
         margin = numbers.Z_95 * np.minimum(se, 3 * np.median(se))
         shown += [values - margin, values + margin]
@@ -159,13 +178,20 @@ def _view(curve: Curve) -> tuple[float, float]:
     return bottom - 1.5 * room, top + room
 
 
-def _draw_surfaces(term: TermAudit, curve: Curve, canvas: Canvas) -> None:
+def _draw_surfaces(term: TermAudit, curve: Curve, repaired: TermCurve | None, canvas: Canvas) -> None:
     left, middle, right = canvas.subplots(1, 3, sharex=True, sharey=True)
     far = _far_from_data(curve)
-    fitted, revised = np.ma.array(curve.fitted, mask=far), np.ma.array(curve.revised, mask=far)
+    fitted, revised = (
+        np.ma.array(curve.fitted, mask=far),
+        np.ma.array(repaired.estimate if repaired else curve.revised, mask=far),
+    )
     change = revised - fitted
     levels = MaxNLocator(14).tick_values(min(fitted.min(), revised.min()), max(fitted.max(), revised.max()))
-    for axes, values, caption in zip((left, middle), (fitted, revised), _captions(term, curve), strict=True):
+    as_fitted, larger = _captions(term, curve, repaired)
+    for axes, values, caption in (
+        (left, fitted, as_fitted),
+        (middle, revised, "repaired" if repaired else larger),
+    ):
         surface = axes.contourf(*curve.axes, values.T, levels=levels, cmap="viridis")
         axes.set_title(caption)
     canvas.colorbar(surface, ax=middle)

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from edf_audit.model.results import NEEDS_ACTION, Failure, ModelAudit, TermAudit
-from edf_audit.reports import changes, faults, numbers, paste, sections
+from edf_audit.reports import changes, faults, numbers, paste, readings, sections
 from edf_audit.reports.blocks import Block, Bullets, Heading, Mark, Paragraph, Quote, Table, Title
 from edf_audit.reports.checklist import checklist_table
 from edf_audit.reports.headline import VERDICT_MARKS, headline
 from edf_audit.reports.reasons import reason
-from edf_audit.reports.terms import library
+from edf_audit.reports.terms import library, name_of
 from edf_audit.version import __version__
 
 _MOST_SENTENCES = 5
@@ -71,7 +71,9 @@ def _contents(models: Sequence[ModelAudit], failures: Sequence[Failure]) -> list
 
 def _opening(model: ModelAudit) -> list[Block]:
     sentences = changes.change_sentences(model, _MOST_SENTENCES)
-    changed: list[Block] = [Paragraph("With a larger k:"), Bullets(sentences)] if sentences else []
+    changed: list[Block] = (
+        [Paragraph(f"{sections.changes_heading(model)}:"), Bullets(sentences)] if sentences else []
+    )
     return [
         Title(sections.title(model)),
         headline(model),
@@ -85,7 +87,7 @@ def _smooths(model: ModelAudit, figures: bool) -> list[Block]:
     blocks: list[Block] = [Heading("Each smooth")]
     if not (figures and model.refitted):
         rows: list[list[str | Mark]] = [
-            [t.summary.label, VERDICT_MARKS[t.verdict], _account(model, t)] for t in model.terms
+            [name_of(t), VERDICT_MARKS[t.verdict], _account(model, t)] for t in model.terms
         ]
         return [*blocks, Table(["smooth", "verdict", "why"], "llp", rows)]
 
@@ -96,9 +98,9 @@ def _smooths(model: ModelAudit, figures: bool) -> list[Block]:
     surfaces = _SURFACE_KEY * any(t.refit and t.refit.curve and len(t.refit.curve.axes) > 1 for t in drawn)
     blocks.append(Paragraph(_FIGURE_KEY + surfaces + cut * (len(drawn) < len(model.terms)), aside=True))
     for term in model.terms:
-        heading = f"{term.summary.label}: {VERDICT_MARKS[term.verdict].text}"
+        heading = f"{name_of(term)}: {VERDICT_MARKS[term.verdict].text}"
         blocks += [Heading(heading, minor=True), Paragraph(_account(model, term))]
-        if term in drawn and (panels := term_panels(term, model.options.threshold)):
+        if term in drawn and (panels := term_panels(model, term)):
             blocks.append(pictures(panels))
     return blocks
 
@@ -119,16 +121,17 @@ def _account(model: ModelAudit, term: TermAudit) -> str:
 
 
 def _consequences(model: ModelAudit) -> list[Block]:
-    if not changes.climbed(model):
+    if not (later := readings.later_readings(model)):
         return sections.held_out(model)
     key = (
         "A curve's move is its largest distance from the curve as fitted, in standard errors (SE) and as a "
-        "share of the curve's range."
+        "share of the curve's range. A ! marks a p-value that crosses 0.05."
     )
     return [
-        Heading("As fitted, and with a large k"),
+        Heading("As fitted, with a large k, and repaired" if len(later) > 1 else "As fitted, and refitted"),
         Paragraph(key, aside=True),
         *sections.change_tables(model, _MOST_COEFFICIENTS),
+        *sections.other_reading(model, _MOST_COEFFICIENTS),
         *sections.held_out(model),
     ]
 
@@ -156,7 +159,7 @@ def _text_to_paste(model: ModelAudit) -> list[Block]:
     methods, request = paste.methods_text(model), paste.request_text(model)
     corrected, next_step = sections.correction(model), sections.next_step(model)
     parts: dict[str, Block | None] = {
-        "The corrected model": corrected,
+        "The repaired model": corrected,
         "To settle it": next_step,
         "For the methods section": Quote(methods) if methods else None,
         "Request to the authors": Quote(request) if request else None,
@@ -172,7 +175,7 @@ def _as_read(model: ModelAudit) -> list[Block]:
         "Source": library(model).title,
         "Family": fit.family and fit.family + (f", {fit.link} link" if fit.link else ""),
         "Criterion": fit.method,
-        "Bases": "; ".join(f"{t.summary.label}: {t.summary.basis}" for t in model.terms if t.summary.basis),
+        "Bases": "; ".join(f"{name_of(t)}: {t.summary.basis}" for t in model.terms if t.summary.basis),
         "Rows": fit.n and f"{fit.n:,} used, {model.rows_dropped:,} dropped",
         "Total edf": fit.edf_total and numbers.fixed(fit.edf_total),
         "Saved fit reproduced": reproduced[model.reproduced],

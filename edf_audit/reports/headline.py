@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from edf_audit.model.results import ModelAudit, TermAudit, Verdict
-from edf_audit.reports import numbers
+from edf_audit.reports import changes, numbers, remedies
 from edf_audit.reports.blocks import Banner, Mark, Tone
 from edf_audit.reports.faults import fault_names, found
 from edf_audit.reports.terms import MOST_NAMED, fails_k_check, having, labels, library, recommended_size
@@ -27,12 +27,17 @@ _CLEARS_NOTHING = (
 
 
 def headline(model: ModelAudit) -> Banner:
-    """Leads with the most serious finding."""
+    """Leads with whether any conclusion changes, and the most serious finding."""
     (answer, tone), *others = _findings(model) or [_no_finding(model)]
     details = [text for text, _ in others]
     if found(model) and not _blamed_on_faults(model):
         details.append(f"Apart from k, the audit found a problem with {fault_names(found(model))}.")
         tone = "warn" if tone == "good" else tone
+    if remedies.beyond_k(model):
+        actions = [
+            remedies.action(model, step) for step in remedies.steps(model) if step.change.kind != "lambda"
+        ]
+        details.append(f"To repair it: {'; '.join(actions)}.")
     if understated := having(model, "understated"):
         details.append(
             f"The edf of {labels(understated)} is understated: it settles at {_sizes(model, understated)}."
@@ -50,9 +55,10 @@ def headline(model: ModelAudit) -> Banner:
                 f"k.check finds a pattern left along {labels(patterned)}, which calls for a refit."
             )
             tone = "warn" if tone != "bad" else tone
-    elif model.refitted and not model.needs_action:
+    elif model.refitted and not model.needs_action and not found(model):
         details.append("This is a verdict on k, not on the model as a whole.")
-    return Banner(answer, tone, details)
+    outcome = changes.outcome(model) if model.needs_action or remedies.beyond_k(model) else None
+    return Banner(answer, tone, details, outcome or "")
 
 
 def _blamed_on_faults(model: ModelAudit) -> list[TermAudit]:
@@ -62,9 +68,8 @@ def _blamed_on_faults(model: ModelAudit) -> list[TermAudit]:
 def _findings(model: ModelAudit) -> list[tuple[str, Tone]]:
     findings: list[tuple[str, Tone]] = []
     if small := having(model, "too_small"):
-        raised = all(term.reason_code != "hidden_detail" for term in small)
-        advice = f"Use {_sizes(model, small)}." if raised else "See what to do below."
-        findings.append((f"k is too small for {labels(small)}. {advice}", "bad"))
+        advice = "" if remedies.beyond_k(model) else f" Use {_sizes(model, small)}."
+        findings.append((f"k is too small for {labels(small)}.{advice}", "bad"))
     if unresolved := having(model, "unresolved"):
         advice = "See why below."
         if _blamed_on_faults(model):

@@ -46,8 +46,8 @@ def _block(block: Block) -> str:
     match block:
         case Title(text):
             return f"# {escape(text)}"
-        case Banner(text, _, details):
-            return " ".join([f"**{escape(text)}**", *map(escape, details)])
+        case Banner(text, _, details, lead):
+            return " ".join([f"**{escape(f'{lead} {text}')}**", *map(escape, details)])
         case Heading(text, minor):
             return f"{'###' if minor else '##'} {escape(text)}"
         case Paragraph(text):

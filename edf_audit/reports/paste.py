@@ -8,7 +8,7 @@ from edf_audit.model.results import ModelAudit, Verdict
 from edf_audit.reports import numbers
 from edf_audit.reports.checklist import requests
 from edf_audit.reports.faults import fault_names, found, scope, with_status
-from edf_audit.reports.terms import having, k_check_p, labels, library, recommended_size
+from edf_audit.reports.terms import having, k_check_p, labels, library, name_of, recommended_size
 from edf_audit.version import __version__
 
 _OUTCOMES: dict[Verdict, str] = {
@@ -28,11 +28,15 @@ def methods_text(model: ModelAudit) -> str | None:
         f"Basis dimensions (k) were checked with edf-audit {__version__}, {numbers.listing(checks)}."
     ]
     if small := having(model, "too_small"):
-        sizes = [f"{term.summary.label} (k = {recommended_size(term)})" for term in small]
+        sizes = [f"{name_of(term)} (k = {recommended_size(term)})" for term in small]
         sentences.append(f"A larger basis was needed for {numbers.listing(sizes)}.")
     for verdict, outcome in _OUTCOMES.items():
         if terms := having(model, verdict):
             sentences.append(outcome.format(labels(terms, None)))
+    if assumed := [term for term in model.terms if term.summary.k_assumed]:
+        sentences.append(
+            f"The k of {labels(assumed, None)} was not reported, and mgcv's default was assumed."
+        )
     if not model.refitted:
         sentences.append("The model was not refitted with larger bases.")
     elif untested := having(model, "flagged", "not_flagged"):

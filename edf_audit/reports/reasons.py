@@ -7,10 +7,15 @@ from typing import assert_never
 from edf_audit.model.results import Cycle, FarValue, ModelAudit, Refit, TermAudit
 from edf_audit.reports import numbers
 from edf_audit.reports.faults import fault_names, found
+from edf_audit.reports.remedies import action, instead_of_k
 from edf_audit.reports.terms import library, recommended_size, setting
 
 
 def reason(model: ModelAudit, term: TermAudit) -> str:
+    return " ".join([_for_code(model, term), *_obstruction(term)])
+
+
+def _for_code(model: ModelAudit, term: TermAudit) -> str:
     code = term.reason_code
     match code:
         case "ratio_high":
@@ -67,7 +72,7 @@ def reason(model: ModelAudit, term: TermAudit) -> str:
                 "improve; prefer REML."
             )
         case "far_value":
-            return _far_value(_refit(term))
+            return "No k helps while the covariate is spread as it is."
         case "poor_optimum":
             return f"k has room, but the search for λ stopped at a poor optimum. {_hold(term)}"
         case "explained_by_fault":
@@ -84,7 +89,8 @@ def _refit(term: TermAudit) -> Refit:
 
 
 def _share_used(term: TermAudit) -> str:
-    return f"It uses {term.ratio:.0%} of the flexibility that its k allows"
+    subject = f"If k was {numbers.size(term.summary.k)}, it" if term.summary.k_assumed else "It"
+    return f"{subject} uses {term.ratio:.0%} of the flexibility that its k allows"
 
 
 def _better(model: ModelAudit, term: TermAudit) -> str:
@@ -97,6 +103,8 @@ def _better(model: ModelAudit, term: TermAudit) -> str:
 
 def _use(model: ModelAudit, term: TermAudit) -> str:
     refit = _refit(term)
+    if remedies := instead_of_k(model, term):
+        return f"Rather than raise k to {recommended_size(term)}, {action(model, remedies[0])}."
     text = f"Use {library(model).size_name} = {recommended_size(term)}."
     if refit.recommended_k == refit.checked_to and not refit.stabilised:
         text += " That is the largest k tried, so audit the new model again."
@@ -104,7 +112,11 @@ def _use(model: ModelAudit, term: TermAudit) -> str:
 
 
 def _hold(term: TermAudit) -> str:
-    held = ", ".join(f"{value:.3g}" for value in _refit(term).held_sp)
+    if (
+        not (held := ", ".join(f"{value:.3g}" for value in _refit(term).held_sp))
+        or term.edf_recommended is None
+    ):
+        return "The recommended code has a better one."
     return f"Hold sp at {held}, which gives an edf of {term.edf_recommended:.1f}."
 
 
@@ -124,14 +136,17 @@ def _pattern(refit: Refit) -> str:
     return f"a cycle of period {numbers.significant(cycle.period)} along {cycle.variable}"
 
 
-def _far_value(refit: Refit) -> str:
-    far = refit.obstruction
-    assert isinstance(far, FarValue)
-    low, high = map(numbers.significant, far.bulk)
-    return (
-        f"{far.variable} = {numbers.significant(far.value)} lies far from the other values ({low} to "
-        f"{high}), so the basis is spent on the gap. If it is a code for a missing value, correct the data."
-    )
+def _obstruction(term: TermAudit) -> list[str]:
+    match term.refit and term.refit.obstruction:
+        case FarValue(variable, value, bulk):
+            low, high = map(numbers.significant, bulk)
+            return [
+                f"{variable} = {numbers.significant(value)} lies far from most values ({low} to {high}), so "
+                "the basis is spent on the gap. If it is a code for a missing value, correct the data."
+            ]
+        case Cycle() if term.reason_code != "hidden_detail":
+            return [f"The residuals hold {_pattern(_refit(term))}, which is worth a term of its own."]
+    return []
 
 
 def _seems_better(model: ModelAudit, term: TermAudit, explains: str) -> str:

@@ -11,10 +11,12 @@ import numpy as np
 
 from edf_audit.model import checks
 from edf_audit.model.frame import Array
+from edf_audit.model.repair import Conclusions, Repair, RepairedTerm
 from edf_audit.model.results import Curve, Failure, ModelAudit, TermAudit
 from edf_audit.model.spec import Size
-from edf_audit.reports import faults, sections
+from edf_audit.reports import faults, remedies, sections
 from edf_audit.reports.reasons import reason
+from edf_audit.reports.terms import name_of
 from edf_audit.version import __version__
 
 SCHEMA = 1
@@ -70,7 +72,8 @@ def model_record(model: ModelAudit) -> dict[str, Any]:
         "refitted": model.refitted,
         "untested": model.untested,
         "reproduced": model.reproduced,
-        "recommended": model.recommended,
+        "recommended": remedies.recommended(model),
+        "repaired": _repair_record(model, model.repaired) if model.repaired else None,
         "next_step": model.next_step,
         "coefficients": [asdict(coefficient) for coefficient in model.coefficients],
         "causes": list(dict.fromkeys(check.name for check in faults.found(model))),
@@ -79,6 +82,50 @@ def model_record(model: ModelAudit) -> dict[str, Any]:
         "notes": sections.notes(model),
         "options": {name: value for name, value in asdict(model.options).items() if name != "spelling"},
         "terms": [_term_record(model, term) for term in model.terms],
+    }
+
+
+def _repair_record(model: ModelAudit, repair: Repair) -> dict[str, Any]:
+    rough = repair.rough_curve
+    return {
+        "changes": [
+            {
+                "kind": step.change.kind,
+                "sentence": remedies.sentence(model, step),
+                "fault": step.fault,
+                "in_code": step.in_code,
+            }
+            for step in repair.steps
+        ],
+        **_conclusions_record(repair.conclusions),
+        "remaining": [check.name for check in repair.remaining],
+        "unresolved": repair.unresolved,
+        "rough_curve": {"code": rough.code, **_conclusions_record(rough.conclusions)} if rough else None,
+    }
+
+
+def _conclusions_record(conclusions: Conclusions) -> dict[str, Any]:
+    return {
+        "family": conclusions.family,
+        "terms": list(map(_repaired_term_record, conclusions.terms)),
+        "coefficients": list(map(asdict, conclusions.coefficients)),
+        "aic": conclusions.aic,
+    }
+
+
+def _repaired_term_record(term: RepairedTerm) -> dict[str, Any]:
+    curve, original = term.curve, term.original
+    return {
+        "label": term.label,
+        "original": original and original.label,
+        "k": math.prod(term.k),
+        "k_margins": term.k,
+        "edf": term.edf,
+        "p_value": _exp(term.log_p),
+        "log_p": term.log_p,
+        "shift": original and asdict(original.shift),
+        "curve": curve
+        and {"variables": curve.variables, "axes": curve.axes, **_estimate_record(curve.estimate, curve.se)},
     }
 
 
@@ -91,7 +138,7 @@ def _check_record(model: ModelAudit, check: checks.Check) -> dict[str, Any]:
         "evidence": faults.evidence(model, check),
         "variable": variable if check.status == "found" else None,
         "estimates": estimates,
-        "remedy": sections.remedy(model, check),
+        "remedy": remedies.remedy(model, check),
         "along": check.along,
         "rows": measured.rows if isinstance(measured, checks.Outliers | checks.RepeatedRows) else (),
     }
@@ -124,8 +171,10 @@ def _term_record(model: ModelAudit, term: TermAudit) -> dict[str, Any]:
     allowing = refit and refit.gain_allowing
     return {
         "label": summary.label,
+        "title": name_of(term),
         "verdict": term.verdict,
         "k": math.prod(summary.k),
+        "k_assumed": summary.k_assumed,
         "recommended_k": refit and _number_or_margins(refit.recommended_k),
         "heuristic_k": summary.heuristic_k,
         "k_margins": summary.k,

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 from edf_audit.model.checks import Check
 from edf_audit.model.results import NEEDS_ACTION, ModelAudit, TermAudit
-from edf_audit.reports import changes, faults, numbers
+from edf_audit.reports import changes, faults, numbers, readings, remedies
 from edf_audit.reports.blocks import Block, Bullets, Code, Heading, Mark, Paragraph, Table, Title
 from edf_audit.reports.checklist import requests
 from edf_audit.reports.headline import VERDICT_MARKS, headline
 from edf_audit.reports.reasons import reason
-from edf_audit.reports.terms import k_check_p, labels, library, recommended_size
+from edf_audit.reports.terms import k_check_p, labels, library, name_of
 
 _MOST_SENTENCES = 3
 _MOST_COEFFICIENTS = 12
@@ -25,9 +25,8 @@ def summary(models: Sequence[ModelAudit]) -> list[Block]:
 
 def _model_summary(model: ModelAudit) -> list[Block]:
     blocks: list[Block] = [Title(title(model)), headline(model), *verdicts(model), *_reasons(model)]
-    if changes.climbed(model):
-        blocks += _list("What changes with a larger k", changes.change_sentences(model, _MOST_SENTENCES))
-        blocks += change_tables(model, _MOST_COEFFICIENTS)
+    blocks += _list(changes_heading(model), changes.change_sentences(model, _MOST_SENTENCES))
+    blocks += [*change_tables(model, _MOST_COEFFICIENTS), *other_reading(model, _MOST_COEFFICIENTS)]
     blocks += [
         *held_out(model),
         *_list("Faults that look like a small k", _checks(model)),
@@ -66,10 +65,10 @@ def verdicts(model: ModelAudit) -> list[Block]:
     """The table of smooths, less the columns that no smooth has a value for."""
     terms = model.terms
     columns: list[tuple[str, str, Sequence[str | Mark]]] = [
-        ("smooth", "l", [term.summary.label for term in terms]),
+        ("smooth", "l", [name_of(term) for term in terms]),
         ("verdict", "l", [VERDICT_MARKS[term.verdict] for term in terms]),
-        ("k", "r", [numbers.size(term.summary.k) for term in terms]),
-        ("use k" if model.refitted else "try k", "r", [_new_size(term) for term in terms]),
+        ("k", "r", [numbers.size(term.summary.k) + "?" * term.summary.k_assumed for term in terms]),
+        ("use k" if model.refitted else "try k", "r", [_new_size(model, term) for term in terms]),
         ("edf", "r", [edf(term) for term in terms]),
         ("edf, large k", "r", [_edf_limit(term) for term in terms]),
         ("ratio", "r", [numbers.fixed(term.ratio) for term in terms]),
@@ -88,6 +87,8 @@ def verdicts(model: ModelAudit) -> list[Block]:
     key = []
     if "2 edf + 5" in header:
         key.append("A published rule of thumb asks for a k of at least 2 edf + 5.")
+    if any(term.summary.k_assumed for term in terms):
+        key.append("? is a k that was not reported, so mgcv's default is assumed.")
     if any(edf(term).startswith("~") for term in terms):
         key.append("~ is an approximate edf.")
     if any(_edf_limit(term).endswith("+") for term in terms):
@@ -95,8 +96,35 @@ def verdicts(model: ModelAudit) -> list[Block]:
     return [table, Paragraph(" ".join(key), aside=True)] if key else [table]
 
 
+def changes_heading(model: ModelAudit) -> str:
+    return (
+        "What changes in the repaired model" if readings.repaired(model) else "What changes with a larger k"
+    )
+
+
 def change_tables(model: ModelAudit, most: int) -> list[Block]:
-    return [changes.smooth_changes(model), *_coefficients(model, most)]
+    later = readings.later_readings(model)
+    return changes.tables([readings.as_fitted(model), *later], most) if later else []
+
+
+def other_reading(model: ModelAudit, most: int) -> list[Block]:
+    """For data that cannot tell a rough curve from correlated errors."""
+    if not (model.repaired and (rough := model.repaired.rough_curve)):
+        return []
+    both = [
+        readings.concluded(model, model.repaired.conclusions, "correlated errors"),
+        readings.concluded(model, rough.conclusions, "rough curve"),
+    ]
+    choice = (
+        "Only knowledge of the subject can choose. The repaired model has correlated errors; the other is:"
+    )
+    return [
+        Heading("Correlated errors, or a rough curve"),
+        Paragraph(changes.agreement(*both)),
+        *changes.tables(both, most, moves=False),
+        Paragraph(choice),
+        code(model, rough.code),
+    ]
 
 
 def held_out(model: ModelAudit) -> list[Block]:
@@ -109,11 +137,7 @@ def held_out(model: ModelAudit) -> list[Block]:
 
 
 def account(model: ModelAudit, check: Check) -> str:
-    return " ".join(filter(None, [faults.evidence(model, check), remedy(model, check)]))
-
-
-def remedy(model: ModelAudit, check: Check) -> str | None:
-    return faults.advice(check.measured) if check.status == "found" and check.measured else None
+    return " ".join(filter(None, [faults.evidence(model, check), remedies.remedy(model, check)]))
 
 
 def next_step(model: ModelAudit) -> Code | None:
@@ -122,20 +146,21 @@ def next_step(model: ModelAudit) -> Code | None:
 
 def correction(model: ModelAudit) -> Code | None:
     """The recommended model, if it is not simply the model as fitted."""
-    differs = model.recommended != model.formula
-    return code(model, model.recommended) if model.recommended and differs else None
+    text = remedies.recommended(model)
+    return code(model, text) if text and text != model.formula else None
 
 
 def _list(heading: str, items: Sequence[str]) -> list[Block]:
     return [Heading(heading), Bullets(items)] if items else []
 
 
-def _new_size(term: TermAudit) -> str:
-    return (
-        recommended_size(term)
-        if term.refit and term.refit.recommended_k != term.summary.k
-        else numbers.MISSING
-    )
+def _new_size(model: ModelAudit, term: TermAudit) -> str:
+    """The repaired model's, where some remedy has taken the place of a larger k."""
+    size = term.refit.recommended_k if term.refit else None
+    if model.repaired and remedies.beyond_k(model):
+        counterpart = model.repaired.conclusions.counterpart(term.summary.label)
+        size = counterpart.k if counterpart else None
+    return numbers.size(None if size == term.summary.k else size)
 
 
 def _heuristic(model: ModelAudit, term: TermAudit) -> str:
@@ -153,19 +178,14 @@ def _reasons(model: ModelAudit) -> list[Block]:
     for term in model.terms:
         rise = term.refit.edf_limit - (term.summary.edf or 0) if term.refit else 0
         surprising = term.verdict == "adequate" and rise > _SURPRISING_RISE
-        if surprising or term.verdict in (*NEEDS_ACTION, "at_limit"):
+        if (
+            surprising
+            or (term.refit and term.refit.obstruction)
+            or term.verdict in (*NEEDS_ACTION, "at_limit")
+        ):
             groups[reason(model, term)].append(term)
     items = [f"{labels(terms)}: {why}" for why, terms in groups.items()]
     return [Bullets(items)] if items else []
-
-
-def _coefficients(model: ModelAudit, most: int) -> list[Block]:
-    effects = changes.effects(model)
-    if len(effects) <= most:
-        return [changes.coefficient_changes(effects)] if effects else []
-    shown = sorted(effects, key=changes.movement, reverse=True)[:most]
-    rest = f"These are the {most} of {len(effects)} coefficients that move most; the JSON has them all."
-    return [changes.coefficient_changes(shown), Paragraph(rest, aside=True)]
 
 
 def _checks(model: ModelAudit) -> list[str]:

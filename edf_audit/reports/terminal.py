@@ -73,8 +73,9 @@ class _Screen:
         match block:
             case Title(text) | Heading(text):
                 return [self._text(text, "bold")]
-            case Banner(text, tone, details):
-                return [self._text(text, _STYLES[tone]), *[self._text(" ".join(details))] * bool(details)]
+            case Banner(text, tone, details, lead):
+                lines = ((lead, "bold"), (text, _STYLES[tone]), (" ".join(details), ""))
+                return [self._text(line, style) for line, style in lines if line]
             case Paragraph(text):
                 return [Padding(self._text(text), _INDENT)]
             case Bullets(items):

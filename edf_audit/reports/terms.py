@@ -15,8 +15,16 @@ def having(model: ModelAudit, *verdicts: Verdict) -> list[TermAudit]:
     return [term for term in model.terms if term.verdict in verdicts]
 
 
+def name_of(term: TermAudit) -> str:
+    return term.summary.title or term.summary.label
+
+
+def named(model: ModelAudit, label: str) -> str:
+    return next((name_of(term) for term in model.terms if term.summary.label == label), label)
+
+
 def labels(terms: Sequence[TermAudit], most: int | None = MOST_NAMED) -> str:
-    return numbers.listing([term.summary.label for term in terms], most)
+    return numbers.listing([name_of(term) for term in terms], most)
 
 
 def recommended_size(term: TermAudit) -> str:

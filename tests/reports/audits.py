@@ -19,9 +19,9 @@ from edf_audit.model.results import (
     ModelAudit,
     Refit,
     Rung,
-    Shift,
     TermAudit,
 )
+from edf_audit.model.shift import Shift
 
 HOSTILE = '=1+1<script>alert("x")</script>\x1b[2J\n# | [a](http://b) *c* $\\frac$ `d` \u202e&lt;'
 USUAL_REASONS = {

@@ -13,8 +13,10 @@ def prose(*models):
     return " ".join(str(Result(models)).split())
 
 
-def test_it_leads_with_the_verdict_and_what_to_do():
-    assert str(eventful("s(x)")).splitlines()[1] == "k is too small for s(x). Use k = 40."
+def test_it_leads_with_the_conclusions_the_verdict_and_what_to_do():
+    opening = "Conclusions change: the significance of s(x), and the coefficient of s(x). k is too small"
+    assert f"n = 400) {opening} for s(x). Use k = 40." in prose(*eventful("s(x)").models)
+    assert "n = 400) No conclusion changes. k is too small" in prose(model(term(verdict="too_small")))
 
 
 def test_it_shows_what_changes_the_causes_and_the_code():
