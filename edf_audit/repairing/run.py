@@ -93,7 +93,13 @@ class _Repair:
         """With the last audit's k, and with whatever of the user's own smoothing is still right."""
         found, first = self.found, self.first
         model, fit = found.last.model, found.last.resized.fit
-        revision = replace(found.revision, spec=with_authors_df(found.revision.spec, self.own))
+        too_small = {
+            smooth.call
+            for each in (first, found.last)
+            for smooth, term in zip(each.fitted.spec.smooths, each.audit.terms, strict=True)
+            if term.verdict == "too_small" or term.reason_code == "poor_optimum"
+        }
+        revision = replace(found.revision, spec=with_authors_df(found.revision.spec, self.own, too_small))
         untouched = revision == Revision(self.own)
         if self.loaded.library.selects_lambda and untouched:
             fit = first.fitted

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -17,14 +17,15 @@ _MOST_STEPS = 25
 _LONGEST_STEP = 3.0  # in log λ
 
 
-def with_authors_df(spec: ModelSpec, own: ModelSpec) -> ModelSpec:
-    """A smooth whose basis is unchanged keeps the fx or sp that its author gave it. gamm takes no sp."""
+def with_authors_df(spec: ModelSpec, own: ModelSpec, too_small: Collection[int]) -> ModelSpec:
+    """A smooth keeps the fx or sp that its author gave it, unless its call is ``too_small`` or its basis new.
+
+    gamm takes no sp.
+    """
     fixed = {key(s): s for s in own.smooths if s.unpenalised or (s.sp and not spec.errors.function)}
-    smooths = tuple(
-        mine if mine and (mine.margins, mine.k) == (smooth.margins, smooth.k) and not smooth.sp else smooth
-        for smooth, mine in ((smooth, fixed.get(key(smooth))) for smooth in spec.smooths)
-    )
-    return replace(spec, smooths=smooths)
+    pairs = ((smooth, fixed.get(key(smooth), smooth)) for smooth in spec.smooths)
+    smooths = (old if old.margins == new.margins and new.call not in too_small else new for new, old in pairs)
+    return replace(spec, smooths=tuple(smooths))
 
 
 def predicts_better(new: Fit, old: Fit, frame: Frame) -> bool:
