@@ -10,9 +10,8 @@ from edf_audit.model.loaded import ModelSummary, TermSummary
 from edf_audit.sources.containers.limits import MAX_COEFFICIENTS, check_limit
 from edf_audit.sources.containers.r.objects import RObject, damaged
 from edf_audit.sources.mgcv.family import family_name
-from edf_audit.sources.mgcv.smooths import basis_name, held_sp, margins_of, sizes_of
+from edf_audit.sources.mgcv.smooths import basis_name, has_k_to_raise, held_sp, margins_of, sizes_of
 
-_WITHOUT_K = ("re", "mrf")  # their size is the number of levels or regions
 _NULL_EIGENVALUE = 1e-12
 
 
@@ -59,7 +58,7 @@ def _term(smooth: RObject, edf: Array) -> TermSummary:
         null_dim=_null_dim(smooth, columns),
         edf=float(edf[first - 1 : last].sum()),
         basis=" x ".join(bases),
-        resizable=not all(basis in _WITHOUT_K for basis in bases),
+        resizable=has_k_to_raise(smooth),
     )
 
 
