@@ -99,7 +99,9 @@ class Response:
         return len(self.offset) // len(self.y)
 
     def with_shape(self, shape: Array) -> Response:
-        return replace(self, family=self.family.with_shape(shape))
+        moved = replace(self, family=self.family.with_shape(shape))
+        vars(moved)["_condensed"] = self._condensed
+        return moved
 
     def deviance(self, eta: Array) -> float:
         """Infinite if the linear predictor gives an impossible mean."""
@@ -166,8 +168,10 @@ class Response:
             at_one, rate, _ = self.saturated(1.0)
             return at_one + rate * float(np.log(scale)), rate, 0.0
         if scale not in self._saturated:
-            used = self.weights > 0
-            value, slope, curvature = self._saturated_rows(used, scale)
+            if self._condensed and not self._quasi:
+                value, slope, curvature = self.family.saturated(*self._condensed, scale)
+            else:
+                value, slope, curvature = self._saturated_rows(self.weights > 0, scale)
             self._saturated[scale] = -2 * value.sum(), -2 * slope.sum(), -2 * curvature.sum()
         return self._saturated[scale]
 
@@ -192,9 +196,16 @@ class Response:
             return -float(response.saturated(scale)[0] + self.weights.sum()) / 2
         return float(response.log_density(eta, scale).sum())
 
+    @cached_property
+    def _condensed(self) -> tuple[Array, Array] | None:
+        return self.family.condensed(self.y, self.weights)
+
+    @property
+    def _quasi(self) -> bool:
+        return self.family.quasi or (self.family.unit_scale and self.scale is None)
+
     def _saturated_rows(self, used: Array, scale: float) -> tuple[Array, Array, Array]:
-        family = self.family
-        quasi = family.quasi or (family.unit_scale and self.scale is None)
+        family, quasi = self.family, self._quasi
         saturated = Family.saturated if quasi else type(family).saturated
         copies = 1.0 if self.copies is None or quasi else self.copies[used]
         value, slope, curvature = saturated(family, self.y[used], self.weights[used] / copies, scale)

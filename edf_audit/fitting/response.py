@@ -14,8 +14,7 @@ from edf_audit.engine.response import Response
 from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Array, Factor, Frame, numeric
 from edf_audit.model.spec import ModelSpec
-
-_BETA_EDGE = 100 * float(np.finfo(float).eps)  # where betar truncates responses of 0 and 1
+from edf_audit.model.spec.family import BETA_EDGE
 
 
 def read_response(spec: ModelSpec, frame: Frame) -> Response:
@@ -30,7 +29,8 @@ def read_response(spec: ModelSpec, frame: Frame) -> Response:
     y, trials = _outcome(spec.response, frame, family)
     _check_support(spec.response, y, family.allows(y), family)
     if isinstance(family, Beta):
-        y = np.clip(y, _BETA_EDGE, 1 - _BETA_EDGE)
+        edge = dict(spec.family.settings).get("eps", BETA_EDGE)
+        y = np.clip(y, edge, 1 - edge)
     copies = prior if (trials > 1).any() else None
     return Response(family, y, trials * prior, offset, _known_scale(spec, family), copies)
 

@@ -36,6 +36,7 @@ _PARAMETERS = {
     "quasi": ("link", "variance"),
     "Tweedie": ("p", "link"),
     **dict.fromkeys((*WITH_THETA, "negbin"), ("theta", "link")),
+    "betar": ("theta", "link", "eps"),
 }
 _METHODS: dict[str, Method] = {
     "reml": "REML",
@@ -164,6 +165,7 @@ def _family(call: Call, link: str | None) -> FamilySpec:
         _choice(variance, VARIANCES, "variance") if name == "quasi" else None,
         _theta(written, given.get("theta", given.get("p"))),
         ordinary=written in _FIXED_THETA,
+        settings=(("eps", _edge(given["eps"])),) if "eps" in given else (),
     )
 
 
@@ -175,6 +177,12 @@ def _theta(family: str, node: Node | None) -> float | None:
         return None
     if family in ("tw", "Tweedie") and not 1 < number(node) < 2:
         raise Mistake("A Tweedie power must be between 1 and 2", node.span)
+    return number(node)
+
+
+def _edge(node: Node) -> float:
+    if not 0 < number(node) < 0.5:
+        raise Mistake("eps must be between 0 and 0.5", node.span)
     return number(node)
 
 

@@ -100,6 +100,10 @@ class Family:
         v, v1, _ = self.variance(mu)
         return 1 / v, -v1 / v / v
 
+    def condensed(self, y: Array, weights: Array) -> tuple[Array, Array] | None:
+        """Fewer responses and weights over which ``saturated`` has the same sums, at any θ and φ."""
+        return None
+
     def saturated(self, y: Array, weights: Array, scale: float) -> Triple:
         """Each row's log density at μ = y, and two derivatives in log φ."""
         return -0.5 * np.log(2 * np.pi * scale / weights), np.full_like(y, -0.5), np.zeros_like(y)

@@ -19,11 +19,14 @@ class NegativeBinomial(Poisson):
         odds = np.log1p(size / mu) - np.log1p(size / some)
         return np.where(mu > 0, 2 * (y * odds - size * log_quotient(y + size, mu + size)), np.nan)
 
+    def condensed(self, y: Array, weights: Array) -> tuple[Array, Array]:
+        counts, index = np.unique(y, return_inverse=True)
+        return counts, np.bincount(index, weights)
+
     def saturated(self, y: Array, weights: Array, scale: float) -> Triple:
         from scipy.special import betaln, xlog1py
 
-        counts, index = np.unique(y, return_inverse=True)
         size = self.theta
-        ways = -betaln(size, counts + 1) - np.log(size + counts)
-        value = ways - size * np.log1p(counts / size) - xlog1py(counts, size / np.maximum(counts, 1e-100))
-        return weights * value[index], 0 * y, 0 * y
+        ways = -betaln(size, y + 1) - np.log(size + y)
+        value = ways - size * np.log1p(y / size) - xlog1py(y, size / np.maximum(y, 1e-100))
+        return weights * value, 0 * y, 0 * y

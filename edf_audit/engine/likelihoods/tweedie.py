@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,8 @@ from edf_audit.model.frame import Array
 
 _REACH = 12  # terms summed on each side of the largest
 _MANY = 1e6  # expected jumps, beyond which the saddle-point density is more precise than the series
+_GRID_STEP = 0.01  # in log y
+_NEAREST = range(-2, 4)
 _TABLE = 20_000  # below this index, log-gammas are looked up rather than computed for every row
 
 
@@ -36,6 +39,23 @@ class Tweedie(Poisson):
     def deviance(self, y: Array, mu: Array) -> Array:
         a, b = 1 - self.theta, 2 - self.theta
         return 2 * mu**b * (np.expm1(b * log_quotient(y, mu)) / b - (y - mu) / mu) / a
+
+    def condensed(self, y: Array, weights: Array) -> tuple[Array, Array] | None:
+        """The log density is smooth in log y, so each weight is shared among the nearest points of a grid.
+
+        The shares are those of Lagrange's interpolation. A zero has a saturated log density of zero.
+        """
+        position, weights = np.log(y[y > 0]) / _GRID_STEP, weights[y > 0]
+        cells = np.floor(position).astype(np.int64)
+        first, fraction = cells.min(initial=0) + _NEAREST[0], position - cells
+        size = cells.max(initial=0) + _NEAREST[-1] - first + 1
+        totals = np.zeros(size)
+        for node in _NEAREST:
+            share = math.prod((fraction - other) / (node - other) for other in _NEAREST if other != node)
+            totals += np.bincount(cells + node - first, weights * share, size)
+        used = np.flatnonzero(totals)
+        fewer = len(used) < len(np.unique(position))
+        return (np.exp((first + used) * _GRID_STEP), totals[used]) if fewer else None
 
     def saturated(self, y: Array, weights: Array, scale: float) -> Triple:
         value, slope, curvature = saturated_density(y, scale, self.theta)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -36,6 +37,7 @@ SIGNATURES = {
         (_IDENTITY, ("logeb",), _IDENTITY, _IDENTITY), {"link": None, "b": 0.01, "phiPen": 0.001}
     ),
 }
+BETA_EDGE = 100 * sys.float_info.epsilon  # betar's eps: how far from 0 and 1 it keeps the response
 CATEGORICAL = ("ocat", "multinom")
 
 

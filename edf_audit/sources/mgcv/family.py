@@ -9,7 +9,7 @@ import numpy as np
 from edf_audit.formula.family import DEFAULT_LINKS, LINKS, VARIANCES, WITH_THETA, signed_family
 from edf_audit.model.errors import FormulaError, UnsupportedError
 from edf_audit.model.spec import FamilySpec
-from edf_audit.model.spec.family import SIGNATURES, Theta
+from edf_audit.model.spec.family import BETA_EDGE, SIGNATURES, Theta
 from edf_audit.sources.containers.r.objects import RObject
 
 _PRINTED = {
@@ -49,7 +49,9 @@ def family_spec(family: RObject) -> FamilySpec:
     if name == "tw" and estimated and _bounds(family) != _TWEEDIE_BOUNDS:
         raise UnsupportedError("A Tweedie power with bounds of its own cannot be refitted here.")
     ordinary = name in WITH_THETA and "extended.family" not in family.classes
-    return FamilySpec(name, link, variance, None if estimated else theta, ordinary)
+    edge = _environment(family)[".betarEps"].number(BETA_EDGE)
+    settings = (("eps", edge),) if 0 < edge < 0.5 and edge != BETA_EDGE else ()
+    return FamilySpec(name, link, variance, None if estimated else theta, ordinary, settings=settings)
 
 
 def fitted_theta(family: RObject) -> Theta | None:
