@@ -14,7 +14,7 @@ import numpy as np
 from edf_audit.fitting import Fit, Model
 from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Array
-from studies.corpus import Analysis, load, read_manifest
+from studies.corpus import read_manifest
 
 Record = Mapping[str, Any]
 
@@ -88,14 +88,14 @@ def ladders(folder: Path) -> Iterator[list[Rung]]:
     settled = _by_id(_SETTLED)
     for analysis in read_manifest(folder):
         try:
-            model = _model(analysis)
+            model = analysis.model()
         except UnsupportedError:
             continue
         first, *higher = stored[analysis.id]["rungs"]
         tests = {"aic": first["aic"], "p": [term["p_value"] for term in first["terms"]]}
         fits, answers = [model.fit()], [{**_answers(first), **tests, **converged.get(analysis.id, {})}]
         for rung in filter(_converged, higher):
-            fits.append(model.fit(_model(analysis, rung["formula"]).spec.sizes, near=fits[-1]))
+            fits.append(model.fit(analysis.model(rung["formula"]).spec.sizes, near=fits[-1]))
             answers.append(_answers(rung))
         own = settled[analysis.id]
         tight = [{**answers[0], "p": own["p"], "edf_spread": own.get("edf_spread")}, *own["higher"]]
@@ -107,12 +107,6 @@ def ladders(folder: Path) -> Iterator[list[Rung]]:
 
 def _answers(rung: Record) -> dict[str, Any]:
     return {"edf": [term["edf"] for term in rung["terms"]], "score": rung["score"], "sp": rung["sp"]}
-
-
-def _model(analysis: Analysis, formula: str | None = None) -> Model:
-    loaded = load(analysis, formula)
-    assert loaded.spec is not None and loaded.frame is not None
-    return Model(loaded.spec, loaded.frame)
 
 
 def _converged(rung: Record) -> bool:
