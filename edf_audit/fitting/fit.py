@@ -13,7 +13,6 @@ from edf_audit.bases.design import Design
 from edf_audit.engine.bordered import submatrix
 from edf_audit.engine.columns import Block, spans_of
 from edf_audit.engine.edf import corrected_edf
-from edf_audit.engine.error_models.whitening import FirstOrder
 from edf_audit.engine.groups import model_matrix
 from edf_audit.engine.likelihoods.families import Family
 from edf_audit.engine.matrix import ModelMatrix, Weights
@@ -35,7 +34,6 @@ class Fit:
     design: Design
     estimate: Estimate
     observed: Response
-    whitening: FirstOrder | None
 
     @property
     def sizes(self) -> tuple[Size, ...]:
@@ -86,10 +84,8 @@ class Fit:
 
     @cached_property
     def linear_predictor(self) -> Array:
-        if self.whitening is None:
-            return self.estimate.eta
-        blocks = [term.block for term in (self.design.parametric, *self.design.smooths)]
-        return self._matrix(blocks).times(self.solution.coefficients) + self.observed.offset
+        """Several are end to end."""
+        return self.estimate.eta
 
     @property
     def deviance_residuals(self) -> Array:
@@ -117,7 +113,7 @@ class Fit:
         value, response = self.estimate.criterion, self.estimate.response
         if self.estimate.problem.method != "GCV":
             constant = response.n * np.log(2 * np.pi) / self.spec.gamma if self.family.quasi else 0.0
-            return float(value - constant + self._log_jacobian) / 2
+            return float(value - constant) / 2
         if response.scale is None:
             return float(np.exp(value / response.n))
         return response.scale * (value / response.n - 1)
@@ -143,21 +139,17 @@ class Fit:
 
     @cached_property
     def log_likelihood(self) -> float | None:
-        """None for a quasi family. In a lone AR(1) series bam scales the first row like the rest."""
+        """None for a quasi family."""
         if self.family.quasi:
             return None
-        likelihood = self.estimate.response.log_likelihood(self.estimate.eta, self._likelihood_scale)
-        first_row = float(np.log1p(-(self.spec.errors.rho**2))) if self.spec.errors.ar_start is None else 0.0
-        return likelihood - (self._log_jacobian + first_row) / 2
+        return self.estimate.response.log_likelihood(self.estimate.eta, self._likelihood_scale)
 
     @cached_property
     def aic_df(self) -> float:
         """As in mgcv, a scale counts even when it is given."""
-        unknowns = (not self.family.unit_scale) + (
-            len(self.family.shape) if self.family.estimates_theta else 0
-        )
+        thetas = len(self.family.shape) if self.family.estimates_theta else 0
         with np.errstate(all="ignore"):
-            return corrected_edf(self.estimate, self.scale) + unknowns
+            return corrected_edf(self.estimate, self.scale) + thetas + (not self.family.unit_scale)
 
     @property
     def aic(self) -> float | None:
@@ -229,14 +221,6 @@ class Fit:
     def _parametric_map(self) -> Array:
         native = self.estimate.problem.terms[0].native
         return np.eye(len(self.design.names)) if native is None else native
-
-    @property
-    def _log_jacobian(self) -> float:
-        """What whitening takes out of -2 log likelihood."""
-        if self.whitening is None:
-            return 0.0
-        weights = self.observed.weights
-        return float(self.whitening.log_determinant - np.log(weights[weights > 0]).sum())
 
     @property
     def _likelihood_scale(self) -> float:

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from edf_audit.bases.design import Design, Designer
-from edf_audit.engine.columns import Block, Term
-from edf_audit.engine.error_models.whitening import FirstOrder
+from edf_audit.engine.columns import Term
 from edf_audit.engine.matrix import Weights
-from edf_audit.engine.response import Response
 from edf_audit.engine.solver import Problem, Start, solve
 from edf_audit.fitting.fit import Fit, Lambdas
 from edf_audit.fitting.mixed import MixedFitter
 from edf_audit.fitting.predictors import placed, prepared_parametric
 from edf_audit.fitting.response import check_informative, read_response
 from edf_audit.model.errors import UnsupportedError
-from edf_audit.model.frame import Array, Frame, values
-from edf_audit.model.spec import ErrorSpec, Method, ModelSpec, Size
+from edf_audit.model.frame import Array, Frame
+from edf_audit.model.spec import ErrorSpec, Method, ModelSpec, Size, SmoothSpec
 from edf_audit.model.spec.family import SIGNATURES, Theta
 
 
@@ -36,11 +32,9 @@ class Model:
                 f"the {spec.family.name} family cannot be fitted with a model of its errors"
             )
         self.designer = Designer(spec, frame)
-        self.whitening = self._whitening()
-        self.target = self._whitened_response() if self.whitening else self.observed.started()
+        self.target = self.observed.started()
         self.weights = Weights(self.target.weights)
-        independent = self.whitening or spec.errors == ErrorSpec()
-        self._mixed = None if independent else MixedFitter(spec, frame, self.observed)
+        self._mixed = None if spec.errors == ErrorSpec() else MixedFitter(spec, frame, self.observed)
         self._prepared: dict[Term, Term] = {}
 
     @property
@@ -71,9 +65,8 @@ class Model:
         terms = self.terms(design)
         method = method or self.spec.method
         family = self.target.family
-        if self.spec.family.general or (
-            method == "GCV" and (family.estimates_theta or family.name in SIGNATURES)
-        ):
+        lacks_gcv = family.estimates_theta or family.name in SIGNATURES
+        if self.spec.family.general or (method == "GCV" and lacks_gcv):
             method = "REML"
         problem = Problem(terms, self.target, self.weights, method, self.spec.gamma, self.held(terms, sp))
         shape = None
@@ -85,45 +78,23 @@ class Model:
             if self._mixed:
                 return self._mixed.fit(self.spec.with_sizes(sizes), design, problem, known, near)
             estimate = solve(problem, known)
-        return Fit(self.spec.with_sizes(sizes), design, estimate, self.observed, self.whitening)
+        return Fit(self.spec.with_sizes(sizes), design, estimate, self.observed)
 
     def terms(self, design: Design) -> tuple[Term, ...]:
         """The parametric term and the smooths as the engine sees them."""
-        for term, smooth in zip(
-            (design.parametric, *design.smooths), (None, *self.spec.smooths), strict=True
-        ):
-            if term not in self._prepared:
-                if smooth is None:
-                    prepared = prepared_parametric(term, self.spec, self.frame)
-                else:
-                    prepared = placed(term, [smooth.predictor], self.spec)
-                if self.whitening:
-                    rows = prepared.block.dense() * self._root_weights[:, None]
-                    prepared = replace(prepared, block=Block(self.whitening(rows)))
-                self._prepared[term] = prepared
-        return tuple(self._prepared[term] for term in (design.parametric, *design.smooths))
+        return self._prepare(design.parametric, None), *map(self._prepare, design.smooths, self.spec.smooths)
 
     def held(self, terms: Sequence[Term], sp: Lambdas | None = None) -> Array:
         """λ for every penalty, NaN where it is to be estimated."""
         return _flatten(terms, [smooth.sp for smooth in self.spec.smooths] if sp is None else sp)
 
-    @cached_property
-    def _root_weights(self) -> Array:
-        return np.sqrt(self.observed.weights)
-
-    def _whitening(self) -> FirstOrder | None:
-        if not self.spec.errors.rho or not self.observed.family.linear:
-            return None
-        starts = np.arange(len(self.observed.y)) == 0
-        if self.spec.errors.ar_start is not None:
-            starts |= values(self.frame[self.spec.errors.ar_start]) != 0
-        return FirstOrder(self.spec.errors.rho, starts)
-
-    def _whitened_response(self) -> Response:
-        assert self.whitening is not None
-        observed = self.observed
-        y = self.whitening((observed.y - observed.offset) * self._root_weights)
-        return replace(observed, y=y, weights=np.ones_like(y), offset=np.zeros_like(y))
+    def _prepare(self, term: Term, smooth: SmoothSpec | None) -> Term:
+        if term not in self._prepared:
+            if smooth is None:
+                self._prepared[term] = prepared_parametric(term, self.spec, self.frame)
+            else:
+                self._prepared[term] = placed(term, [smooth.predictor], self.spec)
+        return self._prepared[term]
 
 
 def _flatten(terms: Sequence[Term], lambdas: Lambdas) -> Array:
