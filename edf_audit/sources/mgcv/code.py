@@ -40,6 +40,7 @@ class RWriter:
     others: Mapping[str, str] = field(default_factory=dict)  # R's names for columns that the frame lacks
     conversions: Mapping[str, Node] = field(default_factory=dict)  # columns that R reads as another type
     renamed: frozenset[str] = frozenset()  # columns that have these names only after make.names()
+    inputs: Frame = field(default_factory=dict)  # the table's columns that the formula only computes from
 
     def code(self, model: LoadedModel, spec: ModelSpec, sp: Sequence[tuple[float, ...]] | None) -> str:
         return self.revised(model, Revision(spec), sp)

@@ -26,7 +26,7 @@ from edf_audit.formula.variables import (
     numbered_group_notes,
 )
 from edf_audit.model.errors import DataError, FormulaError
-from edf_audit.model.frame import Array, Column, Frame, numeric
+from edf_audit.model.frame import Array, Column, Frame, numeric, take_rows
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
 from edf_audit.model.spec import ModelSpec, ParametricSpec, SmoothSpec
@@ -87,7 +87,11 @@ def load_formula(formula: str, options: ReadOptions, name: str | None = None) ->
         notes=(*numbered_group_notes(spec, frame), *near_level_notes(frame)),
     )
     model = TableRows(table, rows).beside(model, _names_used(tree, options))
-    return replace(model, writer=formula_writer(_fit_call(tree, spec, options), model, table, options))
+    writer = formula_writer(_fit_call(tree, spec, options), model, table, options)
+    inputs = {
+        table.find(n): table.column(n) for n in _names_used(tree, options) - frame.keys() if table.has(n)
+    }
+    return replace(model, writer=replace(writer, inputs=take_rows(inputs, rows)))
 
 
 def _in_predictor(smooth: SmoothSpec, index: int) -> SmoothSpec:
