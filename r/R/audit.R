@@ -73,9 +73,10 @@ compare <- function(..., data = NULL, time = NULL, group = NULL, space = NULL, t
                     gamma = NULL) {
   keywords <- mget(setdiff(names(formals()), c("...", "data")))
   given <- list(...)
-  typed <- mapply(name_of, as.list(substitute(list(...)))[-1], paste("model", seq_along(given)))
+  typed <- as.character(Map(name_of, as.list(substitute(list(...)))[-1], sprintf("model %d", seq_along(given))))
   names(given) <- names_or(given, typed)
   fits <- do.call(c, unname(Map(find_fits, given, names(given))))
+  if (length(fits) < 2) fail("A comparison needs at least two models.")
   names(fits) <- make.unique(names(fits))
   findings("compare", lapply(fits, with_its_data, parent.frame(), data, substitute(data)), keywords)
 }

@@ -16,7 +16,7 @@ with_its_data <- function(fit, caller, data, data_expression) {
   }
   rows <- fitted_rows(gam, found$table, scope)
   table <- if (!is.null(found)) as.data.frame(found$table)
-  if (!is.null(rows)) table <- table[rows, , drop = FALSE]
+  if (!is.null(rows)) table <- `rownames<-`(table[rows, , drop = FALSE], attr(gam$model, "row.names"))
 
   repeatable <- !is.null(found) && selects_same_rows(gam, found$table, scope)
   if (repeatable && is.name(found$expression)) scope[[as.character(found$expression)]] <- found$table
@@ -48,14 +48,22 @@ fitted_rows <- function(gam, table, scope) {
   variables <- as.list(attr(attr(gam$model, "terms"), "variables"))[-1]
   held <- Filter(function(v) all(all.vars(v) %in% names(table)) && deparse1(v) %in% names(gam$model), variables)
   if (length(held) < 2) return(NULL)
-  named <- match(rownames(gam$model), rownames(table))
-  for (rows in list(named, if (nrow(table) == nrow(gam$model)) seq_len(nrow(table)))) {
-    agrees <- function(variable) {
-      column <- attempt(eval(variable, table, scope))
-      same_values(if (is.matrix(column)) column[rows, ] else column[rows], gam$model[[deparse1(variable)]])
-    }
-    if (length(rows) && !anyNA(rows) && all(vapply(held, agrees, NA))) return(rows)
+  own <- unclass(gam$model)[vapply(held, deparse1, "")]
+  given <- lapply(held, function(variable) attempt(eval(variable, table, scope)))
+  agree <- function(rows) {
+    at_rows <- lapply(given, function(column) if (is.matrix(column)) column[rows, ] else column[rows])
+    !anyNA(rows) && all(mapply(same_values, at_rows, own))
   }
+  by_name <- match(rownames(gam$model), rownames(table))
+  if (agree(by_name)) return(by_name)
+  if (agree(seq_len(nrow(table)))) return(seq_len(nrow(table)))
+
+  # dplyr numbers a subset's rows afresh, which leaves only their values to know them by.
+  key <- function(columns) do.call(paste, unname(Filter(Negate(is.matrix), columns)))
+  keys <- key(given)
+  keys[keys %in% keys[duplicated(keys)]] <- NA
+  by_value <- match(key(own), keys)
+  if (!anyDuplicated(by_value) && agree(by_value)) by_value
 }
 
 selects_same_rows <- function(gam, table, scope) {
@@ -66,7 +74,7 @@ selects_same_rows <- function(gam, table, scope) {
   by_row <- as.list(gam$call)[intersect(names(gam$call), c("subset", "weights", "offset", "AR.start"))]
   call <- as.call(c(stats::model.frame, list(terms, data = table, na.action = stats::na.omit), by_row))
   frame <- attempt(eval(call, scope))
-  !is.null(frame) && all(mapply(same_values, frame, unclass(gam$model)[names(frame)]))
+  identical(rownames(frame), rownames(gam$model)) && all(mapply(same_values, frame, unclass(gam$model)[names(frame)]))
 }
 
 same_values <- function(a, b) {
@@ -74,9 +82,9 @@ same_values <- function(a, b) {
   length(a) == length(b) && isTRUE(attempt(all.equal(plain(a), plain(b), tolerance = 1e-10)))
 }
 
-# The user's own variables among `names`, as they are now, in front of mgcv's functions.
+# The user's own variables among `names`, as they are now.
 copy_variables <- function(names, caller) {
-  scope <- new.env(parent = asNamespace("mgcv"))
+  scope <- new.env(parent = globalenv())
   for (frame in rev(frames_in_reach(caller))) {
     for (name in intersect(names, ls(frame, all.names = TRUE))) attempt(scope[[name]] <- frame[[name]])
   }

@@ -29,8 +29,12 @@ refit <- function(record, model) {
     message("The audit recommends no change to ", record$name, ".")
     return(model$original)
   }
-  scope <- list2env(list(fit = model$original), parent = model$scope)
-  eval(parse(text = record$recommended, keep.source = FALSE, encoding = "UTF-8"), scope)
+  code <- parse(text = record$recommended, keep.source = FALSE, encoding = "UTF-8")
+  # mgcv need not be attached, and another package may mask its gam().
+  from_mgcv <- mget(intersect(all.names(code), getNamespaceExports("mgcv")), asNamespace("mgcv"))
+  variables <- as.list(model$scope, all.names = TRUE)
+  variables$fit <- model$original
+  eval(code, list2env(variables, parent = list2env(from_mgcv, parent = globalenv())))
 }
 
 chosen_models <- function(result, model) {

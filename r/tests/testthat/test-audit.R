@@ -61,6 +61,7 @@ test_that("a comparison says whether the ranking changes", {
 
 test_that("bad input is an error with the audit's message", {
   expect_error(audit(lm(dist ~ speed, cars)), "class lm", class = "edf_audit_error")
+  expect_error(compare(), "at least two", class = "edf_audit_error")
   needs_python()
   fit <- gam(y ~ s(x), data = wiggly())
   expect_error(audit(fit, max_k = 1), "max_k must be a whole number", class = "edf_audit_error")

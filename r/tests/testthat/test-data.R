@@ -27,6 +27,14 @@ test_that("a call that would now select other rows is not run again", {
   expect_equal(found(fit)$table, d[d$z > 0.5, ])
 })
 
+test_that("a subset whose rows were numbered afresh is found by its values", {
+  d <- wiggly()
+  afresh <- function(rows) `rownames<-`(rows, NULL)
+  fit <- (function(.) gam(y ~ s(x), data = .))(afresh(d[d$z > 0.5, ]))
+  expect_equal(found(fit)$table, afresh(d[d$z > 0.5, ]))
+  expect_null(found(fit)$fit$call$data)
+})
+
 test_that("a gamm, which keeps no call, gets its table", {
   d <- wiggly()
   expect_equal(found(gamm(y ~ s(log(x)), data = d, random = list(site = ~1)))$table, d)
