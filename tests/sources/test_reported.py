@@ -69,6 +69,7 @@ def test_several_printouts_one_of_them_wrapped():
         "Smooth term;EDF;Basis dimension (k);p\ns(x);8,7;10;0,001\ns(z);2,5;20;0,2\n",
         "| term | k | edf |\n|---|--:|--:|\n| s(x) | 10 | 8.7*** |\n| s(z) | 20 | 2.5 |\n",
         '"Smooth\nterm",k,edf\n\x1b[32ms(x)\x1b[0m,10,8.7\ns(z),20,2.5\n',
+        "model term k edf\nA s(x) 10 8.7\nOther smooths\n  s(z) 20 2.5\n",
         "term k edf\ns(x) 10 8.7\ns(z) 20 2.5\n",
         "term\tk′\tedf\ns(x)\t9\t8.7\ns(z)\t19\t2.5\n",
         '"","k\'","edf","k-index","p-value"\n"s(x)",9,8.7,1,0.5\n"s(z)",19,2.5,1,0.5\n',

@@ -77,7 +77,7 @@ def delimited(rows, mark, edge=""):
         delimited(ROWS, ","),
         delimited(ROWS, ";").replace("8.96", "8,96"),
         delimited(ROWS, " | ", "|"),
-        delimited(ROWS, " "),
+        delimited(ROWS, " ").replace("5x4", "5 × 4"),
         delimited(ROWS, " & ").replace("\n", " \\\\\n").replace("%", r"\%"),
         LATEX,
         HTML,
@@ -102,6 +102,12 @@ def test_the_same_table(content):
     [model] = read_reported(content)
     found = [(term.label, term.k, term.columns, term.edf) for term in model.summary.terms]
     assert found == [("s(lag_1)", (10,), 9, 8.96), ("te(x,z)", (5, 4), 19, 2.9)]
+
+
+def test_a_manuscripts_other_tables_are_left_alone():
+    others = "\nModel\tAIC\tdf\tn\tp\tq\nm1\t100.2\t12.1\t1\t2\t3\n\nModel\tEDF\tAIC\nm1\t23.2\t812.1\n"
+    [model] = read_reported(delimited(ROWS, "\t").replace("8.96", "8.96^a^") + others)
+    assert [term.edf for term in model.summary.terms] == [8.96, 2.9]
 
 
 def test_output_printed_in_a_web_page():

@@ -167,6 +167,8 @@ def _html_rows(table: Any) -> Iterator[str]:
         for cell in row.iterchildren("td", "th"):
             while covered.get(len(cells), 0) > number:
                 cells.append("")
+            if len(cells) > _MAX_SPAN:
+                break
             for text in [cell.text_content(), *[""] * (_span(cell.get("colspan")) - 1)]:
                 covered[len(cells)] = number + _span(cell.get("rowspan"))
                 cells.append(text)

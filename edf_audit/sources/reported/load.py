@@ -122,7 +122,7 @@ def _models(table: Table, given: dict[str, Size]) -> Iterator[LoadedModel]:
     groups: dict[str, list[Row]] = defaultdict(list)
     spellings: dict[str, str] = {}
     skipped, model = [], ""
-    labelled = any(SMOOTH.match(row["term"]) for row in table.rows)
+    labelled = table.labelled
     for row in table.rows:
         if row.get("model"):
             model = spellings.setdefault(_key(row["model"]), row["model"])

@@ -15,15 +15,17 @@ Row: TypeAlias = dict[str, str]  # cells by their meaning; an empty one is ""
 
 SMOOTH = re.compile(r"(s|te|ti|t2)(?:\.(\d+))? ?\(")
 _MAX_LINE = 5_000  # a longer line is prose
+_MAX_LABEL = 200
 _QUOTING = re.compile(r"^ *(#+>?|>)+")  # knitr, reprex and e-mail mark each line of output
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00\x1b\u200b]")  # a tibble's colours, and what cannot be seen
 _QUOTED_CELL = re.compile(r'(?<![^,;\t\n])"[^"]{0,500}"(?![^,;\t\r\n])')
-_WORD = re.compile(r"(?:< ?|\S*?\de[-+] +(?=\d)|(?:s|te|ti|t2)\([^()]{0,200}\))?\S*")
+_WORD = re.compile(r"(?:< ?|(?:\d{1,7} [x×] )+|\S*?\de[-+] +(?=\d)|(?:s|te|ti|t2)\([^()]{0,200}\))?\S*")
 _STARS = re.compile(r"\s(\*+|\.)\s*$")
 _VALUE = re.compile(r"<? ?[-+−]?[.,]?\d.*|NA|NaN|Inf|[-–—]")
 _TYPES = re.compile(r"(\s*<[a-z]+>)+\s*")
-_HIDDEN = re.compile(r"(\d+) more rows?|omitted (\d+) rows?")
+_HIDDEN = re.compile(r"\b(\d{1,9}) more rows?|omitted (\d{1,9}) rows?")
 _SCORE = re.compile(r"(?:^|\s)-?(f?REML|ML|GCV|UBRE|NCV|GACV) = ")
+_SUBHEADING = re.compile(r"[\w .:-]{1,40}")
 _AFTER_FORMULA = re.compile(r"Parametric|Approximate|Estimated|Random|$")
 _ABSENT = ("", "na", "n/a", "nan", "<na>")
 
@@ -35,6 +37,11 @@ class Table:
     formula: list[str]  # the lines under the last "Formula:" above it
     method: str  # from gam.check above it, or from the foot of its summary()
     hidden: int = 0  # rows that R did not print
+
+    @property
+    def labelled(self) -> bool:
+        """Whether it writes smooths as s(x)."""
+        return any(SMOOTH.match(row.get("term", "")) for row in self.rows)
 
 
 @dataclass
@@ -80,13 +87,17 @@ def find_tables(lines: Sequence[str]) -> list[Table]:
         elif found and (score := _SCORE.search(text)):
             found[-1][0].method = found[-1][0].method or score[1]
         elif found and (hidden := _HIDDEN.search(text)):
-            found[-1][0].hidden = int((hidden[1] or hidden[2])[:9])
+            found[-1][0].hidden = int(hidden[1] or hidden[2])
         elif block and text and not _TYPES.fullmatch(text) and not _add_line(block, line):
             block = None
     for table, blocks in found:
         if any("edf" in block.fields for block in blocks):
             _fill(table, blocks)
-    return [table for table, _ in found if table.rows]
+    tables = [table for table, _ in found if table.rows]
+    # Beside smooths written as s(x), a table of other things with an edf compares whole models.
+    if any(table.labelled for table in tables):
+        return [table for table in tables if table.labelled or table.fields & {"k", "k'"}]
+    return tables
 
 
 def _header(line: str, wrapped: bool) -> _Block | None:
@@ -112,7 +123,12 @@ def _split(line: str, delimiter: str) -> list[str]:
     """A typed te(x,z) has no quotes to protect its comma."""
     cells: list[str] = []
     for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)):
-        if delimiter == "," and cells and cells[-1].count("(") > cells[-1].count(")"):
+        if (
+            delimiter == ","
+            and cells
+            and len(cells[-1]) < _MAX_LABEL
+            and cells[-1].count("(") > cells[-1].count(")")
+        ):
             cell = f"{cells.pop()},{cell}"
         cells.append(cell.strip())
     return cells
@@ -121,7 +137,10 @@ def _split(line: str, delimiter: str) -> list[str]:
 def _add_line(block: _Block, line: str) -> bool:
     """False if the line ends the block."""
     if block.delimiter:
-        block.cells.append(_split(line, block.delimiter))
+        cells = _split(line, block.delimiter)
+        if block.cells and _heads_another_table(cells):
+            return False
+        block.cells.append(cells)
         return True
     if not line.strip("-=_─ \t"):
         return not block.cells or line.strip() != "---"
@@ -137,7 +156,8 @@ def _add_line(block: _Block, line: str) -> bool:
         cells = [" ".join(cells[:end]), " ".join(cells[end : cut + 1]), *cells[cut + 1 :]]
     elif cut > 0:
         first = fields.index("term") if "term" in fields else 0
-        cells = [*cells[:first], " ".join(cells[first:cut]), *cells[cut:]]
+        before = 0 if SMOOTH.match(cells[0]) else first  # a model is named only on its first row
+        cells = [*cells[:before], *[""] * (first - before), " ".join(cells[before:cut]), *cells[cut:]]
     cells = [cell.strip('"') for cell in cells]
     values = [cell for name, cell in zip(fields[::-1], cells[::-1], strict=False) if name in NUMBERS]
     if cut > 0 and len(cells) >= len(fields) and all(map(_VALUE.fullmatch, values)):
@@ -145,7 +165,12 @@ def _add_line(block: _Block, line: str) -> bool:
         return True
     if cells and SMOOTH.match(cells[0]) and set(fields) & {"edf", "k'"}:
         raise DataError(f"The line '{line.strip()[:80]}' should have values for {', '.join(block.headings)}.")
-    return False
+    return "term" in fields and bool(_SUBHEADING.fullmatch(line.strip()))
+
+
+def _heads_another_table(cells: Sequence[str]) -> bool:
+    words = [word for word in map(_plain, cells) if word]
+    return len(words) > 1 and not any(_VALUE.fullmatch(word) or SMOOTH.match(word) for word in words)
 
 
 def _fill(table: Table, blocks: Sequence[_Block]) -> None:

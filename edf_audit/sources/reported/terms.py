@@ -19,6 +19,7 @@ from edf_audit.sources.reported.tables import Row
 GivenK: TypeAlias = Mapping[str, int | Sequence[int]]  # by label; "" is for every smooth that has no other
 
 ROUNDING = 0.051  # how far an edf printed to one decimal can exceed its ceiling
+_DECORATION = re.compile(r"\\[()]|\^.*|[<*†‡ᵃᵇᶜ¹²³\s]|(?<=\d)[a-d]$")
 _SIGNS = str.maketrans(",·−", "..-")
 # gratia's names and those of manuscripts. The first that fits counts.
 _BASIS_WORDS = {
@@ -222,7 +223,7 @@ def number(row: Row, field: str) -> float | None:
     if not (text := row.get(field)):
         return None
     try:
-        value = float(re.sub(r"^\\\(|\\\)$|(?<=e[-+]) +", "", text).strip("<*†‡ᵃᵇᶜ¹²³ ").translate(_SIGNS))
+        value = float(_DECORATION.sub("", text).translate(_SIGNS))
     except ValueError:
         value = math.nan
     if not 0 <= value < 1e9:
