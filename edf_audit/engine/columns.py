@@ -72,10 +72,17 @@ class Band:
     def transposed(self) -> csc_array:
         return self.sparse.T
 
+    @cached_property
+    def order(self) -> Array:
+        """The rows, sorted by where they start."""
+        return np.argsort(self.start.astype(np.min_scalar_type(self.size)), kind="stable")
+
     def dense(self) -> Array:
         return self.sparse.toarray()
 
     def times(self, coefficients: Array) -> Array:
+        if self.width == 1:
+            return (coefficients.take(self.start, axis=0).T * self.values[:, 0]).T
         return self.sparse @ coefficients
 
     def transposed_times(self, vector: Array) -> Array:
@@ -149,23 +156,30 @@ class Product:
 
     def times(self, coefficients: Array) -> Array:
         """With B the first factor and C the rest, row i of the result is B_i β C_i', for β as a matrix."""
-        if coefficients.ndim > 1:
-            return np.concatenate(
-                [self[at].dense() @ coefficients for at in row_chunks(len(self), self.size)]
-            )
-        folded = coefficients.reshape(self.factors[0].columns, -1)
-        return np.concatenate([np.einsum("ij,ij->i", b.times(folded), c) for _, b, c in self._halves()])
+        if coefficients.size > self.size * self.factors[0].columns // 4 and coefficients.ndim > 1:
+            return np.concatenate([self[at].dense() @ coefficients for at in self._chunks(self.size)])
+        folded, more = coefficients.reshape(self.factors[0].columns, -1), coefficients.shape[1:]
+        halves = self._halves(folded.shape[1])
+        return np.concatenate(
+            [np.einsum("ij...,ij->i...", b.times(folded).reshape(*c.shape, *more), c) for _, b, c in halves]
+        )
 
     def transposed_times(self, vector: Array) -> Array:
-        if vector.ndim > 1:
-            return np.asarray(sum(self[at].dense().T @ vector[at] for at in row_chunks(len(self), self.size)))
-        return np.ravel(sum(b.transposed_times(c * vector[at, None]) for at, b, c in self._halves()))
+        columns, first = vector if vector.ndim > 1 else vector[:, None], self.factors[0].columns
+        if columns.shape[1] > max(first // 4, 1):
+            return np.asarray(sum(self[at].dense().T @ vector[at] for at in self._chunks(self.size)))
+        halves = self._halves(self.size // first * columns.shape[1])
+        total = sum(b.transposed_times(row_products([c, columns[at]])) for at, b, c in halves)
+        return np.reshape(total, (self.size, *vector.shape[1:]))
 
     def scaled(self, factor: Array) -> Product:
         return Product((*self.factors[:-1], self.factors[-1].scaled(factor)))
 
-    def _halves(self) -> Iterator[tuple[slice, Block, Array]]:
-        for rows in row_chunks(len(self), self.size // self.factors[0].columns):
+    def _chunks(self, width: int) -> list[slice]:
+        return row_chunks(len(self), width, least=2048)
+
+    def _halves(self, width: int) -> Iterator[tuple[slice, Block, Array]]:
+        for rows in self._chunks(width):
             first, *rest = self[rows].factors
             yield rows, first, row_products([factor.dense() for factor in rest] or [np.ones((len(first), 1))])
 

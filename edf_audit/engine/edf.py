@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edf_audit.engine.columns import Term, spans_of
+from edf_audit.engine.columns import Term, row_chunks, spans_of
 from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.penalties import Roots
 from edf_audit.engine.pirls import Solution
@@ -66,28 +66,34 @@ def through_root(
 
     Let V = BB' with B upper triangular in the library's coordinates. Then dB/dρ_j = -B U_j, where U_j is
     the upper triangle of B' λ_j S_j B with its diagonal halved. ``root`` must be zero below the terms'
-    diagonal blocks. Then each term's columns can be rotated alone, and U_j is zero before its own term.
+    diagonal blocks. Then each term's columns can be rotated alone.
+
+    The trace is Σ c_jk tr(U_j' W U_k), with W = B'X'WXB. Write B' λ_k S_k B = A'A, which has low rank,
+    and let T be the upper triangle of W with its diagonal halved. Summing by parts turns W U_k into twice the upper
+    triangle of (AT)'A, less a diagonal, so no two large matrices are multiplied for any one λ.
     """
-    root, starts = root.copy(), np.zeros(len(root), dtype=int)
+    root = root.copy()
     for term, span in zip(terms, spans_of([term.block.columns for term in terms]), strict=True):
-        own, starts[span] = root[span, span], span.start
+        own = root[span, span]
         if term.native is not None and len(term.native) == len(own):
             own = term.native @ own
         if np.tril(own, -1).any():
             root[:, span] = root[:, span] @ np.linalg.qr(own[::-1].T)[0][:, ::-1]
-    weighted = root.T @ gram @ root
-    roots = roots or Roots(len(root))
-    triangles, lifted = [], roots.times(root)
-    for part in parts.T:
-        first = starts[(roots.transposed_times(part, 2) > 0).argmax()]
-        rows = lifted[part > 0, first:] * np.sqrt(part[part > 0])[:, None]
-        triangle = np.triu(rows.T @ rows)
-        triangle.flat[:: len(triangle) + 1] /= 2
-        triangles.append(triangle)
+    weighted, lifted = root.T @ gram @ root, (roots or Roots(len(root))).times(root)
+    summed = lifted @ (np.triu(weighted) - np.diag(weighted.diagonal() / 2))
+    factors = [
+        (lifted[part > 0] * part[part > 0, None], lifted[part > 0], summed[part > 0]) for part in parts.T
+    ]
     total = 0.0
-    for triangle, row in zip(triangles, covariance, strict=True):
-        product = weighted[:, -len(triangle) :] @ triangle
-        for other, weight in zip(triangles, row, strict=True):
-            shared = min(len(triangle), len(other))
-            total += weight * np.einsum("ij,ij->", product[-len(other) :, -shared:], other[:, -shared:])
-    return float(total)
+    for at in row_chunks(len(root), len(root) * len(factors) // 8, least=16):
+        stop = min(at.stop, len(root))
+        own, other = (
+            np.array([each[side][:, :stop].T @ each[0][:, at] for each in factors]) for side in (1, 2)
+        )
+        diagonal = np.arange(at.start, stop)
+        other[:, diagonal, diagonal - at.start] -= (
+            own[:, diagonal, diagonal - at.start] * weighted.diagonal()[at] / 4
+        )
+        own[:, at] *= np.triu(np.ones(own.shape[2]), 1) + np.eye(own.shape[2]) / 2
+        total += 2 * float(np.sum(covariance * (own.reshape(len(own), -1) @ other.reshape(len(own), -1).T)))
+    return total

@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from edf_audit.engine.bordered import BlocksPlusLowRank, Bordered, Gram, Inverse, Layout, flattened
+from edf_audit.engine.cells import runs
 from edf_audit.engine.columns import Band, Block, Subset, row_chunks, spans_of
 from edf_audit.engine.matrix import ModelMatrix, Weights, check_size, diagonal_of
 from edf_audit.model.frame import Array
@@ -82,7 +83,8 @@ class GroupedMatrix(ModelMatrix):
                 at, inner = _inner(block)
                 local[group, slots], values[at, slots], filled[group] = columns, inner.dense(), slots.stop
         self.layout = Layout(local, np.concatenate([np.empty(0, dtype=int), *(each for _, each in border)]))
-        self._values, self._local = values, Block(Band(self._codes * width, values, count * width))
+        self._values, self._band = values, Band(self._codes * width, values, count * width)
+        self._local = Block(self._band)
         self._border = ModelMatrix([block for block, _ in border] or [Block(values[:, :0])])
 
     def times(self, coefficients: Array) -> Array:
@@ -115,7 +117,7 @@ class GroupedMatrix(ModelMatrix):
     def around_group(self, group: int) -> tuple[Array, ModelMatrix]:
         """The indices and the matrix of the columns that reach a group's rows: its own, then the border."""
         own = self.layout.local[group][self.layout.filled[group]]
-        at = self._order[slice(*self._bounds[group : group + 2])]
+        at = self._band.order[slice(*self._bounds[group : group + 2])]
         block = Block(Subset(at, self._values[at, : len(own)], self.rows, self))
         border = [each for each, _ in self._border.parts]
         return np.append(own, self.layout.border), ModelMatrix([block, *border], as_given=True)
@@ -151,12 +153,8 @@ class GroupedMatrix(ModelMatrix):
         )
 
     @cached_property
-    def _order(self) -> Array:
-        return np.argsort(self._codes, kind="stable")
-
-    @cached_property
     def _bounds(self) -> Array:
-        return np.searchsorted(self._codes[self._order], np.arange(len(self.layout.local) + 1))
+        return np.searchsorted(self._codes[self._band.order], np.arange(len(self.layout.local) + 1))
 
     def _by_group(self, left: Array, right: ModelMatrix) -> Array:
         """For each group, ``left' right`` over its rows."""
@@ -168,12 +166,10 @@ class GroupedMatrix(ModelMatrix):
                 sums[:, span] = unit.cross(block, band).T
             return sums.reshape(count, width, right.columns)
         sums = np.zeros((count, width, right.columns))
-        for chunk in row_chunks(self.rows, right.columns // 4):
-            at = self._order[chunk]
-            first, second, codes = left[at], right.dense(at), self._codes[at]
-            starts = np.flatnonzero(np.diff(codes, prepend=-1)).tolist()
-            for start, stop in zip(starts, [*starts[1:], len(at)], strict=True):
-                sums[codes[start]] += first[start:stop].T @ second[start:stop]
+        for at, cells in runs(self._band, right.columns // 4):
+            first, second = left[at], right.dense(at)
+            for start, rows in cells:
+                sums[start // width] += first[rows].T @ second[rows]
         return sums
 
 

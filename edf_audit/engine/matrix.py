@@ -17,6 +17,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from edf_audit.engine.bordered import Gram, Inverse
+from edf_audit.engine.cells import Cells, Sums
 from edf_audit.engine.columns import Band, Block, Product, Subset, row_chunks, spans_of
 from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Array
@@ -28,7 +29,7 @@ MAX_COEFFICIENTS = 10_000  # outside blocks; each dense matrix of that order tak
 _MAX_BORDERED = 50_000_000  # entries of the blocks and their border; a fit holds about eight such matrices
 _CACHED = 1 << 18  # above this many entries, reading a dense block costs more than multiplying it
 _MANY_BLOCKS, _MERGED = 6, 1 << 25  # so many blocks are merged, up to about so many entries
-_HELD = 1 << 21  # entries of the largest tensor product that is kept multiplied out
+_HELD = 1 << 20  # entries of the largest tensor product that is kept multiplied out
 
 
 def check_size(dense: int, local: int = 0, width: int = 0) -> None:
@@ -127,6 +128,7 @@ class Weights:
         self.values = values
         self._products: dict[tuple[Band, Band], Array] = {}
         self._last_banded: dict[tuple[Band, Block], Array] = {}
+        self._cell_sums: Sums = {}
         self._squares: dict[Band, csr_array] = {}
         self._latest: dict[Band, Array] = {}  # one band's weighted values, which serve a column of products
 
@@ -169,7 +171,7 @@ class Weights:
         elif _band_first(right, left):
             return self._banded(right, left).T
         else:
-            product = self._dense(Block(left.rows), Block(right.rows))
+            product = self._unbanded(Block(left.rows), Block(right.rows))
         return _transformed(right, _transformed(left, product).T).T
 
     def _band_square(self, band: Band) -> csr_array:
@@ -216,11 +218,16 @@ class Weights:
     def _weighted(self, matrix: Array, rows: slice = slice(None)) -> Array:
         return matrix if self._unit else matrix * self.values[rows, None]
 
-    def _dense(self, left: Block, right: Block) -> Array:
+    def _unbanded(self, left: Block, right: Block) -> Array:
         if left.columns < right.columns:
-            return self._dense(right, left).T
+            return self._unbanded(right, left).T
+        if isinstance(left.rows, Product):
+            if isinstance(right.rows, np.ndarray) and right.rows.size < 4 * _HELD:
+                return left.transposed_times(self._weighted(right.rows))
+            if left.rows is right.rows and (cells := Cells.cheapest(left.rows, self._cell_sums)):
+                return cells.gram(self.values, self._cell_sums)
         product = np.zeros((left.columns, right.columns))
-        for at in row_chunks(len(left), left.columns):
+        for at in row_chunks(len(left), left.columns, 2048 if isinstance(left.rows, Product) else 512):
             first = left.take(at).dense()
             second = first if left.rows is right.rows else right.take(at).dense()
             if first is second and not self._unit and self._root is not None:
@@ -344,6 +351,8 @@ def diagonal_of(left: Block, middle: Array, right: Block) -> Array:
         return diagonal_of(second, middle.T, first)
     else:
         chunks = row_chunks(len(first), first.columns)
+        if left is right and isinstance(left.rows, Product) and (cells := Cells.cheapest(left.rows, {})):
+            return cells.quadratic(middle)
         if left is right:
             half = np.asfortranarray(2 * middle - np.diag(middle.diagonal()))  # one triangle: half the work
             pieces = (first.take(at).dense() for at in chunks)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from edf_audit.engine.cells import Cells
 from edf_audit.engine.columns import Band, Block, Product
 from edf_audit.engine.matrix import ModelMatrix, Weights
 
@@ -54,3 +55,18 @@ def test_compact_rows_are_what_they_stand_for():
     np.testing.assert_allclose(block.dense(), whole)
     np.testing.assert_allclose(block.take(np.array([8, 2, 2])).dense(), whole[[8, 2, 2]])
     np.testing.assert_allclose(block.take(slice(3, 20)).times(np.arange(6.0)), whole[3:] @ np.arange(6.0))
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_sums_within_cells_give_a_tensor_s_products(count):
+    rng, n = np.random.default_rng(1), 3000
+    spline = Block(Band(rng.integers(0, 6, n), rng.normal(size=(n, 4)), 10), rng.normal(size=(10, 5)))
+    plate = Block(rng.normal(size=(n, 7)), rng.normal(size=(7, 4)))
+    years = Block(Band(rng.integers(0, 3, n), np.ones((n, 1)), 3))
+    product, w = Product((plate, spline, years)[:count]), rng.normal(size=n)
+    plain, middle = product.dense(), np.cov(rng.normal(size=(product.size, 9)))
+    for lead in range(1, count):
+        cells, known = Cells(product, lead), {}
+        for _ in range(2):
+            np.testing.assert_allclose(cells.gram(w, known), plain.T * w @ plain, atol=1e-7)
+        np.testing.assert_allclose(cells.quadratic(middle), (plain @ middle * plain).sum(axis=1), atol=1e-7)
