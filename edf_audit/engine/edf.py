@@ -69,8 +69,8 @@ def through_root(
     diagonal blocks. Then each term's columns can be rotated alone.
 
     The trace is Σ c_jk tr(U_j' W U_k), with W = B'X'WXB. Write B' λ_k S_k B = A'A, which has low rank,
-    and let T be the upper triangle of W with its diagonal halved. Summing by parts turns W U_k into twice the upper
-    triangle of (AT)'A, less a diagonal, so no two large matrices are multiplied for any one λ.
+    and let T be the upper triangle of W with its diagonal halved. Summing by parts turns W U_k into twice the
+    upper triangle of (AT)'A, less a diagonal, so no two large matrices are multiplied for any one λ.
     """
     root = root.copy()
     for term, span in zip(terms, spans_of([term.block.columns for term in terms]), strict=True):

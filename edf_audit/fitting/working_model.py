@@ -20,7 +20,7 @@ from edf_audit.engine.factorisation import BorderedCholesky, factorise
 from edf_audit.engine.groups import GroupedMatrix, level_count
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.penalties import Penalties
-from edf_audit.engine.pirls import IteratedSolution, LeastSquares, Solution, working_model
+from edf_audit.engine.pirls import IteratedSolution, LeastSquares, Solution
 from edf_audit.engine.profile import (
     TOLERANCE,
     Scan,
@@ -125,11 +125,7 @@ class WorkingModel:
     def at(cls, model: Model, fit: Fit) -> WorkingModel:
         estimate, solution = fit.estimate, fit.solution
         response, terms = estimate.response, estimate.problem.terms
-        linear = estimate.problem.response  # with estimated errors, that of the last working model
-        if linear.family.linear:
-            weights, data = estimate.problem.weights, linear.y - linear.offset
-        else:
-            weights, data = working_model(response, estimate.eta)
+        weights, data = fit.working
         # Pearson residuals of data that are mostly zeros say little about a Tweedie scale.
         scale = fit.scale if response.family.name == "tw" else response.scale
         level = solution.coefficients[: terms[0].block.columns] * ~terms[0].penalties.any(axis=1)
@@ -175,6 +171,10 @@ class WorkingModel:
     def residuals(self, fit: WorkingFit) -> Array:
         """On the scale of the linear predictor."""
         return self.data - fit.matrix.times(fit.solution.coefficients)
+
+    def predictor(self, term: Term, coefficients: Array) -> Array:
+        """One term's part of the linear predictors, laid out as the data are."""
+        return self._matrix([term]).times(coefficients)
 
     def leverage(self, fit: WorkingFit) -> Array:
         """w_i x_i'(X'WX + S)⁻¹x_i, which for independent errors is the diagonal of the hat matrix."""
