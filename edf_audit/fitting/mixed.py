@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from edf_audit.bases.design import Design
-from edf_audit.engine.error_models.estimation import ErrorStart, MixedEstimate, solve_mixed
+from edf_audit.engine.error_models.estimation import MixedEstimate, solve_mixed
+from edf_audit.engine.error_models.linear_mixed import Point
 from edf_audit.engine.error_models.structure import ErrorStructure
 from edf_audit.engine.matrix import Weights
 from edf_audit.engine.response import Response
@@ -19,6 +20,8 @@ from edf_audit.fitting.response import read_response
 from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Array, Frame
 from edf_audit.model.spec import Method, ModelSpec
+
+MAX_PARAMETERS = 100  # the cost of a step grows with their square
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,10 +66,11 @@ class MixedFit(Fit):
         series it scales the first row like the rest.
         """
         errors, response = self.spec.errors, self.mixed.working.response
-        if not self.family.linear:
-            return None if errors.function else super().log_likelihood
-        if self.family.quasi:
+        if self.family.quasi or (errors.function == "gamm" and not self.family.linear):
             return None
+        if not self.family.linear:
+            conditional = super().log_likelihood or 0.0
+            return conditional - self._effects_cost / 2 if errors.function else conditional
         scale = response.scale or max(self.solution.deviance / response.n, 1e-300)
         misfit = self.solution.deviance / scale + response.saturated(scale)[0]
         first_row = float(np.log1p(-(errors.rho**2))) if errors.ar_start is None else 0.0
@@ -75,6 +79,13 @@ class MixedFit(Fit):
     @cached_property
     def aic_df(self) -> float:
         return super().aic_df + len(self.mixed.parameters)
+
+    @property
+    def _effects_cost(self) -> float:
+        """What the Laplace approximation adds to the deviance for the random effects: u'u/φ + log |M|."""
+        errors, residuals = self.mixed.errors, self.mixed.working.response.y - self.linear_predictor
+        squares = residuals @ errors.times(residuals) - np.sum(self.normalised_residuals**2)
+        return float(squares / self.scale + errors.log_volume)
 
     def held_out(self, frame: Frame) -> tuple[Array, Array]:
         """Each row is scored alone, as one of a new group. A Gaussian row gets its marginal variance."""
@@ -109,6 +120,14 @@ class MixedFitter:
             )
         self._observed = observed
         self._structure = error_structure(spec, frame)
+        if (count := len(self._structure.neutral)) > MAX_PARAMETERS:
+            raise UnsupportedError(
+                f"the errors and random effects have {count:,} parameters; the limit is {MAX_PARAMETERS}"
+            )
+        if variance := self._structure.variance:
+            for each in variance.spec.values:
+                if each.fixed and each.stratum not in ("", *variance.names):
+                    raise DataError(f"the variance function has no stratum '{each.stratum}'")
 
     def fit(
         self, spec: ModelSpec, design: Design, problem: Problem, start: Start, near: Fit | None
@@ -117,18 +136,17 @@ class MixedFitter:
         structure, response = self._structure, self._observed
         alike = isinstance(near, MixedFit) and near.structure is structure
         known = structure.parameters(near.spec.errors if near and alike else spec.errors)
-        starts = [ErrorStart(start.rho, known)]
+        starts = [Point(start.rho, known)]
         saved = start.rho is not None and near is None and spec.sizes == self._spec.sizes
         if not saved and (known != structure.neutral).any():
-            starts.append(ErrorStart(None, structure.neutral))
+            starts.append(Point(None, structure.neutral))
         if start.shape is not None:
             response = response.with_shape(start.shape)
         if spec.errors.function == "gamm" and (spec.scale < 0 or spec.family.name == "nb"):
             response = replace(response, scale=None)
-        method = self._method(problem.method)
-        if saved and not np.isnan(problem.held).any():  # as lme left it, though it may not have converged
-            starts = [ErrorStart(start.rho, known, held=True)]
-        mixed = solve_mixed(replace(problem, response=response, method=method), structure, starts, start.eta)
+        held = saved and not np.isnan(problem.held).any()  # as lme left it, though it may not have converged
+        problem = replace(problem, response=response, method=self._method(problem.method))
+        mixed = solve_mixed(problem, structure, starts, start.eta, held)
         optimum = replace(mixed.working.optimum, converged=mixed.converged)
         estimate = replace(mixed.working, optimum=optimum, response=mixed.response, eta=mixed.eta)
         spec = replace(spec, errors=structure.described(mixed.parameters), method=self._method(spec.method))

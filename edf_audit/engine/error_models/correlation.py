@@ -106,13 +106,13 @@ class ContinuousAr1(Correlation):
     def __init__(self, spec: CorrelationSpec, groups: Array, coordinates: Array) -> None:
         super().__init__(spec, groups, coordinates)
         self._layout = Predecessors(groups, coordinates[:, 0])
-        self._step, self.neutral = _typical(self._layout.gaps), np.array([-0.5])
+        self.neutral = np.array([-0.5])
 
     def _at(self, parameters: Array, distances: Array) -> Array:
-        return np.exp(-distances / self._step * np.exp(-parameters[0]))
+        return np.exp(-distances / self._layout.step * np.exp(-parameters[0]))
 
     def _parameters(self, values: Array) -> Array:
-        return -np.log(-np.log(values) * self._step)
+        return -np.log(-np.log(values) * self._layout.step)
 
     def _values(self, parameters: Array) -> Array:
         return self._at(parameters, np.ones(1))
@@ -125,10 +125,8 @@ class Spatial(Correlation):
         super().__init__(spec, groups, coordinates)
         if spec.kind == "Exp" and coordinates.shape[1] == 1 and not spec.nugget:
             self._layout = Predecessors(groups, coordinates[:, 0])
-            self._step = _typical(self._layout.gaps)
         else:
             self._layout = Windows(groups, coordinates, _LONG_MEMORY)
-            self._step = _typical(self._layout.nearest)
         self.neutral = np.array([1.0 if spec.kind in ("Lin", "Spher") else 0.0, -2.0][: 1 + spec.nugget])
 
     def _at(self, parameters: Array, distances: Array) -> Array:
@@ -136,10 +134,10 @@ class Spatial(Correlation):
         return (1 - sum(nugget)) * _FAMILIES[self.spec.kind](distances / extent)
 
     def _parameters(self, values: Array) -> Array:
-        return np.log(np.append(values[0] / self._step, values[1:] / (1 - values[1:])))
+        return np.log(np.append(values[0] / self._layout.step, values[1:] / (1 - values[1:])))
 
     def _values(self, parameters: Array) -> Array:
-        return np.append(self._step * np.exp(parameters[0]), 1 / (1 + np.exp(-parameters[1:])))
+        return np.append(self._layout.step * np.exp(parameters[0]), 1 / (1 + np.exp(-parameters[1:])))
 
 
 class CompoundSymmetry(Correlation):
@@ -213,8 +211,3 @@ def _autocorrelations(partials: Array, lags: Array) -> Array:
         states[odd] = states[odd] @ step
         step = step @ step
     return states[:, 0]
-
-
-def _typical(distances: Array) -> float:
-    finite = distances[np.isfinite(distances)]
-    return float(np.median(finite)) if len(finite) else 1.0

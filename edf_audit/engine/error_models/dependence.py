@@ -22,13 +22,26 @@ class Errors(Weights):
     """Independent errors of covariance V = W⁻¹, over the scale. Subclasses add dependence."""
 
     log_determinant = 0.0  # log |V| + log |W|
+    log_volume = 0.0  # the part of log |V| that random effects add
+
+    @property
+    def diagonal(self) -> bool:
+        return type(self) is Errors
 
     def times(self, columns: Array) -> Array:
+        """V⁻¹ times a vector or a matrix."""
         return (self.values * columns.T).T
+
+    def times_each(self, columns: Array) -> Array:
+        return self.times(columns)
 
     def predicted(self, residuals: Array) -> Array:
         """The part of the residuals that is put down to random effects."""
         return np.zeros_like(residuals)
+
+    def prediction_variances(self) -> Array:
+        """Of that part in each row, over the scale, if the mean were known."""
+        return np.zeros(len(self.values))
 
     def normalised(self, residuals: Array) -> Array:
         """nlme's normalised residuals times √φ, which are independent if the model is right."""

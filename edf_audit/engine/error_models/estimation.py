@@ -1,179 +1,92 @@
-"""Estimate an error model's parameters together with the smoothing parameters.
+"""Fit a model whose errors have parameters of their own.
 
-A Gaussian response is a linear mixed model, whose ML or REML criterion is that of independent errors with
-their precision in place of the weights, plus the log-determinant of their covariance (Wood 2017, section
-6.8). Any other response is fitted by penalised quasi-likelihood (Breslow and Clayton 1993): the same model
-is fitted to the pseudo-data again and again, until the linear predictor settles.
+A Gaussian response is a linear mixed model. Any other is fitted by penalised quasi-likelihood (Breslow and
+Clayton 1993): that model is fitted to the pseudo-data again and again, until the linear predictor settles.
+The same iteration serves a variance that follows the fitted values, and gamm4's Laplace approximation.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 
-from edf_audit.engine.criteria import Criterion, Evaluation
 from edf_audit.engine.error_models.dependence import Errors
-from edf_audit.engine.error_models.structure import REACH, ErrorStructure
-from edf_audit.engine.likelihoods.families import Family
-from edf_audit.engine.likelihoods.links import LINKS
-from edf_audit.engine.newton import Optimum, minimise
-from edf_audit.engine.pirls import expand, working_model
+from edf_audit.engine.error_models.laplace import at_modes, laplace_shift
+from edf_audit.engine.error_models.linear_mixed import Couplings, LinearMixedModel, Point
+from edf_audit.engine.error_models.structure import ErrorStructure
+from edf_audit.engine.pirls import working_model
 from edf_audit.engine.response import Response
-from edf_audit.engine.solver import Estimate, Problem, Start, solve
+from edf_audit.engine.solver import Estimate, Problem
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
 
 _MAX_ROUNDS = 100
 _MAX_HALVINGS = 30
 _ROUGH, _SETTLED = 1e-2, 1e-5  # a round's squared move in units of the noise: for each row, and in all
-_STEP = 0.005  # for differences in the error parameters
-_NEARBY = 0.5  # how far the parameters move before the Hessian's couplings are measured again
-_GAUSSIAN = Family("gaussian", LINKS["identity"])
-
-
-@dataclass(frozen=True, eq=False)
-class ErrorStart:
-    rho: Array | None  # as in Start
-    parameters: Array
-    held: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class MixedEstimate:
-    working: Estimate  # of the last linear mixed model, whose weights are ``errors``
-    errors: Errors
+    working: Estimate  # of the last linear mixed model
     parameters: Array
     response: Response  # the observed one, with the estimated shape
     eta: Array  # with the predicted random effects
     converged: bool
 
+    @property
+    def errors(self) -> Errors:
+        return _errors_of(self.working)
+
 
 def solve_mixed(
-    problem: Problem, structure: ErrorStructure, starts: Sequence[ErrorStart], eta: Array | None = None
+    problem: Problem, structure: ErrorStructure, starts: Sequence[Point], eta: Array | None, held: bool
 ) -> MixedEstimate:
     """The likelihood may have one peak for a rough curve and another for strong correlation.
 
-    So the search is run from each of the ``starts``, and the highest peak is kept.
+    So the search is run from each of the ``starts``, and the highest peak is kept. If the error parameters
+    are ``held``, they stay at the first.
     """
-    response, current = problem.response, starts[0]
-    iterated = not response.family.linear or bool(structure.variance and structure.variance.follows_fit)
-    searching = len(current.parameters) and not current.held
-    ready, converged, couplings = not iterated, True, _Couplings()
+    response, point, family = problem.response, starts[0], problem.response.family
+    iterated = not family.linear or bool(structure.variance and structure.variance.follows_fit)
+    laplace = structure.spec.function == "gamm4" and not family.linear
+    searching, ready, converged = len(point.parameters) and not held, not iterated, True
+    couplings, shift, given = Couplings(), np.zeros(len(response.y)), response
     for _ in range(_MAX_ROUNDS):
-        linear = _LinearModel.at(replace(problem, response=response), structure, eta)
+        before = response.first_predictor() if eta is None else eta
+        weights, data = working_model(response, before)
+        linear = LinearMixedModel(
+            replace(problem, response=given), data - shift, structure.given(weights.values, eta)
+        )
         if ready and searching:
-            optimum, estimate = min(
-                (linear.search(start, couplings) for start in starts), key=lambda end: end[0].evaluation.value
-            )
-            count, converged = len(estimate.rho), optimum.converged
-            rho = np.log(estimate.lambdas)
-            rho[np.isnan(problem.held)] = optimum.parameters[:count]
-            current = ErrorStart(rho, optimum.parameters[count:])
-            starts = [current]
-        errors = linear.errors(current.parameters)
-        estimate = linear.solve(errors, current.rho)
-        before, eta = eta, estimate.eta + errors.predicted(linear.data - estimate.eta + response.offset)
+            peak = min((linear.search(start, couplings) for start in starts), key=lambda end: end.value)
+            point, converged, starts = peak.point, peak.converged, ()
+        estimate = at_modes(linear.solve(point), data) if laplace else linear.solve(point)
+        scale, first = estimate.optimum.evaluation.scale, eta is None
+        eta = estimate.eta + _errors_of(estimate).predicted(data + response.offset - estimate.eta)
         if not iterated:
             break
-        eta = _feasible(response, eta, linear.eta)
-        moved = np.inf if before is None else linear.weights @ (eta - before) ** 2
-        moved /= estimate.optimum.evaluation.scale
+        eta = _feasible(response, eta, before)
+        moved = np.inf if first else weights.values @ (eta - before) ** 2 / scale
         if ready and moved < _SETTLED:
             break
-        current = ErrorStart(np.log(estimate.lambdas), current.parameters)
-        ready, starts = ready or moved < _ROUGH * response.n, [current, *starts[1:]]
-        if response.family.estimates_theta:
-            response = _best_shape(response, eta, estimate.optimum.evaluation.scale)
+        point = Point(np.log(estimate.lambdas), point.parameters)
+        ready, starts = ready or moved < _ROUGH * response.n, [point, *starts[1:]]
+        if laplace and ready:
+            shift = scale * laplace_shift(estimate, _errors_of(estimate), response.working(eta).fisher)
+        if family.estimates_theta:
+            response, scale = _best_shape(response, eta, scale)
+            given = replace(response, scale=scale)
     else:
         converged = False
     assert eta is not None
-    converged = converged and estimate.optimum.converged
-    return MixedEstimate(estimate, errors, current.parameters, response, eta, converged)
+    return MixedEstimate(estimate, point.parameters, response, eta, converged and estimate.optimum.converged)
 
 
-@dataclass(frozen=True, eq=False)
-class _LinearModel:
-    """The pseudo-data and weights at ``eta``, and their errors as a function of the parameters."""
-
-    problem: Problem
-    eta: Array
-    weights: Array
-    data: Array
-    errors: Callable[[Array], Errors]
-
-    @staticmethod
-    def at(problem: Problem, structure: ErrorStructure, fitted: Array | None) -> _LinearModel:
-        response = problem.response
-        eta = response.first_predictor() if fitted is None else fitted
-        weights, data = working_model(response, eta)
-        return _LinearModel(problem, eta, weights.values, data, structure.given(weights.values, fitted))
-
-    def solve(self, errors: Errors, rho: Array | None) -> Estimate:
-        observed = self.problem.response
-        response = Response(
-            _GAUSSIAN, self.data + observed.offset, errors.values, observed.offset, observed.scale
-        )
-        return solve(replace(self.problem, response=response, weights=errors), Start(rho))
-
-    def search(self, start: ErrorStart, couplings: _Couplings) -> tuple[Optimum, Estimate]:
-        """Newton's method on log λ and the error parameters, once λ suits the start."""
-        first = self.solve(self.errors(start.parameters), start.rho)
-        low, high = first.penalties.limits(first.solution.gram)
-        reach = np.full(len(start.parameters), REACH)
-        point = np.append(first.rho, start.parameters)
-        objective = _Objective(self, first, couplings)
-        return minimise(objective, point, np.append(low, -reach), np.append(high, reach)), first
-
-
-@dataclass(eq=False)
-class _Couplings:
-    """The error parameters' mixed second derivatives over their own, and where they were measured."""
-
-    where: Array | None = None
-    values: Array | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class _Objective:
-    """Derivatives in log λ are exact, and those in the error parameters are central differences."""
-
-    linear: _LinearModel
-    first: Estimate
-    couplings: _Couplings
-
-    def __call__(self, point: Array) -> Evaluation:
-        count = len(self.first.rho)
-        rho, parameters = point[:count], point[count:]
-        here, steps = self._at(rho, parameters), _STEP * np.eye(len(parameters))
-        sides = [(self._at(rho, parameters + step), self._at(rho, parameters - step)) for step in steps]
-        above, below = np.array([(up.value, down.value) for up, down in sides]).T - here.value
-        mixed = np.array([up.gradient - down.gradient for up, down in sides]) / (2 * _STEP)
-        own = (above + below) / _STEP**2
-        sizes, known = np.outer(*[np.sqrt(np.abs(own)) + 1e-8] * 2), self.couplings
-        if known.where is None or np.abs(parameters - known.where).max() > _NEARBY:
-            values = np.zeros_like(sizes)
-            for i, j in combinations(range(len(steps)), 2):
-                both = self._at(rho, parameters + steps[i] + steps[j]).value - here.value
-                values[i, j] = values[j, i] = (both - above[i] - above[j]) / _STEP**2
-            known.where, known.values = parameters, values / sizes
-        return replace(
-            here,
-            gradient=np.append(here.gradient, (above - below) / (2 * _STEP)),
-            hessian=np.block([[here.hessian, mixed.T], [mixed, np.diag(own) + known.values * sizes]]),
-            edf_slopes=np.hstack([here.edf_slopes, np.zeros(mixed.T.shape)]),
-        )
-
-    def _at(self, rho: Array, parameters: Array) -> Evaluation:
-        matrix, penalties, problem = self.first.matrix, self.first.penalties, self.linear.problem
-        errors, penalty = self.linear.errors(parameters), penalties.total(rho)
-        solution = expand(matrix, errors, matrix.gram(errors), self.linear.data, penalty).solve(penalty)
-        criterion = Criterion(problem.method, problem.response.n, problem.response.scale)
-        evaluation = criterion(solution, penalties, rho)
-        log_determinant = errors.log_determinant - np.log(errors.values[errors.values > 0]).sum()
-        return replace(evaluation, value=evaluation.value + float(log_determinant))
+def _errors_of(estimate: Estimate) -> Errors:
+    assert isinstance(estimate.problem.weights, Errors)
+    return estimate.problem.weights
 
 
 def _feasible(response: Response, eta: Array, before: Array) -> Array:
@@ -185,8 +98,8 @@ def _feasible(response: Response, eta: Array, before: Array) -> Array:
     raise FitError("the penalised quasi-likelihood iteration diverged")
 
 
-def _best_shape(response: Response, eta: Array, scale: float) -> Response:
-    """By maximum likelihood at these means, with the scale if that is unknown, as ?bam describes."""
+def _best_shape(response: Response, eta: Array, scale: float) -> tuple[Response, float]:
+    """By maximum likelihood at these means, and with it the scale if that is unknown, as in bam."""
     from scipy.optimize import minimize
 
     def misfit(point: Array) -> float:
@@ -195,4 +108,5 @@ def _best_shape(response: Response, eta: Array, scale: float) -> Response:
 
     family = response.family
     bounds = [*[family.shape_limits] * len(family.shape), (None, None)]
-    return response.with_shape(minimize(misfit, np.append(family.shape, np.log(scale)), bounds=bounds).x[:-1])
+    best = minimize(misfit, np.append(family.shape, np.log(scale)), bounds=bounds).x
+    return response.with_shape(best[:-1]), response.scale or float(np.exp(best[-1]))

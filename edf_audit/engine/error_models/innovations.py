@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.linalg import lapack
 
+from edf_audit.engine.error_models.processes import Markov
 from edf_audit.model.errors import FitError, UnsupportedError
 from edf_audit.model.frame import Array
 
@@ -36,18 +37,17 @@ class Predecessors:
     """Each row's predecessor in time within its group, which is all that a Markov process depends on."""
 
     def __init__(self, groups: Array, time: Array) -> None:
-        order = np.lexsort((time, groups))
-        follows = np.diff(groups[order]) == 0
-        self.later, self._previous = order[1:][follows], np.arange(len(order))
-        self._previous[self.later] = order[:-1][follows]
-        self.gaps = (time - time[self._previous])[self.later]
+        chain = Markov(time, groups)
+        self._previous = np.argsort(chain.nodes)[chain.neighbours[chain.nodes, 0]]
+        self._later = np.isfinite(chain.gaps[chain.nodes])
+        self.gaps, self.step = chain.gaps[chain.nodes][self._later], chain.step
 
     def innovations(self, correlation: Callable[[Array], Array]) -> Innovations:
         from scipy.sparse import csr_array
 
         rows = len(self._previous)
         slope = np.zeros(rows)
-        slope[self.later] = correlation(self.gaps)
+        slope[self._later] = correlation(self.gaps)
         variance = 1 - slope**2
         if not (variance > 0).all():
             raise FitError("the errors' correlation matrix is singular")
@@ -76,7 +76,8 @@ class Windows:
             raise UnsupportedError(f"{len(groups):,} rows are too many for this correlation structure")
         self._rows = len(groups)
         self._batches = [_Batch(np.array(each), own, coordinates) for (_, own), each in by_shape.items()]
-        self.nearest = np.concatenate([batch.nearest for batch in self._batches])
+        nearest = np.concatenate([batch.nearest for batch in self._batches])
+        self.step = float(np.median(nearest[nearest < np.inf])) if (nearest < np.inf).any() else 1.0
         self._place = np.argsort(np.concatenate([batch.owned.ravel() for batch in self._batches]))
         self.distances = np.unique(np.concatenate([batch.distances for batch in self._batches]))
         self._lookups = [np.searchsorted(self.distances, batch.distances) for batch in self._batches]

@@ -18,12 +18,14 @@ from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import splu
 
 from edf_audit.engine.columns import Block
+from edf_audit.engine.error_models.correlation import positions
 from edf_audit.engine.error_models.dependence import Dependence, Errors, dense_pieces
 from edf_audit.model.errors import DataError, FitError
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import RandomSpec
 
 _SMALLEST_START = 1e-3  # a variance of exactly zero is a stationary point, which a search cannot leave
+_SOLVED_TOGETHER = 256
 
 
 class Level:
@@ -90,10 +92,19 @@ class EffectsMatrix:
             for level, low, high in zip(levels, edges, edges[1:], strict=False)
         ]
         self.compact = np.hstack([level.columns for level in levels])
-        self._columns = np.hstack([at[level.groups] for level, at in zip(levels, places, strict=True)])
+        self.columns = np.hstack([at[level.groups] for level, at in zip(levels, places, strict=True)])
         self.matrix = self.spread(self.compact)
         self._blocks = np.concatenate([np.repeat(at, at.shape[1], axis=0).ravel() for at in places])
         self._pointers = np.append(0, np.cumsum(np.concatenate([[at.shape[1]] * at.size for at in places])))
+
+    @cached_property
+    def slots(self) -> Array:
+        """Each effect's place among those that the rows link it to."""
+        from scipy.sparse.csgraph import connected_components
+
+        pattern = self.spread(np.ones(self.compact.shape))
+        linked = connected_components(pattern.T @ pattern, directed=False)[1]
+        return positions(linked)[:, 0].astype(int)
 
     def products(self, within: Errors) -> EffectProducts:
         return EffectProducts(self, within)
@@ -101,7 +112,7 @@ class EffectsMatrix:
     def spread(self, compact: Array) -> csr_array:
         """The matrix that has these entries where Z has its own."""
         pointers = np.arange(len(compact) + 1) * compact.shape[1]
-        return csr_array((compact.ravel(), self._columns.ravel(), pointers), shape=(len(compact), self.size))
+        return csr_array((compact.ravel(), self.columns.ravel(), pointers), shape=(len(compact), self.size))
 
     def block_diagonal(self, factors: Sequence[Array]) -> csr_array:
         pairs = zip(self.levels, factors, strict=True)
@@ -150,7 +161,7 @@ class RandomEffects(Dependence):
             self._system = splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
         except RuntimeError:
             raise FitError("the random effects' covariance is not finite") from None
-        self.log_volume = float(np.log(self._system.U.diagonal()).sum())  # log |M|
+        self.log_volume = float(np.log(self._system.U.diagonal()).sum())
         self.log_determinant = self.within.log_determinant + self.log_volume - float(np.log(growth).sum())
 
     def times(self, columns: Array) -> Array:
@@ -163,6 +174,20 @@ class RandomEffects(Dependence):
     def predicted(self, residuals: Array) -> Array:
         """Zb, for the best linear unbiased predictions b."""
         return self._known.effects.matrix @ self._effects(self._gathering @ residuals)
+
+    def prediction_variances(self) -> Array:
+        """The diagonal of ZΛM⁻¹Λ'Z'. Effects that no chain of rows links can share a right-hand side."""
+        effects, total = self._known.effects, np.zeros(len(self.values))
+        slots = effects.slots[effects.columns]
+        for first in range(0, slots.max() + 1, _SOLVED_TOGETHER):
+            probes = effects.slots[:, None] == np.arange(
+                first, min(first + _SOLVED_TOGETHER, slots.max() + 1)
+            )
+            solved, own = self._effects(probes.astype(float)), slots - first
+            present = (own >= 0) & (own < probes.shape[1])
+            entries = solved[effects.columns[:, :, None], (own * present)[:, None, :]]
+            total += np.einsum("ia,iab,ib->i", effects.compact, entries, effects.compact * present)
+        return total
 
     def normalised(self, residuals: Array) -> Array:
         return self.within.normalised(residuals - self.predicted(residuals))

@@ -22,7 +22,7 @@ class VarianceFunction:
     """
 
     def __init__(self, spec: VarianceSpec, strata: Array, names: Sequence[str], typical: Array) -> None:
-        self.spec, self._strata, self._names, self._typical = spec, strata, list(names), typical
+        self.spec, self._strata, self.names, self._typical = spec, strata, list(names), typical
         self._kinds = VARIANCE_PARAMETERS[spec.kind]
         if spec.covariate and spec.kind in ("Fixed", "Power") and not typical.all():
             raise DataError(f"var{spec.kind} needs '{spec.covariate}' to be other than zero in every row")
@@ -45,7 +45,7 @@ class VarianceFunction:
     def described(self, parameters: Array) -> VarianceSpec:
         table, given = self._values(parameters), [each for each in self.spec.values if each.fixed]
         estimated = [
-            VarianceParameter(self._kinds[row], self._names[column], float(table[row, column]))
+            VarianceParameter(self._kinds[row], self.names[column], float(table[row, column]))
             for row, column in np.argwhere(~self._fixed)
         ]
         return replace(self.spec, values=(*estimated, *given))
@@ -72,9 +72,9 @@ class VarianceFunction:
 
     def _table(self, values: Sequence[VarianceParameter]) -> Array:
         """Not a number where no value is given. A stratum may have lost its rows, as in a fold."""
-        table = np.full((len(self._kinds), len(self._names)), np.nan)
+        table = np.full((len(self._kinds), len(self.names)), np.nan)
         for each in values:
-            columns = [at for at, name in enumerate(self._names) if each.stratum in ("", name)]
+            columns = [at for at, name in enumerate(self.names) if each.stratum in ("", name)]
             value = np.log(each.value) if each.name in _POSITIVE else each.value / self._unit
             table[self._kinds.index(each.name), columns] = value
         return table
