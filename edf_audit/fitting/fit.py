@@ -52,11 +52,6 @@ class Fit:
     def solution(self) -> Solution:
         return self.estimate.solution
 
-    @property
-    def has_pearson_residuals(self) -> bool:
-        """Whether the working model has one residual for each row of the data, and diagonal weights."""
-        return not self.spec.family.general
-
     @cached_property
     def spans(self) -> list[slice]:
         """Each smooth's coefficients."""

@@ -26,7 +26,7 @@ class Model:
     def __init__(self, spec: ModelSpec, frame: Frame) -> None:
         self.spec, self.frame = spec, frame
         self.observed = read_response(spec, frame)
-        check_informative(spec.response, self.observed)
+        check_informative(spec, self.observed)
         if spec.family.name in SIGNATURES and spec.errors != ErrorSpec():
             raise UnsupportedError(
                 f"the {spec.family.name} family cannot be fitted with a model of its errors"

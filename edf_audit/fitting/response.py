@@ -35,17 +35,22 @@ def read_response(spec: ModelSpec, frame: Frame) -> Response:
     return Response(family, y, trials * prior, offset, _known_scale(spec, family), copies)
 
 
-def check_informative(name: str, response: Response) -> None:
+def check_informative(spec: ModelSpec, response: Response) -> None:
     """For rows that are to be fitted, as against scored."""
     if isinstance(response, CoxResponse):
         if response.events.sum() < 3:
             raise DataError(f"only {response.events.sum():g} rows have an event, too few to fit")
         return
-    used = response.y[response.weights > 0]
+    name, used = spec.response, response.y[response.weights > 0]
     if len(used) < 3:
         raise DataError(f"only {len(used)} rows have a response and a weight, too few to fit")
     if np.ptp(used) == 0:
         raise DataError(f"the response '{name}' is {used[0]:g} in every row")
+    if spec.family.name in ("gaulss", "shash") and used.std() < (floor := spec.family.setting("b")):
+        raise DataError(
+            f"the standard deviation of '{name}' is {used.std():.2g}, but {spec.family.name} allows none below "
+            f"b = {floor:g}; change its units, or lower b"
+        )
 
 
 def read_offset(spec: ModelSpec, frame: Frame, rows: int) -> Array:

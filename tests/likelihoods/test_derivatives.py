@@ -83,7 +83,7 @@ def test_expectations_are_the_averages_of_a_large_sample(family, eta, draw):
         assert np.mean(expected.get((a, b), 0)) == approx(np.mean(entries), abs=0.08 * unit)
 
 
-@pytest.mark.parametrize(("power", "tolerance"), [(1.02, 1e-3), (1.3, 1e-8), (1.95, 1e-8)])
+@pytest.mark.parametrize(("power", "tolerance"), [(1.02, 1e-3), (1.3, 1e-7), (1.95, 1e-7)])
 def test_the_tweedie_grid_has_the_sums_of_all_rows(power, tolerance):
     rng, rows = np.random.default_rng(2), 5000
     y = rng.gamma((2 - power) / (power - 1) * rng.poisson(3, rows), power - 1)

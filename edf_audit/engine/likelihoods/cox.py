@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.linalg import lapack
@@ -19,8 +20,6 @@ from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.response import Response, Working
 from edf_audit.model.frame import Array
 
-_CANCELLED = 1e-12  # of its two parts: a cross-product of a column that is constant within strata
-
 
 class RiskSets:
     """The times of events, by stratum and from the last to the first. A row is at risk up to its own time."""
@@ -28,15 +27,24 @@ class RiskSets:
     def __init__(self, time: Array, events: Array, strata: Array) -> None:
         from scipy.sparse import csr_array
 
-        stratum, rank = (np.unique(values, return_inverse=True)[1] for values in (strata, -time))
+        _, firsts, stratum = np.unique(strata, return_index=True, return_inverse=True)
+        rank = np.unique(-time, return_inverse=True)[1]
         key = stratum * np.int64(len(time)) + rank
         keys, self.deaths = np.unique(key[events > 0], return_counts=True)
         own, latest = keys // len(time), np.searchsorted(keys, key)
         rows = np.flatnonzero(np.append(own, -1)[latest] == stratum)
-        self.stratum = stratum
+        self.stratum, self._first_of_stratum = stratum, firsts[stratum]
+        self._varying: WeakKeyDictionary[Block, Array] = WeakKeyDictionary()
         self._entries = csr_array((np.ones(len(rows)), (latest[rows], rows)), shape=(len(keys), len(time)))
         self._exits = self._entries.T
         self._recurrence = np.array([np.ones(len(keys)), -1.0 * (np.append(own[1:], -1) == own)], order="F")
+
+    def varying(self, block: Block) -> Array:
+        """A mask of the columns that vary within a stratum. The data say nothing of the others."""
+        if block not in self._varying:
+            columns = block.dense()
+            self._varying[block] = (columns != columns[self._first_of_stratum]).any(axis=0)
+        return self._varying[block]
 
     def totals(self, values: Array) -> Array:
         """For each time, the sum over the rows at risk."""
@@ -84,9 +92,8 @@ class CoxWeights(Weights):
         for block in (left, right):
             if block not in self._block_means:
                 self._block_means[block] = self.means(block.dense()) * np.sqrt(self.sets.deaths)[:, None]
-        whole = self._diagonal.cross(left, right)
-        product = whole - self._block_means[left].T @ self._block_means[right]
-        return product * (np.abs(product) > _CANCELLED * np.abs(whole))
+        product = self._diagonal.cross(left, right) - self._block_means[left].T @ self._block_means[right]
+        return product * np.outer(self.sets.varying(left), self.sets.varying(right))  # exactly zero
 
     @cached_property
     def _diagonal(self) -> Weights:
