@@ -48,8 +48,8 @@ def check_informative(spec: ModelSpec, response: Response) -> None:
         raise DataError(f"the response '{name}' is {used[0]:g} in every row")
     if spec.family.name in ("gaulss", "shash") and used.std() < (floor := spec.family.setting("b")):
         raise DataError(
-            f"the standard deviation of '{name}' is {used.std():.2g}, but {spec.family.name} allows none below "
-            f"b = {floor:g}; change its units, or lower b"
+            f"the standard deviation of '{name}' is {used.std():.2g}, but {spec.family.name} has "
+            f"none below b = {floor:g}; change its units, or lower b"
         )
 
 
