@@ -158,7 +158,7 @@ class Weights:
             return Weights(self.values[at]).cross(inner, inner if right is left else right.take(at))
         if isinstance(right.rows, Subset):
             return self.cross(right, left).T
-        if isinstance(left.rows, Band) and left.rows is right.rows:
+        if isinstance(left.rows, Band) and left.rows is right.rows and not _scatters_cheaply(left, right):
             square = self._band_square(left.rows)
             return _transformed(
                 left, square.toarray() if right.transform is None else square @ right.transform
@@ -204,7 +204,11 @@ class Weights:
         """The latest product is kept, because the sizes of one smooth are tried in turn."""
         assert isinstance(left.rows, Band)
         if (left.rows, right) not in self._last_banded:
-            band = Block(left.rows if self._unit else left.rows.scaled(self.values))
+            band = Block(left.rows)
+            if right.columns <= 4 * left.rows.width:
+                return _transformed(left, band.transposed_times(self._weighted(right.dense())))
+            if not self._unit:
+                band = band.scaled(self.values)
             if isinstance(right.rows, np.ndarray):
                 product = _transformed(right, band.transposed_times(right.rows).T).T
             else:

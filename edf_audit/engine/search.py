@@ -17,6 +17,8 @@ from edf_audit.engine.response import Response
 from edf_audit.model.frame import Array
 
 _MAX_ROUNDS = 100
+_LONG = 30_000  # rows from which passes over them are all of the cost
+_LONG_TOLERANCE = 5e-3
 _LUMPY_POWER = 1.15  # below this a Tweedie density has peaks at the multiples of its scale
 _SCALE_FACTORS = np.exp(np.arange(-1.5, 1.5, 0.03))
 
@@ -50,6 +52,19 @@ class Search:
     matrix: ModelMatrix
     penalties: Penalties
     anchor: Anchor
+
+    @property
+    def long(self) -> bool:
+        return self.matrix.rows >= _LONG
+
+    def linearised(
+        self, squares: LeastSquares, response: Response, rho: Array
+    ) -> tuple[IteratedSolution, LeastSquares]:
+        """The fit at ``rho``, from the centre of ``squares``, and the working linear model there."""
+        penalty = self.penalties.total(rho)
+        solution = self._first_solution(response, penalty, squares.centre, squares.gram).expected
+        weights, data = working_model(response, solution.eta)
+        return solution, expand(self.matrix, weights, solution.gram, data, penalty)
 
     def nested(self, squares: LeastSquares, criterion: Criterion, rho: Array, response: Response) -> Optimum:
         """The best λ and shape, with converged coefficients at every trial."""
@@ -109,24 +124,23 @@ class Search:
             return evaluation
 
         low, high = self.penalties.limits(squares.gram)
+        tolerance = _LONG_TOLERANCE if self.long else TOLERANCE
         if not family.estimates_theta:
-            return minimise(objective, rho, low, high, exact=criterion.method == "GCV")
+            return minimise(objective, rho, low, high, tolerance, exact=criterion.method == "GCV")
         least, most = (np.full(len(family.shape), limit) for limit in family.shape_limits)
-        return minimise(objective, np.append(rho, family.shape), np.append(low, least), np.append(high, most))
+        return minimise(
+            objective, np.append(rho, family.shape), np.append(low, least), np.append(high, most), tolerance
+        )
 
     def working_models(
         self, squares: LeastSquares, criterion: Criterion, rho: Array, response: Response
     ) -> Optimum:
         """bam's fREML: REML on the working linear model, repeated until λ settles."""
         working = replace(criterion, saturated=None)
-        beta, before = squares.centre, None
         for _ in range(_MAX_ROUNDS):
-            penalty = self.penalties.total(rho)
-            solution = self._first_solution(response, penalty, beta, squares.gram).expected
-            weights, data = working_model(response, solution.eta)
-            squares = expand(self.matrix, weights, solution.gram, data, penalty)
+            solution, squares = self.linearised(squares, response, rho)
             optimum = least_squares(squares, self.penalties, working, rho)
-            before, rho, beta = rho, optimum.parameters, solution.coefficients
+            before, rho = rho, optimum.parameters
             if (rho == before).all():
                 break
         evaluation = replace(optimum.evaluation, solution=solution)

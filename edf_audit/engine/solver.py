@@ -92,6 +92,7 @@ def solve(problem: Problem, start: Start) -> Estimate:
 
     given = np.full(len(problem.held), np.nan) if start.rho is None else start.rho
     rho = first_parameters(problem.terms, gram, penalties, given)
+    afresh = not np.isfinite(given[np.isnan(penalties.held)]).all()
     squares = expand(matrix, weights, gram, pseudo_data, penalties.total(rho))
     anchor = Anchor.at(squares.centre, gram, penalties.penalised)
     search = Search(matrix, penalties, anchor)
@@ -101,13 +102,15 @@ def solve(problem: Problem, start: Start) -> Estimate:
         by_gcv = problem.method == "GCV"
         optimum = least_squares(squares, penalties, criterion, rho, steepest_if_nonconvex=by_gcv)
         # GCV's valleys can lie close together. A given start, such as a saved fit's, stays in its own.
-        afresh = by_gcv and not np.isfinite(given[np.isnan(penalties.held)]).all()
-        if afresh and (beyond := deeper_neighbour(optimum)) is not None:
+        if by_gcv and afresh and (beyond := deeper_neighbour(optimum)) is not None:
             optimum = least_squares(squares, penalties, criterion, beyond, steepest_if_nonconvex=True)
     elif problem.method == "fREML" and not response.family.estimates_theta:
         optimum = search.working_models(squares, criterion, rho, response)
     else:
-        if not response.family.extended and start.eta is not None:
+        if search.long and afresh and start.eta is None:
+            squares = search.linearised(squares, response, rho)[1]
+        # The working model's λ, which takes no pass over the rows, leaves the full search little to do.
+        if (search.long and afresh) or (not response.family.extended and start.eta is not None):
             rough = replace(criterion, saturated=None)
             rho = least_squares(squares, penalties, rough, rho, tolerance=0.05).parameters
         optimum = search.nested(squares, criterion, rho, response)
