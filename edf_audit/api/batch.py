@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -138,8 +138,13 @@ def _read_each(
 
 
 def _audit(model: LoadedModel, options: AuditOptions, progress: Progress | None) -> ModelAudit:
-    with nullcontext() if model.frame is None else one_blas_thread():
-        return audit_model(with_respelt_notes(model, options.spelling), options, progress)
+    model = with_respelt_notes(model, options.spelling)
+    if model.frame is None:
+        return audit_model(model, options, progress)
+    from edf_audit.repairing.run import repair
+
+    with one_blas_thread():
+        return audit_model(model, options, progress, repair)
 
 
 def _attempt(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.results import Failure, ModelAudit
 from edf_audit.reports import records, sections
 from edf_audit.reports.blocks import Block
@@ -93,6 +94,22 @@ class Result(Findings):
     def terms(self) -> DataFrame:
         """One row a smooth."""
         return self._table()
+
+    def repaired(self, name: str | None = None) -> Any:
+        """The repaired model, fitted, with ``predict``. Where nothing changes, that is the model as it was.
+
+        It is pyGAM's or statsmodels' own object where that can predict from the original columns. With
+        several models, give the ``name`` of one.
+        """
+        from edf_audit.repairing.prediction import fitted_model
+
+        chosen = [model for model in self.models if name in (None, model.name)]
+        if len(chosen) != 1:
+            names = ", ".join(repr(model.name) for model in self.models)
+            raise EdfAuditError(f"give the name of exactly one of these models: {names}")
+        if chosen[0].recipe is None:
+            raise EdfAuditError(f"{chosen[0].name} was not refitted, so there is no repaired model")
+        return fitted_model(chosen[0].recipe)
 
     def plot(self, labels: str | Sequence[str] | None = None) -> Figure:
         """Each smooth's curves and ladder, or only the smooths named. Without a refit, the ratios."""
