@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics import diagnose
+from edf_audit.auditing.diagnostics import Diagnosis, diagnose
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.auditing.diagnostics.obstructions import far_values, with_gains
 from edf_audit.auditing.diagnostics.predictors import later_gains, of_predictor
@@ -16,7 +16,6 @@ from edf_audit.auditing.resizing import rougher_optimum
 from edf_audit.auditing.rows import RowIndex
 from edf_audit.auditing.rule import Evidence, shortfall
 from edf_audit.fitting import Fit
-from edf_audit.model.checks import Check
 from edf_audit.model.options import AuditOptions
 from edf_audit.model.results import Cycle, FarValue
 
@@ -24,15 +23,15 @@ from edf_audit.model.results import Cycle, FarValue
 @dataclass(frozen=True, eq=False)
 class ModelEvidence:
     smooths: dict[int, Evidence]  # of those that have a k to raise
-    checks: tuple[Check, ...]
+    diagnosis: Diagnosis
     obstructions: dict[int, FarValue | Cycle]
 
 
 def gather(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelEvidence:
     """A smooth that needs all of its cap gets a higher one, so that the k recommended is itself checked."""
-    limits = ladder.limits
+    limits, found = ladder.limits, None
     while True:
-        found, rungs = _measure(ladder, fitted, rows, options), len(ladder.fits)
+        found, rungs = _measure(ladder, fitted, rows, options, found), len(ladder.fits)
         enough = {i: gain.enough for i, each in found.smooths.items() if (gain := shortfall(each))}
         capped = [index for index, fit in enough.items() if 2 * prod(fit.size) > limits.caps[index]]
         extended = [index for index in capped if limits.extend(index)]
@@ -43,7 +42,9 @@ def gather(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -
             return found
 
 
-def _measure(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelEvidence:
+def _measure(
+    ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions, before: ModelEvidence | None
+) -> ModelEvidence:
     limits, first = ladder.limits, ladder.fits[0]
     fit, gains = ladder.by_reml()
     whole, several = ResidualContext(fit, gains, rows, options, {}), fit.observed.predictors > 1
@@ -51,11 +52,11 @@ def _measure(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions)
     if several:
         plain = replace(gains, cycles=frozenset(cycles)).of_all()
     far, examined = far_values(context)
-    diagnosis = diagnose(examined)
-    allowing = plain
+    diagnosis = diagnose(examined, before.diagnosis if before else None)
+    allowing, dependence = plain, diagnosis.dependence
     if diagnosis.allowing is not examined:
         _, allowing, cycles = with_gains(diagnosis.allowing)
-        doubted = plain if diagnosis.only_withholds else far
+        doubted = plain if dependence.only_withholds else far
         allowing |= {i: min(plain[i], allowing[i], key=lambda gain: gain.value) for i in doubted}
     if several:
         allowing = allowing | later_gains(whole, plain, context, diagnosis.allowing)
@@ -71,8 +72,8 @@ def _measure(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions)
             cut_short=ladder.failure is not None,
             plain=plain[index],
             allowing=allowing[index],
-            without_field=diagnosis.independent.gains.of(index) if index in diagnosis.surfaces else None,
-            undecided=index in diagnosis.undecided,
+            without_field=diagnosis.independent.gains.of(index) if index in dependence.surfaces else None,
+            undecided=index in dependence.undecided,
             enough_rows=True,
             far_value=index in far,
             poor_optimum=index in missed,
@@ -86,7 +87,7 @@ def _measure(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions)
     needed = {index: gain for index, each in smooths.items() if (gain := shortfall(each))}
     if not limits.fewer_than_rows(sufficient_sizes(limits, needed)):
         smooths = {index: replace(each, enough_rows=False) for index, each in smooths.items()}
-    return ModelEvidence(smooths, diagnosis.checks, {**cycles, **far})
+    return ModelEvidence(smooths, diagnosis, {**cycles, **far})
 
 
 def _separated(fit: Fit) -> bool:

@@ -10,8 +10,14 @@ import numpy as np
 
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.limits import KLimits
+from edf_audit.fitting.true_error import squared_errors
 from edf_audit.fitting.working_model import WorkingFit, WorkingModel
+from edf_audit.model.frame import Array
 from edf_audit.model.spec import Size
+
+# The true error need not be estimated if Cp and edf change by less than the first, or Cp falls by more than
+# the second beyond the edf.
+_SAME, _CLEAR = 1.0, 40.0
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,7 @@ class BasisFit:
     risk: float  # Mallows's Cp
     edf: float
     lambdas: tuple[float, ...]
-    by_risk: bool = False  # λ minimises Cp, because REML's smooths away what is plainly there
+    by_risk: bool = False  # λ minimises GCV, because REML's smooths away what is plainly there
 
     def gain_from(self, larger: BasisFit) -> float:
         """Cp takes its scale from the present fit, where a missed cycle can inflate it. REML does not."""
@@ -31,10 +37,22 @@ class BasisFit:
 
 
 @dataclass(frozen=True)
+class Improvement:
+    """In the curve's expected squared error: a weighted sum over the rows, in units of the noise variance."""
+
+    fall: float
+    remaining: float
+
+    def material(self, share: float = 1.0) -> bool:
+        return self.fall > share * max(thresholds.LEAST_FALL, thresholds.ERROR_SHARE * self.remaining)
+
+
+@dataclass(frozen=True)
 class BasisGain:
     own: BasisFit
     best: BasisFit  # at a large k
     enough: BasisFit  # at the smallest k from which no material gain is left
+    improvement: Improvement  # from the first to the second
 
     @property
     def value(self) -> float:
@@ -42,7 +60,7 @@ class BasisGain:
 
     @property
     def material(self) -> bool:
-        return self.value > thresholds.MATERIAL_GAIN
+        return self.improvement.material()
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +74,28 @@ class Gains:
 
     def at(self, index: int, size: Size) -> BasisFit:
         found = self.working.profile(self.fit, index, size)
-        if found.scan:
-            risk, edf, lambdas = found.scan.least_risk(found.noise)
-            doubt = 0 if index in self.cycles else thresholds.DECISIVE
-            rougher = edf > found.edf + thresholds.OTHER_OPTIMUM_EDF_GAP
-            if rougher and found.risk - risk > thresholds.DECISIVE + doubt:
-                return BasisFit(size, found.value, risk + doubt, edf, tuple(lambdas), True)
-        return BasisFit(size, found.value, found.risk, found.edf, tuple(found.lambdas))
+        by_reml = BasisFit(size, found.value, found.risk, found.edf, tuple(found.lambdas))
+        if (scan := found.scan) is None:
+            return by_reml
+        others = self.fit.edf_total - self.fit.edf[index]
+        deviances = np.append(scan.deviances, (found.risk - 2 * found.edf) * found.noise)
+        *risks, at_reml = self._prediction_error(deviances, others + np.append(scan.edfs, found.edf))
+        best, doubt = int(np.argmin(risks)), 0 if index in self.cycles else thresholds.DECISIVE
+        saved, edf = float(at_reml - risks[best]) - doubt, float(scan.edfs[best])
+        if saved < thresholds.DECISIVE or edf < 2 * found.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
+            return by_reml
+        return BasisFit(size, found.value, found.risk - saved, edf, tuple(scan.lambdas_at(best)), True)
+
+    def improvement(self, index: int, small: BasisFit, large: BasisFit) -> Improvement:
+        """Clear cases are left to Cp, with the edf for the error that remains."""
+        gain = small.gain_from(large)
+        before, after = (self.working.profile(self.fit, index, fit.size) for fit in (small, large))
+        close = max(gain, large.edf - small.edf) > _SAME and gain < _CLEAR + large.edf
+        if not close or after.scan is None or small.by_risk or large.by_risk:
+            return Improvement(gain, large.edf)
+        errors = squared_errors(self.working, before, after)
+        # An error above the edf is roughness that neither fit follows, which is no reason to keep the worse.
+        return Improvement(errors[0] - errors[1], min(errors[1], large.edf))
 
     def look_ahead(self, index: int) -> BasisFit:
         """The best of the largest sizes and the smooth's present one, unless that is still its own."""
@@ -77,8 +110,8 @@ class Gains:
         """Go up the doublings to the first that is enough; then lower any tensor margin that can spare it."""
 
         def first_enough(sizes: Iterable[Size]) -> BasisFit:
-            least = thresholds.RECOMMENDED_SHARE * thresholds.MATERIAL_GAIN
-            return next(fit for fit in (self.at(index, s) for s in sizes) if fit.gain_from(best) <= least)
+            fits, share = (self.at(index, size) for size in sizes), thresholds.RECOMMENDED_SHARE
+            return next(fit for fit in fits if not self.improvement(index, fit, best).material(share))
 
         found = first_enough(self.limits.path(index, best.size))
         for margin in range(len(found.size) if len(found.size) > 1 else 0):
@@ -88,9 +121,9 @@ class Gains:
         return found
 
     def of(self, index: int) -> BasisGain:
-        own = self.at(index, self.limits.own[index])
-        gain = BasisGain(own, self.look_ahead(index), own)
-        return BasisGain(own, gain.best, self.smallest_enough(index, gain.best)) if gain.material else gain
+        own, best = self.at(index, self.limits.own[index]), self.look_ahead(index)
+        found = self.improvement(index, own, best)
+        return BasisGain(own, best, self.smallest_enough(index, best) if found.material() else own, found)
 
     def of_all(self) -> dict[int, BasisGain]:
         gains = {index: self.of(index) for index in self.limits.growable}
@@ -99,6 +132,14 @@ class Gains:
                 break
             gains.update(masked)
         return gains
+
+    def _prediction_error(self, deviance: Array, edf: Array) -> Array:
+        """UBRE or GCV (Craven and Wahba 1979) in the units of Cp. GCV is not trusted past half the rows."""
+        n, gamma = self.working.n, self.working.model.spec.gamma
+        if self.working.scale:
+            return deviance / self.working.scale / gamma + 2 * edf
+        left = np.maximum(n - gamma * edf, 1e-9)
+        return np.where(left > n / 2, n / gamma * np.log(np.maximum(deviance, 1e-300) / left**2), 1e300)
 
     def _merit(self, index: int) -> Callable[[BasisFit], tuple[float, float]]:
         own = self.at(index, self.limits.own[index])

@@ -119,7 +119,7 @@ class Ladder:
     def _join_if_moved(self, index: int, larger: BasisFit) -> None:
         own = self.by_reml()[1].at(index, self.limits.own[index])
         rises = larger.edf - own.edf > thresholds.DISCREPANT * max(own.edf, 1)
-        if rises or own.gain_from(larger) > thresholds.MATERIAL_GAIN:
+        if rises or self.by_reml()[1].improvement(index, own, larger).material():
             self._aside.discard(index)
 
     def _tried(self, sizes: tuple[Size, ...]) -> bool:
@@ -195,7 +195,7 @@ class Ladder:
             best = gains.look_ahead(index)
             if index in self._aside:
                 self._join_if_moved(index, best)
-            if gains.at(index, self.last.sizes[index]).gain_from(best) > thresholds.MATERIAL_GAIN:
+            if gains.improvement(index, gains.at(index, self.last.sizes[index]), best).material():
                 self._goals[index] = gains.smallest_enough(index, best)
 
     def _leave_worse_optimum(self) -> None:

@@ -73,8 +73,10 @@ def audit_with_data(
         recommended=_code(loaded, resized),
         aic_limit=ladder.last.aic,
         coefficients=consequences.coefficients(fitted, ladder.last),
-        checks=evidence.checks,
-        held_out=held_out(ladder, own, evidence.checks, rows, options, progress) if options.cv else (),
+        checks=evidence.diagnosis.checks,
+        held_out=held_out(ladder, own, evidence.diagnosis.checks, rows, options, progress)
+        if options.cv
+        else (),
     )
     return Audited(audit, model, fitted, ladder.last, resized)
 
@@ -138,7 +140,7 @@ class _Outcome:
     def refit(self, index: int, verdict: Verdict, wanted: Size | None) -> Refit:
         ladder, evidence, held = self.ladder, self.evidence.smooths[index], index in self.resized.held
         plain, allowing = evidence.plain, evidence.allowing
-        faulty = any(check.status == "found" for check in self.evidence.checks)
+        faulty = any(check.status == "found" for check in self.evidence.diagnosis.checks)
         shown = self.resized.fit if verdict == "too_small" or held else ladder.last
         residuals = ladder.last.working_residuals(self.fitted.spec.smooths[index].predictor)
         return Refit(

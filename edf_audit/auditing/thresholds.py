@@ -1,7 +1,9 @@
 """Every number that turns a measurement into a verdict or a fault. docs/methods.md gives the table."""
 
-MATERIAL_GAIN = 5.0  # the fall in Mallows's Cp at which a larger basis is better
-RECOMMENDED_SHARE = 0.8  # of that, which a recommended k may leave, so that a second audit agrees
+# A larger basis is better if the curve's expected squared error falls by both of these.
+ERROR_SHARE = 0.22  # of the error that remains
+LEAST_FALL = 2.0  # noise variances
+RECOMMENDED_SHARE = 0.8  # of those, which a recommended k may leave, so that a second audit agrees
 DECISIVE = 10.0  # a fall in -2 log likelihood, or in Cp, that chance does not reach
 OTHER_OPTIMUM_EDF_GAP = 3.0
 DISCREPANT = 0.15  # the relative rise in edf that the paper calls understated

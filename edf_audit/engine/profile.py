@@ -6,6 +6,7 @@ least squares problem B'PB, B'Py, y'Py, whose REML differs from the whole model'
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,12 +35,11 @@ class Scan:
     components: Array
     deviances: Array
     edfs: Array
+    squares: LeastSquares
+    at_optimum: Callable[[], Spectrum]  # which components are the smooth ones depends on the ratios of the λ
 
-    def least_risk(self, noise: float) -> tuple[float, float, Array]:
-        """The least of Mallows's Cp, and the edf and λ that give it."""
-        risks = self.deviances / noise + 2 * self.edfs
-        best = int(risks.argmin())
-        return float(risks[best]), float(self.edfs[best]), self.lambdas * np.exp(_SCAN[best])
+    def lambdas_at(self, point: int) -> Array:
+        return self.lambdas * np.exp(_SCAN[point])
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,12 @@ def scan_term(
         beta = spectrum.basis @ (components / spectrum.diagonal(log_t))
         value -= null_volume(squares.gram, penalties)
         found = TermOptimum(value, float(deviance), float(edf), np.exp(centre + log_t), beta)
-    return found, Scan(np.exp(centre), spectrum.information, components, deviances, edfs)
+
+    def at_optimum() -> Spectrum:
+        several = len(centre) > 1
+        return Spectrum(np.asarray(squares.gram), term.penalties @ found.lambdas) if several else spectrum
+
+    return found, Scan(np.exp(centre), spectrum.information, components, deviances, edfs, squares, at_optimum)
 
 
 def search_term(
@@ -111,9 +116,14 @@ def null_volume(gram: Gram, penalties: Penalties) -> float:
 
 
 def _centre_of_scan(information: Array, penalties: Array) -> Array:
-    """log λ at which each penalty matches the data on the median coefficient that it acts on."""
-    centres = []
-    for penalty in penalties.T:
-        acts = (penalty > 0) & (information > 0)
-        centres.append(np.median(information[acts] / penalty[acts]) if acts.any() else 1.0)
+    """log λ at which each penalty matches the data on the median coefficient that it acts on.
+
+    One that acts only on the null space of the widest is made as weak as that is on its smoothest.
+    """
+    acts = (penalties > 0) & (information > 0)[:, None]
+    ratios = [information[on] / penalty[on] for penalty, on in zip(penalties.T, acts.T, strict=True)]
+    centres = np.array([np.median(each) if len(each) else 1.0 for each in ratios])
+    if acts.any():
+        widest = int(acts.sum(axis=0).argmax())
+        centres[~(acts & acts[:, [widest]]).any(axis=0)] *= centres[widest] / ratios[widest].max()
     return np.log(centres)

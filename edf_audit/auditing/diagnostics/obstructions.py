@@ -72,9 +72,9 @@ def with_gains(context: ResidualContext) -> tuple[ResidualContext, dict[int, Bas
 def _leftover_cycle(context: ResidualContext, index: int) -> Cycle | None:
     """The peak of the residuals' periodogram, if it is plainly more than noise."""
     smooth, rows = context.spec.smooths[index], context.rows
-    if len(smooth.variables) > 1 or not rows.numeric(smooth.variables) or context.exact or context.correlated:
+    if len(rows.numeric(smooth.variables)) != 1 or context.exact or context.correlated:
         return None
-    (name,), own = smooth.variables, rows.of(smooth) & context.used
+    (name,), own = rows.numeric(smooth.variables), rows.of(smooth) & context.used
     roots, residuals = np.sqrt(context.weights[own]), context.residuals[own]
     along = Residuals(numeric(rows.frame, name)[own], roots**2, residuals / roots, smooth.k[0])
     cycles, squares = along.strongest_cycle()

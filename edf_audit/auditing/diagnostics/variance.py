@@ -17,6 +17,7 @@ from edf_audit.model.frame import Array, Factor, values
 _LEVEL = 0.001  # shared between the covariates that are tried
 _MOST_ROWS = 20_000
 _ROUNDS = 3
+_BATCHES = 4  # in a bin
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +49,6 @@ def check_variance(context: ResidualContext) -> tuple[Check, ResidualContext]:
             or worst.spreads.max() < thresholds.LEAST_SPREAD_RATIO * worst.spreads.min()
         ):
             break
-        if (
-            _of_differences(worst.name, *covariates[worst.name], sample, context.studentised / spread)
-            > _LEVEL
-        ):
-            break
         found.append(worst)
         spread *= np.exp(np.interp(covariates[worst.name][0], worst.positions, np.log(worst.spreads)))
     along = tuple((name,) if name else () for name in covariates)
@@ -75,21 +71,13 @@ def _covariates(context: ResidualContext) -> dict[str | None, tuple[Array, bool]
     return covariates | {None: (context.fit.linear_predictor, False)}
 
 
-def _of_differences(name: str | None, x: Array, factor: bool, sample: Array, residuals: Array) -> float:
-    """The p-value for differences between neighbours, which a missed feature or a shared error spares."""
-    order = sample[np.argsort(x[sample], kind="stable")]
-    sizes = np.abs(np.diff(residuals[order]))
-    return _pattern(name, x[order[1:]], np.minimum(sizes, np.quantile(sizes, 0.99)), factor).p_value
-
-
 def _pattern(name: str | None, x: Array, sizes: Array, factor: bool) -> _Pattern:
-    n = len(x)
-    if factor:
-        bins = x
-    else:
-        count = int(np.clip(n // 25, 4, 12))
-        edges = np.sort(x)[np.arange(1, count) * n // count]
-        bins = np.searchsorted(edges[np.diff(edges, prepend=-np.inf) > 0], x, side="right")
+    """Neighbouring rows may share an error or a missed feature, so batch means also measure the noise."""
+    n, batches = len(x), x
+    if not factor:
+        count = _BATCHES * int(np.clip(n // 25, 4, 12))
+        batches = np.searchsorted(np.sort(x)[np.arange(1, count) * n // count], x, side="right")
+    bins = batches if factor else batches // _BATCHES
     counts = np.bincount(bins)
     present = counts > 0
     positions, totals = np.bincount(bins, x)[present], np.bincount(bins, sizes)[present]
@@ -100,9 +88,13 @@ def _pattern(name: str | None, x: Array, sizes: Array, factor: bool) -> _Pattern
     gaps = totals / counts - grand
     between = float(counts @ gaps**2)
     error = max(total - between, 1e-12 * total) / (n - df - 1)
-    p_value = float(fdtrc(df, n - df - 1, between / df / error))
+    error_df, filled = n - df - 1, np.bincount(batches)
+    if (spare := np.count_nonzero(filled) - df - 1) > df:
+        among = float((np.bincount(batches, sizes - grand) ** 2 / np.maximum(filled, 1)).sum()) - between
+        error, error_df = (among / spare, spare) if among / spare > error else (error, error_df)
+    p_value = float(fdtrc(df, error_df, between / df / error))
     if not factor:
         rank = np.arange(df + 1) - np.average(np.arange(df + 1), weights=counts)
         trend = float((counts * rank) @ gaps) ** 2 / float(counts @ rank**2)
-        p_value = 2 * min(p_value, float(fdtrc(1, n - df - 1, trend / error)))
+        p_value = 2 * min(p_value, float(fdtrc(1, error_df, trend / error)))
     return _Pattern(name, p_value, positions / counts, (totals + grand) / (counts + 1))

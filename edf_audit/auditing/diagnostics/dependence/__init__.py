@@ -22,7 +22,7 @@ _MOST_CANDIDATES = 4
 @dataclass(frozen=True, eq=False)
 class DependenceFound:
     checks: tuple[Check, ...]
-    allowing: ResidualContext
+    allowing: ResidualContext | None = None  # if any was found
     surfaces: frozenset[int] = frozenset()  # smooths over the sites of a spatial field
     undecided: frozenset[int] = frozenset()  # smooths whose roughness may equally be correlation
     only_withholds: bool = False  # it may cast doubt on a gain, but not reveal one
@@ -30,12 +30,12 @@ class DependenceFound:
 
 def check_dependence(context: ResidualContext) -> DependenceFound:
     if context.working.n < _LEAST_ROWS:
-        return DependenceFound(tuple(Check(k, "not_checked", exemption="few_rows") for k in KINDS), context)
+        return DependenceFound(tuple(Check(k, "not_checked", exemption="few_rows") for k in KINDS))
     candidates = screen(context)
     cost = thresholds.DEPENDENCE_COST + float(np.log(max(len(candidates), 1)))
     worth = [c for c in candidates if not c.in_model and (c.absorbed or c.score > np.sqrt(cost))]
     worth = sorted(worth, key=lambda c: -max(c.score, c.own_score))[:_MOST_CANDIDATES]
-    absent = DependenceFound(_checks(candidates, {}), context)
+    absent = DependenceFound(_checks(candidates, {}))
     if not worth:
         return absent
     from edf_audit.auditing.diagnostics.dependence.measurements import design_effect, measurements

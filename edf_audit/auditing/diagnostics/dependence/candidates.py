@@ -127,7 +127,9 @@ def _times(context: ResidualContext, groups: list[Candidate]) -> Iterator[Candid
         if options.time or rows.count((time,)) >= _LEAST_VALUES:
             yield _serial(context, time, ())
             for series in sorted(factors - {(time,)}):
-                if 1 < rows.count(series) <= rows.count((*series, time)) / _LEAST_SERIES:
+                count, codes = rows.count(series), rows.groups(series).index[rows.order(time)]
+                overlap = np.count_nonzero(np.diff(codes)) >= 2 * count  # otherwise they are one series
+                if overlap and count <= rows.count((*series, time)) / _LEAST_SERIES:
                     yield _serial(context, time, series)
 
 
@@ -152,7 +154,7 @@ def _runs(context: ResidualContext) -> Iterator[Candidate]:
 
 def _serial(context: ResidualContext, time: str, series: tuple[str, ...]) -> Candidate:
     """From the first two lags. Each edf that the model spends along them takes about 1 from their sums."""
-    rows, spent = context.rows, _edf_along(context, (time,))
+    rows, spent = context.rows, _edf_along(context, (time,), bool(series))
     order, codes = rows.order(time), np.zeros(rows.n, dtype=np.int8)
     if series:
         codes = rows.groups(series).index
@@ -180,7 +182,7 @@ def _places(context: ResidualContext) -> Iterator[Candidate]:
             pairs = np.unique(np.minimum(*ends) * rows.n + np.maximum(*ends))
             first, second = np.divmod(pairs[pairs % (rows.n + 1) > 0], rows.n)
             now, own = (_score(residuals[first] * residuals[second]) for residuals in context.innovations)
-            lost = _edf_along(context, names) / rows.n * np.sqrt(len(first))
+            lost = _edf_along(context, names, False) / rows.n * np.sqrt(len(first))
             yield Candidate("spatial_correlation", names, (), now + lost, own)
 
 
@@ -195,9 +197,14 @@ def _score(products: Array) -> float:
     return float(products.sum() / np.sqrt(products @ products + 1e-300))
 
 
-def _edf_along(context: ResidualContext, names: tuple[str, ...]) -> float:
-    pairs = zip(context.spec.smooths, context.gains.fit.edf, strict=True)
-    return sum(edf for smooth, edf in pairs if set(names) <= set(smooth.variables))
+def _edf_along(context: ResidualContext, names: tuple[str, ...], within_levels: bool) -> float:
+    """A level's own curve affects only the neighbours within that level."""
+    total = 0.0
+    for smooth, edf in zip(context.spec.smooths, context.gains.fit.edf, strict=True):
+        if set(names) <= set(smooth.variables):
+            levels = context.rows.count((smooth.by,)) if smooth.by and smooth.level else 1
+            total += edf if within_levels else edf / levels / curve_count(smooth, context.rows.frame)
+    return total
 
 
 def _could_be_errors(context: ResidualContext, index: int) -> bool:

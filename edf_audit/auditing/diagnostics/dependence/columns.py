@@ -15,10 +15,11 @@ from edf_audit.engine.detail import Residuals
 from edf_audit.engine.error_models.against_detail import Costs, DetailModel
 from edf_audit.model.frame import Array, Factor, numeric
 
-_MOST_ROWS = 8000
-_MOST_FIXED = 240  # columns, beyond which only some levels of a factor are examined
-_MOST_DETAIL = 300
-_MOST_FEATURED = 4  # curves that are searched for cycles, bumps and steps
+_MOST_ROWS = 4000
+_MOST_FIXED = 130  # columns, beyond which only some levels of a factor are examined
+_MOST_DETAIL = 240
+_MOST_FEATURED = 3  # curves that are searched for cycles, bumps and steps
+_FINEST = 0.4  # of the distinct values. Detail that reached them all could pass for any errors
 _STRETCH = 50  # neighbouring rows that are sampled together
 
 
@@ -36,7 +37,7 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
         large.smooth_values(i) for i in range(len(smooths)) if i not in involved + suspects
     )
     blocks = [own[0].block, *(own[i + 1].block for i in involved if i not in suspects)]
-    fixed = [roots * _take(block, rows, _present(block, rows)) for block in blocks]
+    fixed = [roots * _present(block, rows)[0] for block in blocks]
     suspects = [index for index in suspects if context.rows.of(smooths[index])[rows].any()]
     details = []
     for index in suspects:
@@ -45,15 +46,8 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
         details.append((first, roots * columns[:, first:]))
     features = [np.empty((len(rows), 0)), *(_features(context, i, rows) for i in suspects[:_MOST_FEATURED])]
     costs = Costs(thresholds.SPECTRUM_COST, thresholds.FEATURE_COST)
-    scaled = roots[:, 0] * data[rows]
-    return DetailModel(
-        scaled,
-        np.hstack(fixed),
-        details,
-        roots * np.hstack(features),
-        None if context.correlated else working.scale,
-        costs,
-    ), rows
+    scale, scaled = None if context.correlated else working.scale, roots[:, 0] * data[rows]
+    return DetailModel(scaled, np.hstack(fixed), details, roots * np.hstack(features), scale, costs), rows
 
 
 def _sample(context: ResidualContext, candidate: Candidate, columns: dict[int, int]) -> Array:
@@ -76,7 +70,10 @@ def _sample(context: ResidualContext, candidate: Candidate, columns: dict[int, i
         order = rows.order(candidate.along[0])
         units = np.argsort(order) // (_STRETCH * (rows.count(grouped) if grouped else 1))
     ranks = np.random.default_rng(context.options.seed).permutation(units.max() + 1)
-    return used[ranks[units[used]] < max(share * len(ranks), 1)]
+    for index in context.suspects:  # a level that seems to need a larger k comes first
+        if grouped == (context.spec.smooths[index].by,):
+            ranks[units[rows.of(context.spec.smooths[index])]] -= len(ranks)
+    return used[ranks.argsort().argsort()[units[used]] < max(share * len(ranks), 1)]
 
 
 def _by_roughness(context: ResidualContext, index: int, rows: Array, most: int) -> tuple[int, Array]:
@@ -85,38 +82,32 @@ def _by_roughness(context: ResidualContext, index: int, rows: Array, most: int) 
     sizes = gains.limits.path(index, gain.best.size)
     size = next((size for size in sizes if prod(size) >= 4 * prod(gain.enough.size)), sizes[-1])
     own, large = (gains.working.profile(gains.fit, index, k) for k in (sizes[0], size))
-    present = _present(large.term.block, rows)
-    columns = _take(large.term.block, rows, present)
+    columns, present = _present(large.term.block, rows)
     roughness = (large.term.penalties @ large.lambdas)[present] / (columns**2).sum(axis=0)
     first = round(own.term.block.columns * len(present) / large.term.block.columns)
-    return first, columns[:, np.argsort(roughness, kind="stable")[: first + max(most, first)]]
+    smooth = context.spec.smooths[index]
+    places = len(np.unique(context.rows.hash_of(smooth.variables)[rows][context.rows.of(smooth)[rows]]))
+    count = min(first + max(most, first), max(round(_FINEST * places), first + 2))
+    return first, columns[:, np.argsort(roughness, kind="stable")[:count]]
 
 
 def _features(context: ResidualContext, index: int, rows: Array) -> Array:
     smooth = context.spec.smooths[index]
-    if len(smooth.variables) > 1 or not context.rows.numeric(smooth.variables):
+    if len(names := context.rows.numeric(smooth.variables)) != 1:
         return np.empty((len(rows), 0))
     mask = context.rows.of(smooth)[rows]
     own, weights = rows[mask], context.weights[rows[mask]]
-    x = numeric(context.rows.frame, smooth.variables[0])[own]
+    x = numeric(context.rows.frame, names[0])[own]
     found = Residuals(x, weights, context.own_residuals[own] / np.sqrt(weights), smooth.k[0]).features()
     columns = np.zeros((len(rows), found.shape[1]))
     columns[mask] = found
     return columns
 
 
-def _present(block: Block, rows: Array) -> Array:
-    """The columns that are not zero on all of these rows, to judge by one random combination of them."""
-    probe = np.zeros(len(block))
-    probe[rows] = np.random.default_rng(0).normal(size=len(rows))
-    return np.flatnonzero(block.transposed_times(probe))
-
-
-def _take(block: Block, rows: Array, columns: Array) -> Array:
-    """A few columns at a time, so that a wide or a long block is never multiplied out."""
-    pieces = [np.empty((len(rows), 0))]
-    for some in np.array_split(columns, 1 + len(columns) * max(len(block), block.columns) // 4_000_000):
-        selection = np.zeros((block.columns, len(some)))
-        selection[some, np.arange(len(some))] = 1
-        pieces.append(block.times(selection)[rows])
-    return np.hstack(pieces)
+def _present(block: Block, rows: Array) -> tuple[Array, Array]:
+    """The columns that are not zero on these rows, and their indices. A wide block is not multiplied out."""
+    block = block.take(rows)
+    columns = np.flatnonzero(block.transposed_times(np.random.default_rng(0).normal(size=len(rows))))
+    selection = np.zeros((block.columns, len(columns)))
+    selection[columns, np.arange(len(columns))] = 1
+    return block.times(selection), columns
