@@ -72,14 +72,6 @@ class Working:
         return self._fisher() if self._fisher else None
 
 
-class ObservedWorking(Working):
-    """For the families whose edf mgcv defines by observed information."""
-
-    @property
-    def reported(self) -> Working:
-        return self
-
-
 @dataclass(frozen=True, eq=False)
 class Response:
     family: Family

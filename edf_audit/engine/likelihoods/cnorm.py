@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from edf_audit.engine.likelihoods.density import LOG_ROOT_TWO_PI, Density
-from edf_audit.engine.likelihoods.taylor import Taylor, where
+from edf_audit.engine.likelihoods.taylor import Taylor, merged
 from edf_audit.model.frame import Array
 
 _BEYOND = 1e6  # standard deviations that stand for an infinite limit
@@ -43,11 +43,11 @@ class CensoredNormal(Density):
 
     def _log_density(self, y: Array, mu: Taylor) -> Taylor:
         low, high, weight = y.T
-        sd = np.exp(self.estimates[0]) / np.sqrt(weight)
-        z = (mu - _midpoints(y)) / sd
-        exact = -0.5 * z * z - (np.log(sd) + LOG_ROOT_TWO_PI)
-        ends = np.clip((np.array([low, high + (low == high) * sd]) - mu.value) / sd, -_BEYOND, _BEYOND)
-        return where(low == high, exact, z.compose(_interval_derivatives(*ends)))
+        sd, exact = np.exp(self.estimates[0]) / np.sqrt(weight), low == high
+        z, shift = ((mu - low) / sd).at(exact), (mu / sd).at(~exact)
+        ends = np.clip(((y[:, :2].T - mu.value) / sd)[:, ~exact], -_BEYOND, _BEYOND)
+        density = -0.5 * z * z - (np.log(sd[exact]) + LOG_ROOT_TWO_PI)
+        return merged(exact, density, shift.compose(_interval_derivatives(*ends)))
 
     def peak(self, y: Array, eta: Sequence[Taylor]) -> Array:
         centred = self._log_density(y, Taylor.variable(_midpoints(y), 0, 0)).value

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import permutations
 
 import numpy as np
 
-from edf_audit.engine.bordered import Inverse
 from edf_audit.engine.columns import Block
-from edf_audit.engine.likelihoods.density import Density, Information
-from edf_audit.engine.likelihoods.taylor import Taylor
+from edf_audit.engine.likelihoods.density import Density
+from edf_audit.engine.likelihoods.density_working import DensityWorking, Point
 from edf_audit.engine.matrix import ModelMatrix
-from edf_audit.engine.response import ObservedWorking, Response, Working
-from edf_audit.engine.stacked import CoupledWeights, StackedMatrix
+from edf_audit.engine.response import Response, Working
+from edf_audit.engine.stacked import StackedMatrix
 from edf_audit.model.frame import Array
-
-_CHUNK = 8192  # rows at a time, because a density's derivatives take dozens of temporaries
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +22,7 @@ class DensityResponse(Response):
 
     family: Density
     outcome: Array = field(kw_only=True)  # y as the density takes it
+    _latest: list[DensityWorking] = field(default_factory=list, init=False)
 
     def started(self) -> DensityResponse:
         if not self.family.estimates_theta:
@@ -47,7 +44,7 @@ class DensityResponse(Response):
         return total if np.isfinite(total) else np.inf
 
     def log_density(self, eta: Array, scale: float) -> Array:
-        return self._expansion(eta, 0).value
+        return self._at(eta).expansion(0).value
 
     def log_likelihood(self, eta: Array, scale: float) -> float:
         return float(self.log_density(eta, scale).sum())
@@ -56,24 +53,10 @@ class DensityResponse(Response):
         return 0.0, 0.0, 0.0
 
     def working(self, eta: Array) -> Working:
-        expansion, count = self._expansion(eta, 2), self.predictors
-        scores = expansion.derivatives(1)
-        score = np.concatenate([scores[a,] for a in range(count)])
-
-        def of(information: Information, fisher: Callable[[], Working] | None = None) -> Working:
-            def third() -> Information:
-                return (-self._expansion(eta, 3)).derivatives(3)
-
-            if count > 1:
-                return CoupledWorking(score, CoupledWeights(information, count), third, fisher)
-            kind = Working if self.family.edf_by_expectation else ObservedWorking
-            return kind(score, information[0, 0], lambda: third()[0, 0, 0], fisher)
-
-        def expected() -> Working:
-            unit = self.family.expected_information(self.outcome, self.family.variables(eta, 1))
-            return of({pair: self.weights * values for pair, values in unit.items()})
-
-        return of((-expansion).derivatives(2), None if self.family.concave else expected)
+        """The latest is kept, as the audit comes back to a fit's several times."""
+        if not self._latest or self._latest[0].at.eta is not eta:
+            self._latest[:] = [DensityWorking(self._at(eta))]
+        return self._latest[0]
 
     def pearson(self, eta: Array) -> Array:
         """The standardised score of the first predictor."""
@@ -88,44 +71,5 @@ class DensityResponse(Response):
     def squared_error(self, eta: Array) -> Array:
         return self.family.squared_error(self.outcome, self.family.variables(eta, 0))
 
-    def _expansion(self, eta: Array, order: int) -> Taylor:
-        """Each row's weighted log density."""
-        by_predictor, pieces = eta.reshape(self.predictors, -1), []
-        with np.errstate(all="ignore"):
-            for rows in (slice(at, at + _CHUNK) for at in range(0, len(self.y), _CHUNK)):
-                variables = self.family.variables(by_predictor[:, rows], order)
-                pieces.append(self.family.log_density(self.outcome[rows], variables) * self.weights[rows])
-        return Taylor({key: np.concatenate([p.terms[key] for p in pieces]) for key in pieces[0].terms}, order)
-
-
-class CoupledWorking(ObservedWorking):
-    """For several predictors. ``weights`` is only the diagonal of the information."""
-
-    def __init__(
-        self,
-        score: Array,
-        information: CoupledWeights,
-        third: Callable[[], Information],
-        fisher: Callable[[], Working] | None,
-    ) -> None:
-        super().__init__(score, information.values, lambda: np.zeros(0), fisher)
-        self._information, self._third = information, third
-
-    @property
-    def information(self) -> CoupledWeights:
-        return self._information
-
-    @property
-    def residuals(self) -> Array:
-        return self._information.solve(self.score) if self.fisher is self else self.fisher.residuals
-
-    def trace_slope(self, matrix: ModelMatrix, middle: Inverse) -> tuple[Array, None]:
-        """The trace is the sum over rows of Σ Q_ab W_ab, where Q = X M X'."""
-        assert isinstance(matrix, StackedMatrix)
-        covariances = matrix.row_covariances(np.asarray(middle))
-        slopes = np.zeros(len(self.score)).reshape(self._information.count, -1)
-        for key, derivative in self._third().items():
-            for a, b, c in set(permutations(key)):
-                if a <= b and (a, b) in covariances:
-                    slopes[c] += (1 + (a != b)) * covariances[a, b] * derivative
-        return matrix.transposed_times(slopes.ravel()), None
+    def _at(self, eta: Array) -> Point:
+        return Point(self.family, self.outcome, self.weights, eta)

@@ -76,7 +76,7 @@ def family_for(spec: FamilySpec) -> Family:
         raise UnsupportedError(f"the {spec.name} family with the {spec.link} link cannot be fitted")
     link, estimated = LINKS[spec.link], spec.theta is None
     if issubclass(kind, Density):
-        family: Family = kind(spec.name, link, 0.0, estimated and not spec.general, not spec.general, spec)
+        family: Family = kind(spec.name, link, 0.0, estimated and not spec.general, False, spec)
     elif spec.name in _FIRST_THETA:
         family = kind(spec.name, link, _FIRST_THETA[spec.name], estimated, not spec.ordinary)
     else:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from edf_audit.engine.likelihoods.density import Density, Information, slope
-from edf_audit.engine.likelihoods.taylor import Taylor, exp, where
+from edf_audit.engine.likelihoods.taylor import Taylor, exp, merged
 from edf_audit.model.frame import Array
 
 _REACH = 200.0  # of a log rate, within which its exponential and the products of that are finite
@@ -30,8 +30,9 @@ class Hurdle(Density):
         return np.log(np.where(y > 0, y, y[y > 0].mean())), np.log(-np.log1p(-share))
 
     def log_density(self, y: Array, eta: Sequence[Taylor]) -> Taylor:
-        presence = self._presence(eta)
-        return where(y > 0, _log_positive(presence) + _log_truncated(y, eta[0]), -exp(presence))
+        presence, some = self._presence(eta), y > 0
+        positive = _log_positive(presence.at(some)) + _log_truncated(y[some], eta[0].at(some))
+        return merged(some, positive, -exp(presence.at(~some)))
 
     def peak(self, y: Array, eta: Sequence[Taylor]) -> Array:
         """Presence is certain, and the rate is that whose truncated mean is y."""

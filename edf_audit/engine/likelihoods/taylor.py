@@ -39,13 +39,17 @@ class Taylor:
     def derivatives(self, degree: int) -> dict[Monomial, Array]:
         """Those of one degree that are not zero everywhere."""
         return {
-            key: term * prod(map(factorial, Counter(key).values()))
+            key: term if degree == len(set(key)) else term * prod(map(factorial, Counter(key).values()))
             for key, term in self.terms.items()
             if len(key) == degree
         }
 
     def map(self, linear: Callable[[Any], Array]) -> Taylor:
         return Taylor({key: linear(term) for key, term in self.terms.items()}, self.order)
+
+    def at(self, mask: Array) -> Taylor:
+        rows = np.flatnonzero(mask)
+        return self.map(lambda term: term[rows] if np.ndim(term) else term)
 
     def compose(self, derivatives: Iterable[Array]) -> Taylor:
         """f of this, from f and its derivatives at the value. No more of those are drawn than are needed."""
@@ -54,7 +58,7 @@ class Taylor:
         power = change = Taylor({key: term for key, term in self.terms.items() if key}, self.order)
         for degree in range(1, self.order + 1):
             power = power * change if degree > 1 else change
-            result = result + power * (next(each) / factorial(degree))
+            result = result + power * (next(each) / factorial(degree) if degree > 1 else next(each))
         return result
 
     def __add__(self, other: Operand) -> Taylor:
@@ -120,9 +124,10 @@ def softplus(x: Taylor) -> Taylor:
     """log(1 + eˣ), without overflow."""
 
     def derivatives() -> Iterator[Array]:
-        yield (value := np.logaddexp(0, x.value))
-        yield (p := np.exp(x.value - value))
-        yield (spread := p * np.exp(-value))
+        small = np.exp(-np.abs(x.value))
+        yield np.maximum(x.value, 0) + np.log1p(small)
+        yield (p := np.where(x.value > 0, 1.0, small) / (1 + small))
+        yield (spread := small / (1 + small) ** 2)
         yield spread * (1 - 2 * p)
 
     return x.compose(derivatives())
@@ -141,9 +146,10 @@ def log_gamma(x: Taylor) -> Taylor:
     return x.compose(function(distinct)[index].reshape(x.value.shape) for function in functions)
 
 
-def where(condition: Array, yes: Taylor, no: Taylor) -> Taylor:
-    terms = {
-        key: np.where(condition, yes.terms.get(key, 0.0), no.terms.get(key, 0.0))
-        for key in yes.terms | no.terms
-    }
-    return Taylor(terms, yes.order)
+def merged(mask: Array, inside: Taylor, outside: Taylor) -> Taylor:
+    """From the values at the rows of a mask and those at the others."""
+    terms = {key: np.empty(len(mask)) for key in inside.terms | outside.terms}
+    for part, rows in ((inside, np.flatnonzero(mask)), (outside, np.flatnonzero(~mask))):
+        for key, term in terms.items():
+            term[rows] = part.terms.get(key, 0.0)
+    return Taylor(terms, inside.order)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edf_audit.engine.likelihoods.density import Density, Information, slope
-from edf_audit.engine.likelihoods.taylor import Taylor, exp, log, log_gamma, logistic
+from edf_audit.engine.likelihoods.taylor import Taylor, exp, log, log_gamma, logistic, merged
 from edf_audit.engine.likelihoods.tweedie import jump_counts
 from edf_audit.model.frame import Array
 
@@ -35,7 +35,9 @@ class TweedieLocationScale(Density):
         power = self._power(eta)
         jumps = exp((2 - power) * eta[0] - eta[2]) / (2 - power)  # how many are expected
         rate = exp((1 - power) * eta[0] - eta[2]) / (power - 1)  # of the gamma distribution of each
-        return _log_series(y, eta[2], power) - jumps - y * rate
+        some = y > 0
+        series = _log_series(y[some], eta[2].at(some), power.at(some))
+        return merged(some, series, Taylor({}, 0)) - jumps - y * rate
 
     def peak(self, y: Array, eta: Sequence[Taylor]) -> Array:
         return self.log_density(y, [0.0 * eta[0] + np.log(y + (y == 0)), *eta[1:]]).value * (y > 0)
@@ -68,21 +70,12 @@ class TweedieLocationScale(Density):
 
 
 def _log_series(y: Array, log_scale: Taylor, power: Taylor) -> Taylor:
-    """The log of the density's sum over the number of jumps (Dunn and Smyth 2005); zero where y is."""
-    some = y > 0
-    log_scale, power = (x.map(lambda term: np.broadcast_to(term, y.shape)[some]) for x in (log_scale, power))
-    log_y, alpha = np.log(y[some]), (2 - power) / (power - 1)
+    """The log of the density's sum over the number of jumps (Dunn and Smyth 2005), for y above zero."""
+    log_y, alpha = np.log(y), (2 - power) / (power - 1)
     log_z = alpha * (log_y - log(power - 1)) - log(2 - power) - (1 + alpha) * log_scale
     peak = np.exp((2 - power.value) * log_y - log_scale.value) / (2 - power.value)
     jumps, stride = jump_counts(peak, power.value)
     terms = jumps.T * log_z - log_gamma(jumps.T * alpha) - log_gamma(Taylor({(): jumps.T + 1}, 0)).value
     top = terms.value.argmax(axis=0)[None]
     largest = terms.map(lambda term: np.take_along_axis(term, top, axis=0)[0])
-    total = largest + log(exp(terms - largest).map(lambda term: term.sum(axis=0))) + (np.log(stride) - log_y)
-
-    def padded(term: Array) -> Array:
-        every = np.zeros(len(y))
-        every[some] = term
-        return every
-
-    return total.map(padded)
+    return largest + log(exp(terms - largest).map(lambda term: term.sum(axis=0))) + (np.log(stride) - log_y)
