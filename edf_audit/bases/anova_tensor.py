@@ -32,7 +32,9 @@ def anova_tensor(smooth: SmoothSpec, margins: Sequence[Margin], size: Size) -> E
         rank, count = basis.roots[0].shape
         free = np.arange(1, count - rank + 1) if settings.full else np.ones(count - rank, dtype=int)
         parts.append(np.concatenate([np.zeros(rank, dtype=int), free]))
-        bases[j] = replace(basis, transform=chain(basis.transform, _split(basis, margins[j])))
+        saved = margins[j].spec.saved
+        split = _split(basis, margins[j], as_saved=saved is not None and saved.k == size[j])
+        bases[j] = replace(basis, transform=chain(basis.transform, split))
     blocks = np.stack(np.meshgrid(*parts, indexing="ij"), axis=-1).reshape(-1, len(parts))
     wiggly, kept = (blocks == 0).sum(axis=1), None
     if settings.orders:
@@ -47,7 +49,7 @@ def anova_tensor(smooth: SmoothSpec, margins: Sequence[Margin], size: Size) -> E
     return Expansion(rows, kept, diagonal, not wiggly.all() and all(map(needs_centring, margins, bases)))
 
 
-def _split(basis: Basis, margin: Margin) -> Array:
+def _split(basis: Basis, margin: Margin, as_saved: bool) -> Array:
     """The wiggly functions, with a mean square of one on average, and then the unpenalised ones."""
     diagonal, block = basis.diagonal, margin.on_data(basis)
     products = gram(block) / len(block)
@@ -56,8 +58,7 @@ def _split(basis: Basis, margin: Margin) -> Array:
     wiggly /= np.sqrt(((products @ wiggly) * wiggly).sum(axis=0).mean())
     if not free.size:
         return wiggly
-    saved = saved_free_functions(margin, free.shape[1])
-    if saved is not None:
+    if as_saved and (saved := saved_free_functions(margin, free.shape[1])) is not None:
         return np.hstack([wiggly, free @ np.linalg.lstsq(block.times(free), saved)[0]])
     return np.hstack([wiggly, _unpenalised(free, products, margin.means(basis))])
 

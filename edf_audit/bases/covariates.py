@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,6 +40,13 @@ class Groups:
         return Band(self.index, np.ones((len(self.index), 1)), self.count)
 
 
+class CompactRows(ABC):
+    """Rows that know how best to be held for a whole frame."""
+
+    @abstractmethod
+    def on(self, data: Covariates) -> Block: ...
+
+
 @dataclass(frozen=True, eq=False)
 class MarginRows:
     variables: tuple[str, ...]
@@ -47,15 +55,18 @@ class MarginRows:
 
 
 @dataclass(frozen=True, eq=False)
-class ProductRows:
+class ProductRows(CompactRows):
     """A tensor product, kept as its margins."""
 
     margins: tuple[MarginRows, ...]
 
     def __call__(self, frame: Frame) -> Product:
-        return self.on(Covariates(frame))
+        return self._product(Covariates(frame))
 
-    def on(self, data: Covariates) -> Product:
+    def on(self, data: Covariates) -> Block:
+        return Block(self._product(data))
+
+    def _product(self, data: Covariates) -> Product:
         return Product(tuple(transformed(data.block(m.rows, m.variables), m.transform) for m in self.margins))
 
 
@@ -134,8 +145,8 @@ class Covariates:
         Where values repeat it is a table with one row for each, which indicators pick from.
         """
         if rows not in self._blocks:
-            if isinstance(rows, ProductRows):
-                self._blocks[rows] = Block(rows.on(self))
+            if isinstance(rows, CompactRows):
+                self._blocks[rows] = rows.on(self)
             else:
                 self._blocks[rows] = self._tabulated(rows, names) or Block(rows(self.frame))
         return self._blocks[rows]
@@ -147,8 +158,6 @@ class Covariates:
         return self._means[rows]
 
     def _tabulated(self, rows: Rows, names: tuple[str, ...]) -> Block | None:
-        if any(values(self.frame[name]).ndim > 1 for name in names):
-            return None
         limit = min(row_count(self.frame) // 2, _TABULATED)
         if any(len(self.distinct(name)) > limit for name in names) or self.count(names) > limit:
             return None

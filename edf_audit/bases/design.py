@@ -52,6 +52,12 @@ class Designer:
         built = tuple(done[index] for index in range(len(smooths)))
         return Design(*self._parametric, tuple(smooth.term for smooth in built), self.spec, built)
 
+    def term(self, index: int, sizes: Sequence[Size]) -> Term:
+        """One smooth of ``design(sizes)``, without the others unless some are nested in it."""
+        if self._enclosed[index]:
+            return self.design(sizes).smooths[index]
+        return self._identifiable(index, sizes[index], []).term
+
     def ceiling(self, index: int) -> Size:
         """For each margin, the distinct values among the smooth's own rows, or the basis's limit if lower."""
         return self._builder.ceiling(index)

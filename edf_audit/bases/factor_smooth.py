@@ -97,8 +97,12 @@ def _natural(basis: Basis, curve: Margin) -> tuple[Array, Array]:
     free, wiggly = np.split(diagonal.matrix, [size - rank], axis=1)
     if size > rank:
         free = free @ np.linalg.inv(np.linalg.cholesky(free.T @ products @ free).T)
-        free = free @ _orientation(block.times(free), curve)
-    wiggly = (wiggly - free @ (free.T @ products @ wiggly)) / np.sqrt(diagonal.penalties[size - rank :, 0])
+        free = free @ _orientation(block.times(free), block.times(np.eye(size, 1)), curve)
+    if _was_orthogonal(curve, size - rank):
+        wiggly = wiggly - free @ (free.T @ products @ wiggly)
+    else:
+        wiggly = wiggly - free @ np.linalg.lstsq(free, wiggly)[0]
+    wiggly = wiggly / np.sqrt(diagonal.penalties[size - rank :, 0])
     squares, rotation = np.linalg.eigh(wiggly.T @ products @ wiggly)
     penalties = np.zeros((size, 1 + size - rank))
     penalties[:rank, 0] = 1 / squares.mean()
@@ -106,13 +110,27 @@ def _natural(basis: Basis, curve: Margin) -> tuple[Array, Array]:
     return np.hstack([wiggly @ rotation / np.sqrt(squares.mean()), free]), penalties
 
 
-def _orientation(free: Array, curve: Margin) -> Array:
+def _was_orthogonal(curve: Margin, free: int) -> bool:
+    """In fits saved by mgcv 1.8-33, it is the penalised functions' coefficients that are orthogonal."""
+    saved = curve.spec.saved
+    if saved is None or not saved.natural or not free:
+        return True
+    natural = np.array(saved.natural)
+    penalised, others = np.split(natural / np.linalg.norm(natural, axis=0), [-free], axis=1)
+    return bool(np.abs(penalised.T @ others).max() > 1e-8)
+
+
+def _orientation(free: Array, first: Array, curve: Margin) -> Array:
     """The rotation of orthonormal free functions, which matters because each gets a λ of its own.
 
-    mgcv leaves it to rounding, and so to the order of the rows. Unless a saved smooth shows what it was, the
-    last function is the constant: the slopes are centred, and independent of the intercepts.
+    A symmetric eigensolver that starts from the ``first`` basis function makes its projection one of them,
+    and that is what mgcv's fits show. Where there is no such projection, rounding decides: unless a saved
+    smooth shows how, one function is the constant.
     """
     saved = saved_free_functions(curve, free.shape[1])
     if saved is None:
-        return np.linalg.qr(free.sum(axis=0)[:, None], mode="complete")[0][:, ::-1]
+        projection = free.T @ first
+        if projection.T @ projection < 1e-12 * len(free) * (first.T @ first):
+            projection = free.sum(axis=0)[:, None]
+        return np.linalg.qr(projection, mode="complete")[0][:, ::-1]
     return np.linalg.qr(free.T @ saved)[0]

@@ -45,7 +45,8 @@ class GaussianProcess(KernelMargin):
         if abs(function) not in _CORRELATIONS or not 0 < power <= 2:
             raise DataError("bs='gp' needs m = c(function, range, power): from 1 to 5, any, and up to 2")
         if reach <= 0:
-            reach = float(np.sqrt(squared_distances(knots - self.centre, knots - self.centre).max()))
+            parts = squared_distances(knots - self.centre, knots - self.centre)
+            reach = float(np.sqrt(max(squared.max() for _, squared in parts)))
         return _Correlation(self.centre, 2 if function > 0 else 1, abs(function), reach, power)
 
     def build(self, k: int) -> Basis:

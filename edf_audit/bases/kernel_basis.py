@@ -17,13 +17,11 @@ from edf_audit.bases.covariates import Covariates, transformed
 from edf_audit.bases.penalties import complement
 from edf_audit.bases.products import gram
 from edf_audit.bases.r_random import sample, text_order
-from edf_audit.bases.radial import Eigenfunctions, Kernel, eigenfunctions, thinned
+from edf_audit.bases.radial import Eigenfunctions, Kernel, eigenfunctions
 from edf_audit.bases.registry import MAX_KNOTS
 from edf_audit.model.errors import DataError
 from edf_audit.model.frame import Array, numeric, row_count
 from edf_audit.model.spec import MarginSpec
-
-_MANY_ROWS = 20_000
 
 
 class KernelMargin(Margin):
@@ -70,9 +68,8 @@ class KernelMargin(Margin):
         if given not in self._decomposed or len(self._decomposed[given].values) < k:
             knots = self._given_knots if given else self._data_knots
             count = max([k, *(size for size in self.reserved if size <= len(knots))])
-            functions = eigenfunctions(self.spec.variables, knots, self.kernel(knots), count)
-            many = row_count(self.data.frame) > _MANY_ROWS
-            self._decomposed[given] = thinned(functions) if many else functions
+            kernel, rows = self.kernel(knots), row_count(self.data.frame)
+            self._decomposed[given] = eigenfunctions(self.spec.variables, knots, kernel, count, rows)
         return self._decomposed[given]
 
     def mean_squares(self, functions: Eigenfunctions, allowed: Array) -> Array:

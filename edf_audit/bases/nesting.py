@@ -7,15 +7,17 @@ changes no fitted value and no edf, only how a shared function is split between 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import block_diag, orth, qr, svdvals
 
-from edf_audit.engine.columns import Term
+from edf_audit.engine.columns import Subset, Term
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import SmoothSpec
 
 _DEPENDENT = 1e-7  # the sine of the angle below which a function lies in the span of others
+_MOST_ROWS = 10_000  # that have a say in which columns go
 
 
 def enclosed(smooths: Sequence[SmoothSpec], index: int) -> list[int]:
@@ -34,6 +36,9 @@ def redundant_columns(term: Term, others: Sequence[Term]) -> tuple[int, ...]:
     """The library's coefficients to hold at zero, so that the term repeats nothing that the others hold."""
     if not term.null_dim or not any(other.null_dim for other in others):
         return ()
+    if isinstance(term.block.rows, Subset):  # the others belong to the same level
+        at = term.block.rows.at
+        term, *others = (replace(each, block=each.block.take(at)) for each in (term, *others))
     count = _shared_dimension(_free_columns(term), np.hstack([_free_columns(other) for other in others]))
     return _last_pivots(term, others, count) if count else ()
 
@@ -42,7 +47,9 @@ def _free_columns(term: Term) -> Array:
     free = ~term.penalties.any(axis=1)
     selection = np.zeros((len(term.penalties), term.null_dim))
     selection[free] = np.eye(term.null_dim)
-    return term.block.times(selection)
+    return np.column_stack(
+        [term.block.times(column) for column in selection.T] or [np.empty((len(term.block), 0))]
+    )
 
 
 def _shared_dimension(own: Array, others: Array) -> int:
@@ -65,7 +72,7 @@ def _last_pivots(term: Term, others: Sequence[Term], count: int) -> tuple[int, .
 
 def _stacked(term: Term) -> tuple[Array, Array]:
     inverse = np.eye(len(term.penalties)) if term.native is None else np.linalg.inv(term.native)
-    columns = term.block.dense() @ inverse
+    columns = term.block.take(slice(0, None, -(-len(term.block) // _MOST_ROWS))).dense() @ inverse
     size = np.abs(columns).mean() ** 2
     weights = np.zeros(len(inverse))
     for penalty in term.penalties.T:

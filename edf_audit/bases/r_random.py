@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from functools import lru_cache
 from random import Random
 
@@ -11,6 +12,7 @@ from edf_audit.model.frame import Array
 
 _STATE_WORDS = 624
 _DISCARDED = 51  # steps of the seeding recurrence before the first word of state
+_MOSTLY = 0.95  # of numbers, that must be plain for it to pay to place the others among them
 _HASHED_ABOVE = 10_000_000  # in a larger population R redraws repeats, instead of removing what it has drawn
 
 
@@ -38,8 +40,27 @@ def text_order(points: Array) -> Array:
     keys = []
     for column in points.T[::-1]:
         distinct, index = np.unique(column, return_inverse=True)
-        keys.append(np.argsort(np.argsort([_text(value) for value in distinct.tolist()]))[index])
+        ranks = np.empty(len(distinct), dtype=np.intp)
+        ranks[_by_text(distinct)] = np.arange(len(distinct))
+        keys.append(ranks[index])
     return np.lexsort(keys)
+
+
+def _by_text(values: Array) -> Array:
+    """The order of distinct numbers as text, without writing out more than a few of them.
+
+    A number that is plainly written with a decimal point sorts by the text before that, and then by its size.
+    """
+    size = np.abs(values)
+    plain = (size > 1e-3) & (np.abs(size - np.round(size)) > 1e-13 * size)
+    plain &= plain.mean() > _MOSTLY
+    ordinary = np.flatnonzero(plain)
+    wholes, index = np.unique(np.copysign(np.floor(size) + 0.5, values)[ordinary], return_inverse=True)
+    heads = np.argsort(np.argsort([f"{whole:.1f}" for whole in wholes.tolist()]))
+    ordinary = ordinary[np.lexsort([size[ordinary], heads[index]])]
+    others = sorted(zip(map(_text, values[~plain].tolist()), np.flatnonzero(~plain).tolist(), strict=True))
+    places = [bisect(ordinary, text, key=lambda at: _text(values[at])) for text, _ in others]
+    return np.insert(ordinary, np.array(places, dtype=np.intp), [at for _, at in others])
 
 
 def _text(value: float) -> str:

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from itertools import product
-from math import pi
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from edf_audit.bases.bspline import SplineRows
-from edf_audit.bases.covariates import Covariates, Rows
+from edf_audit.bases.cells import monomials, piecewise_cubic
+from edf_audit.bases.covariates import CompactRows, Covariates, Rows
+from edf_audit.bases.cubic_kernel import CubicKernel, greville, thinned
 from edf_audit.bases.eigen import lanczos, leading
 from edf_audit.bases.knots import clamped
 from edf_audit.engine.columns import Block
-from edf_audit.model.frame import Array, Frame, numeric
+from edf_audit.model.frame import Array, Frame, numeric, row_count
 
 _CHUNK = 32  # points at a time, so that their distances to the knots stay in cache
-_PHASE_STEP = pi / 6
 _TOUCHING = 1e-150  # a squared distance that stands for zero, and has a logarithm
+_MANY_POINTS = 20_000
+_CHECKED_POINTS = 500
+_CELL_ERROR = (
+    0.01  # the root mean square, over the eigenfunctions, of the relative error that cubics may have
+)
 
 
 class Kernel(ABC):
@@ -47,9 +52,7 @@ class PolynomialKernel(Kernel):
         return points - self.centre
 
     def free(self, placed: Array) -> Array:
-        """The first variable's exponent rises fastest."""
-        powers = (each[::-1] for each in product(range(self.order), repeat=placed.shape[1]))
-        return np.column_stack([np.prod(placed**each, axis=1) for each in powers if sum(each) < self.order])
+        return monomials(placed, self.order - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,101 +85,43 @@ class Eigenfunctions:
         return int(self.polynomials.shape[1])
 
 
-def eigenfunctions(names: tuple[str, ...], knots: Array, kernel: Kernel, count: int) -> Eigenfunctions:
-    """``knots`` are distinct and sorted."""
+def eigenfunctions(
+    names: tuple[str, ...], knots: Array, kernel: Kernel, count: int, rows: int
+) -> Eigenfunctions:
+    """``knots`` are distinct and sorted. More ``rows`` of data call for more accuracy."""
     placed = kernel.placed(knots)
     polynomials = kernel.free(placed)
     if isinstance(kernel, PowerKernel) and (len(names), kernel.order, kernel.power) == (1, 2, 3):
-        cubic, factor = _CubicKernel(knots[:, 0]), 12 * kernel.constant
+        cubic, factor = CubicKernel(knots[:, 0]), 12 * kernel.constant
         values, vectors = lanczos(cubic.times, len(knots), count)
-        rows = SplineRows(names[0], clamped(knots[:, 0]))
-        line = _greville(rows.knots - kernel.centre)
+        splines = SplineRows(names[0], clamped(knots[:, 0]))
+        line = greville(splines.knots - kernel.centre)
         transform = np.column_stack([np.ones_like(line), line, cubic.coefficients(vectors) * factor])
-        return Eigenfunctions(rows, transform, values * factor, vectors, polynomials)
+        step = np.pi / (6 if rows > _MANY_POINTS else 3)
+        return Eigenfunctions(
+            *thinned(splines, transform, values[-1], step), values * factor, vectors, polynomials
+        )
     matrix = np.empty((len(knots), len(knots)))
-    for part in _chunks(len(knots)):
-        matrix[part] = kernel.of(squared_distances(placed[part], placed))
+    for part, squared in squared_distances(placed, placed):
+        np.fill_diagonal(squared[:, part], _TOUCHING)
+        matrix[part] = kernel.of(squared)
     values, vectors = leading(matrix, count)
     return Eigenfunctions(
         _RadialRows(names, knots, kernel, values, vectors), None, values, vectors, polynomials
     )
 
 
-def squared_distances(points: Array, knots: Array) -> Array:
-    squared = np.full((len(points), len(knots)), _TOUCHING)
-    for own, other in zip(points.T, np.ascontiguousarray(knots.T), strict=True):
-        squared += (own[:, None] - other) ** 2
-    return squared
-
-
-def thinned(functions: Eigenfunctions) -> Eigenfunctions:
-    """The same functions as splines on fewer knots, whose cross-products over many rows are far cheaper.
-
-    An eigenfunction solves f = λ·gap·f'''', so its phase advances by (gap³ / λ)^¼ from one knot to the next.
-    Knots at short steps of the roughest one's phase interpolate it to a part in 1,000 or better, and one with
-    half as many waves about sixteen times better.
-    """
-    fine = functions.rows
-    if not isinstance(fine, SplineRows):
-        return functions
-    knots = fine.knots[3:-3]
-    steps = (np.diff(knots) ** 3 / abs(functions.values[-1])) ** 0.25 / _PHASE_STEP
-    crossing = np.diff(np.floor(np.cumsum(steps)), prepend=-1) > 0
-    keep = np.append(crossing, True) | np.append(True, steps > 1)  # a long gap keeps both of its ends
-    if keep.mean() > 0.5:
-        return functions
-    rows = replace(fine, knots=clamped(knots[keep]))
-    at = {fine.variable: _greville(rows.knots)}
-    transform = np.linalg.solve(Block(rows(at)).dense(), Block(fine(at), functions.transform).dense())
-    return replace(functions, rows=rows, transform=transform)
-
-
-def _greville(knots: Array) -> Array:
-    """The coefficients of the function x in cubic B-splines, which are also good points to interpolate at."""
-    return np.convolve(knots[1:-1], np.full(3, 1 / 3), mode="valid")
-
-
-class _CubicKernel:
-    """Σ_i v_i |x - z_i|³ / 12 is a cubic spline whose third derivative jumps by v_i at z_i.
-
-    Four running sums integrate it from the left end in O(n). Their rounding errors are smooth functions, so
-    unlike those of the dense product they do not swamp the small eigenvalues of a skewed covariate.
-    """
-
-    def __init__(self, knots: Array) -> None:
-        self.gaps = np.diff(knots)
-        reach = knots - knots[0]
-        self.left_end = np.stack([reach**3 / 12, -(reach**2) / 4, reach / 2, np.full(len(knots), -0.5)])
-        self.spans = np.convolve(self.gaps, np.full(2, 1 / 2))
-        self.bends = self.gaps**2 / 6
-
-    def times(self, vector: Array) -> Array:
-        """The spline at the knots, from the slopes of the chords between them."""
-        value, third, slopes = self._derivatives(vector)
-        return _integral(value, self.gaps, slopes[1:-1] + third[1:-1] * self.bends)
-
-    def coefficients(self, vectors: Array) -> Array:
-        """The B-spline coefficients for each column."""
-        value, _, slopes = self._derivatives(vectors.T)
-        return _integral(value, np.convolve(self.gaps, np.full(3, 1 / 3)), slopes).T
-
-    def _derivatives(self, weights: Array) -> tuple[Array, Array, Array]:
-        """The value at the left end, the third derivative by interval, and the slope as a spline."""
-        value, slope, curvature, jerk = self.left_end @ weights.T
-        third = _integral(jerk, 1.0, weights)
-        return value, third, _integral(slope, self.spans, _integral(curvature, self.gaps, third[..., 1:-1]))
-
-
-def _integral(start: Array, steps: Array | float, rates: Array) -> Array:
-    """``start``, and then the running sum of ``steps * rates`` from it, along the last axis."""
-    sums = np.empty((*rates.shape[:-1], rates.shape[-1] + 1))
-    sums[..., 0] = start
-    np.multiply(rates, steps, out=sums[..., 1:])
-    return np.add.accumulate(sums, axis=-1, out=sums)
+def squared_distances(points: Array, knots: Array) -> Iterator[tuple[slice, Array]]:
+    """For a few points at a time, |p|² - 2p·z + |z|² as one matrix product."""
+    left = np.column_stack([points, (points**2).sum(axis=1), np.ones(len(points))])
+    right = np.vstack([-2 * knots.T, np.ones(len(knots)), (knots**2).sum(axis=1)])
+    for first in range(0, len(points), _CHUNK):
+        squared = left[first : first + _CHUNK] @ right
+        yield slice(first, first + _CHUNK), np.maximum(squared, _TOUCHING, out=squared)
 
 
 @dataclass(frozen=True, eq=False)
-class _RadialRows:
+class _RadialRows(CompactRows):
     names: tuple[str, ...]
     knots: Array
     kernel: Kernel
@@ -188,16 +133,30 @@ class _RadialRows:
         columns = zip(self.names, self.knots.T, strict=True)
         both = Covariates({name: np.concatenate([knots, numeric(frame, name)]) for name, knots in columns})
         at_knots, at_points = np.split(both.groups(self.names).index, [len(self.knots)])
-        placed = self.kernel.placed(both.points(self.names))
-        radial = np.empty((len(placed), len(self.values)))
-        radial[at_knots] = self.vectors * self.values
-        others, knots = np.setdiff1d(at_points, at_knots), placed[at_knots]
-        for part in _chunks(len(others)):
-            radial[others[part]] = (
-                self.kernel.of(squared_distances(placed[others[part]], knots)) @ self.vectors
+        points, others = both.points(self.names), np.setdiff1d(at_points, at_knots)
+        known = np.hstack([self.kernel.free(self.kernel.placed(self.knots)), self.vectors * self.values])
+        functions = np.empty((len(points), known.shape[1]))
+        functions[at_knots], functions[others] = known, self._at(points[others])
+        return functions[at_points]
+
+    def on(self, data: Covariates) -> Block:
+        """A table if points repeat; if they are very many, cubics in cells, unless those are too coarse."""
+        count = data.count(self.names)
+        if count > _MANY_POINTS and len(self.names) <= 2:
+            points = np.column_stack([numeric(data.frame, name) for name in self.names])
+            block, some = (
+                piecewise_cubic(self._at, points, self.knots),
+                slice(0, None, len(points) // _CHECKED_POINTS),
             )
-        return np.hstack([self.kernel.free(placed), radial])[at_points]
+            errors = (block.take(some).dense() - self._at(points[some]))[:, -len(self.values) :] / self.values
+            if np.sqrt((errors**2).mean() * len(self.knots)) < _CELL_ERROR:
+                return block
+        if 2 * count <= row_count(data.frame):
+            return Block(data.groups(self.names).indicators, self(data.examples(self.names)))
+        return Block(self(data.frame))
 
-
-def _chunks(count: int) -> list[slice]:
-    return [slice(first, first + _CHUNK) for first in range(0, count, _CHUNK)]
+    def _at(self, points: Array) -> Array:
+        placed, radial = self.kernel.placed(points), np.empty((len(points), len(self.values)))
+        for part, squared in squared_distances(placed, self.kernel.placed(self.knots)):
+            radial[part] = self.kernel.of(squared) @ self.vectors
+        return np.hstack([self.kernel.free(placed), radial])

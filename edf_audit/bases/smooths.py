@@ -30,12 +30,13 @@ class Smooth:
 
     def block(self, frame: Frame) -> Block:
         """A missing ``by`` counts as 1."""
-        block, spec = Block(self.rows(frame), self.transform), self.spec
+        data, spec = Covariates(frame), self.spec
+        block = transformed(data.block(self.rows, spec.variables), self.transform)
         if spec.by is None or spec.by not in frame or isinstance(self.rows, SummedRows):
             return block
         if spec.level is None:
             return block.scaled(numeric(frame, spec.by))
-        return block.on_rows(Covariates(frame).level_rows(spec.by, spec.level), spec.by)
+        return block.on_rows(data.level_rows(spec.by, spec.level), spec.by)
 
 
 class SmoothBuilder:

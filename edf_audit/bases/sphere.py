@@ -66,7 +66,11 @@ def _second_order(w: Array) -> Array:
     """(1 - π²/6 + Li₂(1 - w)) / 4π. Below w = 1/2, Li₂(1 - w) = π²/6 - log w log(1 - w) - Li₂(w)."""
     near, far = np.log(w), np.log1p(-w)
     u = -np.maximum(near, far)
-    series = u * (np.polyval(_SERIES, u * u) - u / 4)
+    square, series = u * u, np.full_like(u, _SERIES[0])
+    for coefficient in _SERIES[1:]:
+        series *= square
+        series += coefficient
+    series = u * series - square / 4
     return np.where(w < 0.5, 1 - near * far - series, 1 - pi**2 / 6 + series) / (4 * pi)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edf_audit.bases.covariates import Covariates, Rows
+from edf_audit.bases.covariates import CompactRows, Covariates, Rows
 from edf_audit.engine.columns import Band, Block, row_chunks
 from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Array, Factor, Frame, numeric, values
@@ -42,7 +42,7 @@ def has_constant_sum(smooth: SmoothSpec, frame: Frame) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class SummedRows:
+class SummedRows(CompactRows):
     """Plain columns count as matrices of one column, and a missing ``by`` as 1: that gives f itself."""
 
     rows: Rows
@@ -59,6 +59,9 @@ class SummedRows:
         block = entries.block(self.rows, self.variables).scaled(weights.ravel())
         sums = [self._sums(block, rows, shape) for rows in row_chunks(shape[0], shape[1] * self.columns)]
         return np.vstack(sums)
+
+    def on(self, data: Covariates) -> Block:
+        return Block(self(data.frame))
 
     def _sums(self, block: Block, rows: slice, shape: tuple[int, ...]) -> Array:
         """A band is summed while it is still sparse."""

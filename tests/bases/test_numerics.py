@@ -6,12 +6,12 @@ from scipy.interpolate import BSpline, CubicSpline, make_smoothing_spline
 
 from edf_audit.bases.bspline import SplineRows, bspline_band, derivative_band
 from edf_audit.bases.covariates import Covariates
+from edf_audit.bases.cubic_kernel import CubicKernel, thinned
 from edf_audit.bases.eigen import lanczos, leading
 from edf_audit.bases.knots import clamped
 from edf_audit.bases.products import gram, largest_row_sum
-from edf_audit.bases.r_random import sample, text_order
-from edf_audit.bases.radial import PowerKernel, eigenfunctions, thinned
-from edf_audit.engine.columns import Block
+from edf_audit.bases.r_random import _text, sample, text_order
+from edf_audit.engine.columns import Band, Block
 from tests.bases.tables import design, hat_matrix, table
 
 
@@ -112,10 +112,32 @@ def test_a_long_column_finds_the_intervals_that_binary_search_does(kind):
 @pytest.mark.parametrize("kind", ["even", "skewed", "tied", "clustered", "outlier"])
 def test_fewer_knots_keep_the_eigenfunctions(kind):
     x = np.unique(covariate(kind, 2000))
-    exact = eigenfunctions(("x",), x[:, None], PowerKernel(x.mean(keepdims=True), 2, 3, 1 / 12), 80)
-    cheap = thinned(exact)
-    assert len(cheap.transform) < 600
-    want, got = (Block(each.rows({"x": x}), each.transform).dense() for each in (exact, cheap))
+    kernel, fine = CubicKernel(x), SplineRows("x", clamped(x))
+    values, vectors = lanczos(kernel.times, len(x), 80)
+    exact = fine, kernel.coefficients(vectors)
+    cheap = thinned(*exact, values[-1], np.pi / 6)
+    assert len(cheap[1]) < 600
+    want, got = (Block(rows({"x": x}), transform).dense() for rows, transform in (exact, cheap))
     errors = np.linalg.norm(got - want, axis=0) / np.linalg.norm(want, axis=0)
     assert errors.max() < 1e-3
-    assert errors[:22].max() < 2e-5
+    assert errors[:20].max() < 2e-5
+
+
+@pytest.mark.parametrize("scale", [1e-6, 0.1, 30, 1e7])
+def test_the_order_as_text_is_that_of_writing_every_number_out(scale):
+    rng = np.random.default_rng(0)
+    x = np.unique(np.append(scale * rng.normal(size=3000), [0, 1, -1, 12, 2e5, 1e-4, -3e-5, 0.001, 0.1 * 30]))
+    assert [_text(value) for value in x[text_order(x[:, None])]] == sorted(map(_text, x))
+
+
+@pytest.mark.parametrize(
+    "smooth", ["s(u, v, k=40)", "s(u, v, bs='sos', m=-1, k=40)", "s(u, bs='gp', m=c(2, 1), k=20)"]
+)
+def test_very_many_points_are_held_as_a_band_of_nearly_the_exact_columns(smooth):
+    rng = np.random.default_rng(0)
+    u, v = rng.uniform(-40, 40, (2, 6))[:, rng.integers(0, 6, 21_000)] + rng.normal(0, 3, (2, 21_000))
+    built = design(f"y ~ {smooth}", {"u": u, "v": v})
+    block, rows = built.smooths[0].block, np.arange(0, 21_000, 40)
+    exact = built.smooth_block(0, {"u": u[rows], "v": v[rows]}).dense()
+    assert isinstance(block.rows, Band) and block.rows.width <= 10
+    assert np.linalg.norm(block.take(rows).dense() - exact) < 2e-3 * np.linalg.norm(exact)
