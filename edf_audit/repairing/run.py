@@ -19,7 +19,7 @@ from edf_audit.model.results import ModelAudit
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.conclusions import conclude
-from edf_audit.repairing.remedies.remedy import Remedy, changed
+from edf_audit.repairing.remedies.remedy import Remedy, changed, rounded
 from edf_audit.repairing.remedies.size import with_enough_k
 from edf_audit.repairing.revised import key, revised_model
 from edf_audit.repairing.search import Search, Searched
@@ -207,5 +207,6 @@ class _Repair:
         raised = any(smooth.k > own.get(key(smooth), smooth.k) for smooth in fit.spec.smooths)
         if raised and errors.correlation and errors.correlation != self.own.errors.correlation:
             # From its own start for λ, lme can take the whole of a rough curve for correlation.
-            errors = replace(errors, correlation=replace(errors.correlation, fixed=True))
+            held = tuple(rounded(value, 5) for value in errors.correlation.values)
+            errors = replace(errors, correlation=replace(errors.correlation, values=held, fixed=True))
         return changed(written.revision, family=family, errors=errors)

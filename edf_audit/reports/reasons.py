@@ -76,7 +76,9 @@ def _for_code(model: ModelAudit, term: TermAudit) -> str:
         case "poor_optimum":
             return f"k has room, but the search for λ stopped at a poor optimum. {_hold(term)}"
         case "explained_by_fault":
-            return f"{_seems_better(model, term, 'explains that as well')} Raising k alone would fit noise."
+            return (
+                f"{_seems_better(model, term, 'can explain that as well')} Raising k alone would fit noise."
+            )
         case "curve_or_correlation":
             both = _seems_better(model, term, "would look the same")
             return f"{both} These data cannot tell a rough curve from correlated errors."

@@ -10,7 +10,7 @@ import numpy as np
 from edf_audit.formula.derived import combinations
 from edf_audit.model.changes import CorrelatedErrors, RandomField
 from edf_audit.model.checks import Autocorrelation
-from edf_audit.model.frame import numeric
+from edf_audit.model.frame import numeric, row_count, values
 from edf_audit.model.repair import Step
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import CorrelationSpec, ErrorSpec, MarginSpec
@@ -22,7 +22,8 @@ _MOST_TIMES = 200  # basis functions of a process that several rows share
 
 
 def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
-    if serial.tied:
+    times = (*serial.series, serial.time) if serial.time else ()
+    if serial.tied and times and len(combinations(case.columns, times).levels) < row_count(case.columns):
         return _shared_process(serial, case)
     spec, offers = case.spec, []
     first_order = len(serial.coefficients) == 1 and serial.share >= 1
@@ -72,7 +73,8 @@ def estimated(structure: CorrelationSpec, serial: Autocorrelation, case: Case) -
 
 
 def _rho(serial: Autocorrelation, case: Case) -> Remedy:
-    rho = float(np.clip(round(serial.correlation, 2 + (serial.correlation > 0.95)), -0.99, 0.999))
+    correlation = serial.correlation if serial.time or not case.spec.errors.rho else _lag_one(case)
+    rho = float(np.clip(round(correlation, 2 + (correlation > 0.95)), -0.99, 0.999))
     columns = [case.derived("series_start", "first", serial.series)] if serial.series else []
     start = columns[0].name if columns else None if serial.time else case.spec.errors.ar_start
     errors = ErrorSpec.in_row_order(rho, start)
@@ -81,6 +83,13 @@ def _rho(serial: Autocorrelation, case: Case) -> Remedy:
         return changed(_sorted(revision, serial), *columns, errors=errors, method="fREML")
 
     return _remedy(CorrelationSpec("bam", (rho,), fixed=True, start=start), serial, apply)
+
+
+def _lag_one(case: Case) -> float:
+    """Of the residuals before any whitening, which is the whole correlation and not what rho leaves."""
+    residuals, start = case.fit.observed.pearson(case.fit.linear_predictor), case.spec.errors.ar_start
+    follows = values(case.columns[start])[1:] == 0 if start else slice(None)
+    return float(np.corrcoef(residuals[1:][follows], residuals[:-1][follows])[0, 1])
 
 
 def _sorted(revision: Revision, serial: Autocorrelation) -> Revision:
