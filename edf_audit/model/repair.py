@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 from edf_audit.model.changes import Change
 from edf_audit.model.checks import Check, CheckName
@@ -19,7 +20,7 @@ class Step:
     fault: CheckName | None = None  # that it mends; None if it is about the basis
     smooths: tuple[str, ...] = ()  # whose verdict it answers, by their labels as fitted
     aic_fall: float | None = None  # None where the two likelihoods cannot be compared
-    in_code: bool = True  # whether the model's own library can express it
+    omitted: Literal["library", "predicts_worse"] | None = None  # why it is not in the code
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edf_audit.engine.response import Response
 from edf_audit.fitting import Fit, Model
 from edf_audit.model.frame import Array, Frame
 from edf_audit.model.spec import ModelSpec
@@ -28,20 +29,17 @@ def with_authors_df(spec: ModelSpec, own: ModelSpec, too_small: Collection[int])
     return replace(spec, smooths=tuple(smooths))
 
 
-def predicts_better(new: Fit, old: Fit, frame: Frame) -> bool:
-    """Whether the leave-one-out deviance falls by more than its standard error.
-
-    A λ for each smooth is a noisier estimate than one λ for all, which is what a grid search gives. Where
-    the shared λ is about right, that costs up to 2% in held-out error, so a tuned λ goes only on evidence.
-    """
-    differences = _left_out(old, frame) - _left_out(new, frame)
-    return bool(differences.sum() > np.sqrt(len(differences)) * differences.std())
+def prediction_gain(new: Fit, new_frame: Frame, old: Fit, old_frame: Frame) -> float:
+    """The fall in leave-one-out deviance, in its standard errors, with the old fit's family and weights."""
+    response = old.estimate.response
+    falls = _left_out(old, old_frame, response) - _left_out(new, new_frame, response)
+    return float(falls.sum() / max(np.sqrt(len(falls)) * falls.std(), 1e-300))
 
 
-def _left_out(fit: Fit, frame: Frame) -> Array:
-    """Each row's squared deviance residual, were it left out: r² / (1 - h)² (Allen 1974; Williams 1987)."""
-    response, eta = fit.estimate.response, fit.estimate.eta
-    leverage = fit.predict(frame)[1] ** 2 / fit.scale * response.working(eta).expected
+def _left_out(fit: Fit, frame: Frame, response: Response) -> Array:
+    """Each row's squared deviance residual, were it left out: r² / (1 - h)² (Allen 1974)."""
+    eta = fit.estimate.eta
+    leverage = fit.predict(frame)[1] ** 2 / fit.scale * fit.estimate.response.working(eta).expected
     return np.asarray((response.deviance_residuals(eta) / np.maximum(1 - leverage, 1e-3)) ** 2)
 
 

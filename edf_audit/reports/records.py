@@ -93,7 +93,7 @@ def _repair_record(model: ModelAudit, repair: Repair) -> dict[str, Any]:
                 "kind": step.change.kind,
                 "sentence": remedies.sentence(model, step),
                 "fault": step.fault,
-                "in_code": step.in_code,
+                "in_code": not step.omitted,
             }
             for step in repair.steps
         ],

@@ -48,7 +48,7 @@ def remedy(model: ModelAudit, check: Check) -> str | None:
     if check.status != "found" or check.measured is None:
         return None
     if mending := [step for step in steps(model) if step.fault == check.name]:
-        advice = " ".join(f"{_capitalised(action(model, s))}.{_beyond_library(model, s)}" for s in mending)
+        advice = " ".join(f"{_capitalised(action(model, s))}.{_omission(model, s)}" for s in mending)
         return f"Check those rows. {advice}" if check.name == "outliers" else advice
     if model.repaired and all(left.name != check.name for left in model.repaired.remaining):
         return "The repaired model no longer shows it."
@@ -58,7 +58,7 @@ def remedy(model: ModelAudit, check: Check) -> str | None:
 def sentence(model: ModelAudit, step: Step) -> str:
     fall = f" (AIC falls by {step.aic_fall:.0f})" if step.aic_fall and step.aic_fall >= 1 else ""
     text = f"{_capitalised(action(model, step))}, as {_because(model, step)}{fall}."
-    return text + _beyond_library(model, step)
+    return text + _omission(model, step)
 
 
 def left(model: ModelAudit) -> list[str]:
@@ -96,7 +96,7 @@ def action(model: ModelAudit, step: Step) -> str:
         case changes.NewLambda(labels, was_fixed):
             if was_fixed:
                 return f"estimate the smoothness of {_names(model, labels)}, which the author had fixed"
-            return "choose the penalty of each smooth by REML"
+            return "give each smooth a new penalty"
         case changes.HeldLambda(labels):
             return f"hold the penalty of {_names(model, labels)} at a rougher fit"
         case changes.NewFamily(family):
@@ -146,8 +146,8 @@ def _because(model: ModelAudit, step: Step) -> str:
             return "that setting does not carry over to the new model"
         case changes.NewLambda():
             if len(steps(model)) > 1:
-                return "the old ones belong to the old model"
-            return "they were never tuned" if model.summary.tuned is False else "that predicts better"
+                return "the old ones suit only the old model"
+            return "the old ones were never tuned" if model.summary.tuned is False else "that predicts better"
         case changes.HeldLambda():
             return "the usual search would smooth the detail away"
         case changes.CycleTerm():
@@ -172,9 +172,10 @@ def _structure(correlation: CorrelationSpec) -> str:
     return "errors whose correlation decays exponentially"
 
 
-def _beyond_library(model: ModelAudit, step: Step) -> str:
-    title = library(model).title
-    return f" {title} cannot fit that, but mgcv can; the code only keeps its smoothness." * (not step.in_code)
+def _omission(model: ModelAudit, step: Step) -> str:
+    if step.omitted == "library":
+        return f" The code lacks this: {library(model).title} cannot fit it, though mgcv can."
+    return " The code lacks this, since it predicts no better than your tuned model." * bool(step.omitted)
 
 
 def _names(model: ModelAudit, labels: tuple[str, ...]) -> str:

@@ -32,7 +32,7 @@ def _outcome(stem: Path, record: dict[str, Any]) -> dict[str, Any]:
     promised = [term["edf"] for term in (record["repaired"] or record)["terms"]]
     edf = np.array(text.split(), dtype=float)
     agree = len(edf) == len(promised) and np.allclose(edf, promised, rtol=0.02, atol=0.1)
-    outcome = {
+    outcome: dict[str, Any] = {
         "runs": True,
         "edf_agree": agree,
         "why": "" if agree else f"edf {edf.round(2)}, not {np.round(promised, 2)}; ",

@@ -20,11 +20,16 @@ def with_enough_k(revision: Revision, audited: Audited) -> Revision:
     return changed(revision, smooths=tuple(smooths))
 
 
+def outgrown(audited: Audited) -> set[int]:
+    """The calls whose k or λ an audit has rejected."""
+    pairs = zip(audited.fitted.spec.smooths, audited.audit.terms, strict=True)
+    return {s.call for s, term in pairs if term.verdict == "too_small" or term.reason_code == "poor_optimum"}
+
+
 def without_understated(revision: Revision, audited: Audited) -> Revision:
     """An edf that rose under a faulty model is no reason to give the mended one a larger k."""
-    pairs = list(zip(audited.fitted.spec.smooths, audited.audit.terms, strict=True))
-    needed = {smooth.call for smooth, term in pairs if term.verdict == "too_small"}
-    spare = (smooth for smooth, term in pairs if term.verdict == "understated" and smooth.call not in needed)
+    pairs = zip(audited.fitted.spec.smooths, audited.audit.terms, strict=True)
+    spare = (s for s, term in pairs if term.verdict == "understated" and s.call not in outgrown(audited))
     return reduce(at_own_size, spare, revision)
 
 

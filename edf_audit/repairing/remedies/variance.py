@@ -20,6 +20,7 @@ from edf_audit.repairing.remedies.serial import as_gamm
 from edf_audit.repairing.revised import covariates
 
 _K = 10
+_SMALL_UNITS = 0.001
 _ROWS_A_BIN, _MOST_BINS = 40, 8
 _MOST_LEVELS = 20  # of a factor that gets a variance for each
 
@@ -37,8 +38,12 @@ def remedies(unequal: UnequalVariance, case: Case) -> list[Remedy]:
         models = _variance_function(unequal, case)
     elif spec.family.name == "gaussian" and spec.weights is None:  # gaulss ignores weights
         models = _location_scale(unequal, case)
-    usable = [model for model in models if case.reviser.expresses(model.step.change)]
-    return offers + (usable or _weights(unequal, case) or models)
+    if any(case.reviser.expresses(model.step.change) for model in models):
+        return offers + models
+    weights = _weights(unequal, case)
+    return (
+        [o for o in offers if case.reviser.expresses(o.step.change)] + weights if weights else offers + models
+    )
 
 
 def _location_scale(unequal: UnequalVariance, case: Case) -> list[Remedy]:
@@ -58,10 +63,14 @@ def _location_scale(unequal: UnequalVariance, case: Case) -> list[Remedy]:
         else:
             smooths.append(case.smooth(MarginSpec((name,), "cr"), _K, predictor=1, nth=len(smooths)))
 
+    # gaulss keeps the standard deviation above b, which is 0.01 whatever the units.
+    least = rounded(0.01 * case.fit.scale**0.5, 1)
+    floor = (("b", least),) if least < _SMALL_UNITS else ()
+
     def apply(revision: Revision) -> Revision:
         spec = revision.spec
         return changed(
-            with_family(revision, FamilySpec("gaulss", spec.family.link)),
+            with_family(revision, FamilySpec("gaulss", spec.family.link, settings=floor)),
             smooths=(*spec.smooths, *smooths),
             parametric=(*spec.parametric, *parametric),
             method="REML",
