@@ -73,7 +73,7 @@ class RReviser:
 
     def _as_trained(self, name: str, node: Node, table: Table) -> Array:
         """Centred, scaled and polynomial columns are polynomials in their covariate, which the rows give."""
-        columns = {**self.loaded.other_columns, **(self.loaded.frame or {})}
+        columns = {**self.writer.inputs, **self.loaded.other_columns, **(self.loaded.frame or {})}
         raw = {part.name for part in walk(node) if isinstance(part, Name) and part.name in columns}
         if len(raw) == 1:
             x, trained = numeric(columns, *raw), numeric(columns, name)
