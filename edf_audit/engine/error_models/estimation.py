@@ -14,7 +14,7 @@ import numpy as np
 
 from edf_audit.engine.error_models.dependence import Errors
 from edf_audit.engine.error_models.laplace import at_modes, laplace_shift
-from edf_audit.engine.error_models.linear_mixed import Couplings, LinearMixedModel, Point
+from edf_audit.engine.error_models.linear_mixed import Curvature, LinearMixedModel, Point
 from edf_audit.engine.error_models.structure import ErrorStructure
 from edf_audit.engine.pirls import working_model
 from edf_audit.engine.response import Response
@@ -43,16 +43,12 @@ class MixedEstimate:
 def solve_mixed(
     problem: Problem, structure: ErrorStructure, starts: Sequence[Point], eta: Array | None, held: bool
 ) -> MixedEstimate:
-    """The likelihood may have one peak for a rough curve and another for strong correlation.
-
-    So the search is run from each of the ``starts``, and the highest peak is kept. If the error parameters
-    are ``held``, they stay at the first.
-    """
+    """If the error parameters are ``held``, they stay at the first of the ``starts``."""
     response, point, family = problem.response, starts[0], problem.response.family
     iterated = not family.linear or bool(structure.variance and structure.variance.follows_fit)
     laplace = structure.spec.function == "gamm4" and not family.linear
     searching, ready, converged = len(point.parameters) and not held, not iterated, True
-    couplings, shift, given = Couplings(), np.zeros(len(response.y)), response
+    curvature, shift, given = Curvature(), np.zeros(len(response.y)), response
     for _ in range(_MAX_ROUNDS):
         before = response.first_predictor() if eta is None else eta
         weights, data = working_model(response, before)
@@ -60,7 +56,7 @@ def solve_mixed(
             replace(problem, response=given), data - shift, structure.given(weights.values, eta)
         )
         if ready and searching:
-            peak = min((linear.search(start, couplings) for start in starts), key=lambda end: end.value)
+            peak = linear.search(starts, curvature)
             point, converged, starts = peak.point, peak.converged, ()
         estimate = at_modes(linear.solve(point), data) if laplace else linear.solve(point)
         scale, first = estimate.optimum.evaluation.scale, eta is None

@@ -6,8 +6,8 @@ log-determinant of the errors' covariance (Pinheiro and Bates 2000, section 5.1)
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -18,14 +18,15 @@ from edf_audit.engine.error_models.dependence import Errors
 from edf_audit.engine.error_models.structure import REACH
 from edf_audit.engine.likelihoods.families import Family
 from edf_audit.engine.likelihoods.links import LINKS
-from edf_audit.engine.newton import minimise
-from edf_audit.engine.pirls import LeastSquares
+from edf_audit.engine.newton import Optimum, minimise
+from edf_audit.engine.pirls import LeastSquares, Solution
 from edf_audit.engine.response import Response
 from edf_audit.engine.solver import Estimate, Problem, Start, solve
 from edf_audit.model.frame import Array
 
-_STEP = 0.005  # for differences in the error parameters
-_NEARBY = 0.5  # how far the parameters move before the Hessian's couplings are measured again
+_STEP = 1e-3  # for differences in the error parameters
+_NEARBY = 0.3  # how far they move before their second derivatives are measured again
+_ROUGHER = 2.0  # in one smooth's edf
 _GAUSSIAN = Family("gaussian", LINKS["identity"])
 
 
@@ -38,16 +39,15 @@ class Point:
 @dataclass(frozen=True, eq=False)
 class Peak:
     point: Point
-    value: float  # on the scale of -2 log likelihood
     converged: bool
 
 
 @dataclass(eq=False)
-class Couplings:
-    """The error parameters' mixed second derivatives over their own, and where they were measured."""
+class Curvature:
+    """The second derivatives in the error parameters, and where they were measured."""
 
     where: Array | None = None
-    values: Array | None = None
+    values: Array = field(default_factory=lambda: np.empty((0, 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,45 +62,55 @@ class LinearMixedModel:
         response = Response(_GAUSSIAN, self.data + given.offset, errors.values, given.offset, given.scale)
         return solve(replace(self.problem, response=response, weights=errors), Start(point.log_lambdas))
 
-    def search(self, start: Point, couplings: Couplings) -> Peak:
-        """Newton's method on log λ and the error parameters, once λ suits the start."""
-        first = self.solve(start)
+    def search(self, starts: Sequence[Point], curvature: Curvature) -> Peak:
+        """Newton's method on log λ and the error parameters, once λ suits the start.
+
+        The likelihood may have one peak for strong correlation and another for a rough curve. So the search
+        is repeated from a further start if some smooth is rougher there, and the higher peak is kept.
+        """
+        first, *others = map(self.solve, starts)
+        best = self._climb(first, starts[0], curvature)
+        for other, start in zip(others, starts[1:], strict=True):
+            if (self._edf(other.solution) > self._edf(best.evaluation.solution) + _ROUGHER).any():
+                best = min(best, self._climb(other, start, curvature), key=lambda end: end.evaluation.value)
+        rho, parameters = np.split(best.parameters, [len(first.rho)])
+        return Peak(Point(np.log(first.penalties.lambdas(rho)), parameters), best.converged)
+
+    def _climb(self, first: Estimate, start: Point, curvature: Curvature) -> Optimum:
         low, high = first.penalties.limits(first.solution.gram)
         reach, point = np.full(len(start.parameters), REACH), np.append(first.rho, start.parameters)
-        objective = _Objective(self, first, couplings)
-        optimum = minimise(objective, point, np.append(low, -reach), np.append(high, reach))
-        rho, parameters = np.split(optimum.parameters, [len(first.rho)])
-        end = Point(np.log(first.penalties.lambdas(rho)), parameters)
-        return Peak(end, optimum.evaluation.value, optimum.converged)
+        objective = _Objective(self, first, curvature)
+        return minimise(objective, point, np.append(low, -reach), np.append(high, reach))
+
+    def _edf(self, solution: Solution) -> Array:
+        return np.array([solution.edf[span].sum() for span in self.problem.spans])
 
 
 @dataclass(frozen=True, eq=False)
 class _Objective:
-    """Derivatives in log λ are exact, and those in the error parameters are central differences."""
+    """Derivatives in log λ are exact, and those in the error parameters are differences."""
 
     linear: LinearMixedModel
     first: Estimate
-    couplings: Couplings
+    curvature: Curvature
 
     def __call__(self, point: Array) -> Evaluation:
         count = len(self.first.rho)
         rho, parameters = point[:count], point[count:]
         here, steps = self._at(rho, parameters), _STEP * np.eye(len(parameters))
-        sides = [(self._at(rho, parameters + step), self._at(rho, parameters - step)) for step in steps]
-        above, below = np.array([(up.value, down.value) for up, down in sides]).T - here.value
-        mixed = np.array([up.gradient - down.gradient for up, down in sides]) / (2 * _STEP)
-        own = (above + below) / _STEP**2
-        sizes, known = np.outer(*[np.sqrt(np.abs(own)) + 1e-8] * 2), self.couplings
+        sides, known = [self._at(rho, parameters + step) for step in steps], self.curvature
+        rises = np.array([side.value for side in sides]) - here.value
+        mixed = np.array([side.gradient - here.gradient for side in sides]) / _STEP
         if known.where is None or np.abs(parameters - known.where).max() > _NEARBY:
-            values = np.zeros_like(sizes)
+            second = np.diag(rises + [self._at(rho, parameters - step).value - here.value for step in steps])
             for i, j in combinations(range(len(steps)), 2):
                 both = self._at(rho, parameters + steps[i] + steps[j]).value - here.value
-                values[i, j] = values[j, i] = (both - above[i] - above[j]) / _STEP**2
-            known.where, known.values = parameters, values / sizes
+                second[i, j] = second[j, i] = both - rises[i] - rises[j]
+            known.where, known.values = parameters, second / _STEP**2
         return replace(
             here,
-            gradient=np.append(here.gradient, (above - below) / (2 * _STEP)),
-            hessian=np.block([[here.hessian, mixed.T], [mixed, np.diag(own) + known.values * sizes]]),
+            gradient=np.append(here.gradient, rises / _STEP - known.values.diagonal() * _STEP / 2),
+            hessian=np.block([[here.hessian, mixed.T], [mixed, known.values]]),
             edf_slopes=np.hstack([here.edf_slopes, np.zeros(mixed.T.shape)]),
         )
 
