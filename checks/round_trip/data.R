@@ -43,9 +43,9 @@ outside <- d$w
 lags <- list(L = matrix(0:5, n, 6, byrow = TRUE), X = matrix(runif(6 * n), n))
 lags$y <- c(sin(6 * lags$X) %*% exp(-(0:5) / 2)) + rnorm(n, 0, .3)
 
-cells <- expand.grid(a = 1:6, b = 1:6)
-neighbours <- setNames(lapply(1:36, function(i) which(abs(cells$a - cells$a[i]) + abs(cells$b - cells$b[i]) == 1)), 1:36)
-areas <- data.frame(cell = factor(rep(1:36, 4)), y = with(cells, sin(1.3 * a) * cos(1.1 * b)) + rnorm(144, 0, .3))
+cells <- expand.grid(a = 1:5, b = 1:7)
+neighbours <- setNames(lapply(1:35, function(i) which(abs(cells$a - cells$a[i]) + abs(cells$b - cells$b[i]) == 1)), 1:35)
+areas <- data.frame(cell = factor(rep(1:35, 4)), y = with(cells, sin(1.3 * a) * cos(1.1 * b)) + rnorm(140, 0, .3))
 
 # A table as a spreadsheet heads it.
 sheet <- setNames(d[c("y", "x", "month", "id", "arm", "w")], c("Yield (t/ha)", "Rain", "Month no", "Farm", "Soil type", "Area"))

@@ -32,6 +32,12 @@ FORMULAS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "dates": ("d", "season ~ s(date) + s(x)", {}),
     "letter_case": ("d", "COUNT ~ s(X) + offset(log(Area))", {"family": "poisson", "method": "GCV"}),
     "series": ("d", "panel ~ s(day, k=6)", {"rho": 0.5, "ar_start": "first"}),
+    "correlated": ("d", "panel ~ s(day, k=6)", {"correlation": "corAR1(form = ~ Day | Site)"}),
+    "nested": ("d", "grouped ~ s(x)", {"random": "list(ID = ~1, plot = ~1)", "method": "REML"}),
+    "crossed": ("d", "grouped ~ s(x)", {"random": "~ (1 | site) + (1 | month)"}),
+    "spread": ("d", "fan ~ s(x)", {"weights": "varPower(form = ~X)"}),
+    "counts_in_series": ("d", "count ~ s(x)", {"family": "poisson", "rho": 0.2, "method": "fREML"}),
+    "two_formulas": ("d", "list(fan ~ s(x) + ns(z, 3), ~ s(X, k=5))", {"family": "gaulss"}),
     "headings": (
         "sheet",
         '`yield (t/ha)` ~ s(rain) + s(`Month no`, bs="cc", k=5) + s(factor(farm), bs="re") + `Soil type`',
@@ -82,9 +88,12 @@ def formula_jobs(name: str, folder: Path) -> Iterator[Job]:
 
 
 def promising(job: Job, fit: Fit, rows: int) -> Job:
-    """lme stops its search earlier than mgcv, and bam(discrete=TRUE) rounds the covariates."""
-    rough = "gamm" in job.code or "discrete" in job.code
-    return replace(job, edf=fit.edf, rows=rows, tolerance=0.1 if rough else 0.05)
+    """lme stops its search earlier than mgcv, and bam(discrete=TRUE) rounds the covariates.
+
+    In "fs" and t2, rounding error in R can decide which unpenalised functions get a penalty each.
+    """
+    arbitrary, rough = re.search(r'"fs"|t2\(', job.code), re.search("gamm|discrete", job.code)
+    return replace(job, edf=fit.edf, rows=rows, tolerance=0.25 if arbitrary else 0.1 if rough else 0.05)
 
 
 def _raised(job: Job, model: LoadedModel) -> Job:

@@ -29,7 +29,7 @@ facts <- function(m, sorted) {
   column <- function(values) if (!is.null(values)) as.numeric(as.matrix(values)[rows, ])
   offset <- if (is.null(g$offset)) model.offset(g$model) else unlist(g$offset)
   list(
-    rows = column(g$y), weights = column(g$prior.weights),
+    rows = column(g$y), weights = column(if (is.null(m$lme)) g$prior.weights else g$model[["(weights)"]]),
     offsets = if (any(offset != 0)) column(offset),
     terms = list(unname(g$nsdf), lapply(g$smooth, function(s) list(class(s), length(s$S)))),
     knots = lapply(g$smooth, ends),

@@ -13,8 +13,6 @@ from edf_audit.model.library import Source as Source
 from edf_audit.model.spec import ModelSpec, Size, SmoothSpec
 from edf_audit.model.spec.family import Theta
 
-SELECT_LAMBDA: tuple[Source, ...] = ("mgcv", "formula")  # the Python libraries have to be given it
-
 
 @dataclass(frozen=True)
 class TermSummary:

@@ -15,7 +15,7 @@ from edf_audit.model.spec import FamilySpec
 from edf_audit.sources import read
 from edf_audit.sources.code import model_code
 from edf_audit.sources.containers.r.serial import read_r
-from tests.formula.samples import R_FILES
+from tests.formula.samples import R_FILES, load
 
 
 @cache
@@ -77,6 +77,19 @@ def test_the_guard_refuses_a_model_that_was_misread(name, misreading):
             saved = replace(saved, smooths=())
     with pytest.raises(UnsupportedError, match="not the saved fit"):
         reproduce(Model(spec, frame), saved)
+
+
+def test_the_factor_smooth_of_an_old_mgcv_is_reproduced():
+    (model,) = read(R_FILES / "old_factor_smooth.rds", ReadOptions())
+    fit = reproduce(Model(model.spec, model.frame), model.saved)
+    assert fit.edf == pytest.approx([term.edf for term in model.summary.terms], abs=0.01)
+
+
+def test_the_intercept_beside_a_factor_smooth_is_mgcvs():
+    """From mgcv 1.9-3. The curves' common trend goes into the intercept, by how their lines are penalised."""
+    model = load('I(y + hour/4) ~ s(x) + s(hour, site, bs="fs", k=5, xt="cr")')
+    fit = Model(model.spec, model.frame).fit()
+    assert (fit.parametric()[0][1], fit.score) == pytest.approx((3.688122, 213.470570), abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from edf_audit.formula.code import STATS_FAMILIES, FitCall, with_keywords
@@ -10,7 +10,7 @@ from edf_audit.formula.error_code import error_arguments
 from edf_audit.formula.family import family_code
 from edf_audit.formula.tree import Call, Constant, Node, combined
 from edf_audit.model.errors import UnsupportedError
-from edf_audit.model.spec import ModelSpec
+from edf_audit.model.spec import ModelSpec, SmoothSpec
 from edf_audit.sources.mgcv.formula_code import Variables, with_terms
 
 GAMM4 = "gamm4::gamm4"
@@ -29,10 +29,10 @@ def revised_arguments(call: FitCall, old: ModelSpec, new: ModelSpec, variable: V
         first = with_terms(first, [("+", Call("offset", (variable("(offset)"),)))])
         call = call.with_formulas([first, *others]).with_arguments({"offset": None})
     if moved:
-        kept = _EVERY_FUNCTION if mixed else _GAM_AND_BAM
+        kept = (*(_EVERY_FUNCTION if mixed else _GAM_AND_BAM), *["method"] * (function != GAMM4))
         call = replace(call, function=function).with_arguments(dict.fromkeys(call.arguments.keys() - {*kept}))
     changes: dict[str, Node | None] = {}
-    if new.family != old.family:
+    if new.family != old.family or (moved and mixed and new.family.theta is not None):
         changes["family"] = family_code(new.family, extended=not (new.family.ordinary or mixed))
     if moved or new.method != old.method:
         changes |= _method(function, new)
@@ -48,22 +48,21 @@ def revised_arguments(call: FitCall, old: ModelSpec, new: ModelSpec, variable: V
     return call.with_arguments(changes)
 
 
-def with_lambdas(call: FitCall, spec: ModelSpec, counts: Sequence[int]) -> FitCall:
-    """With the λ that ``spec`` holds, in its smooths. ``counts`` are their numbers of penalties.
+def with_lambdas(call: FitCall, spec: ModelSpec, penalties: Callable[[SmoothSpec], int]) -> FitCall:
+    """With the λ that ``spec`` holds, in its smooths. ``penalties`` counts those of a smooth.
 
-    The levels of a factor ``by`` can have a λ each only through the call's own ``sp``.
+    The levels of a factor ``by`` can have a λ each only through the call's own ``sp``, which has a value for
+    every penalty of the model, but only once for smooths that are linked.
     """
-    smooths = sorted(
-        zip(spec.smooths, counts, strict=True), key=lambda pair: (pair[0].predictor, pair[0].call)
-    )
-    calls = list(dict.fromkeys(smooth.call for smooth, _ in smooths))
-    held = {smooth.call: smooth.sp for smooth, _ in smooths}
+    smooths = sorted(spec.smooths, key=lambda smooth: (smooth.predictor, smooth.call))
+    held = {smooth.call: smooth.sp for smooth in smooths}
     whole = None
-    if any(smooth.sp != held[smooth.call] for smooth, _ in smooths):
-        whole = _lambdas([value for smooth, count in smooths for value in smooth.sp or [-1.0] * count])
+    if any(smooth.sp != held[smooth.call] for smooth in smooths):
+        distinct = {smooth.link or index: smooth for index, smooth in enumerate(smooths)}.values()
+        whole = _lambdas([value for smooth in distinct for value in smooth.sp or [-1.0] * penalties(smooth)])
     edited = {
         position: with_keywords(written, {"sp": None if whole else _lambdas(held[own])})
-        for position, (written, own) in enumerate(zip(call.smooths, calls, strict=False))
+        for position, (written, own) in enumerate(zip(call.smooths, held, strict=False))
     }
     return call.with_smooths(edited).with_arguments({"sp": whole})
 
@@ -103,6 +102,10 @@ def _check_mixed(spec: ModelSpec) -> None:
         raise UnsupportedError(
             "gamm() estimates no parameter of a family, and takes no select, gamma, scale or fixed sp."
         )
+    correlation = spec.errors.correlation
+    curves = any(margin.basis == "fs" for smooth in spec.smooths for margin in smooth.margins)
+    if curves and correlation and not (correlation.groups or spec.errors.random):
+        raise UnsupportedError('gamm() fails on bs="fs" with a correlation that has no groups.')
     if spec.weights and spec.errors.variance:
         raise UnsupportedError("gamm() takes weights or a variance function, but not both.")
 

@@ -114,7 +114,8 @@ def _held_settings(gam: RObject) -> dict[str, Node | None]:
         scale = -1.0 if unit else 0.0
     elif scale == 1 and family_name(gam["family"]) != "gaussian":
         scale = 0.0
-    sp = [value for own in held_lambdas(gam) for value in own]
+    links = [as_tree(smooth["id"]) if smooth["id"] else index for index, smooth in enumerate(smooths)]
+    sp = [value for own in dict(zip(links, held_lambdas(gam), strict=True)).values() for value in own]
     return {
         "method": Constant(_METHODS.get(method, method)),
         "select": Constant(True) if any(map(is_selected, smooths)) else None,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from edf_audit.formula.code import FitCall
 from edf_audit.formula.names import matching_names
@@ -18,10 +19,11 @@ from edf_audit.formula.tree import (
     deparse,
     walk,
 )
-from edf_audit.model.frame import Frame
+from edf_audit.model.frame import Column, Factor, Frame
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.revision import Derived, Revision
 from edf_audit.model.spec import ModelSpec, SmoothSpec
+from edf_audit.model.spec.terms import Regions
 from edf_audit.sources.mgcv.argument_code import revised_arguments, with_lambdas
 from edf_audit.sources.mgcv.data_code import STAND_IN, DataChanges, from_fit, from_table, syntactic
 from edf_audit.sources.mgcv.formula_code import Variables, revised_formula
@@ -57,7 +59,7 @@ class RWriter:
         call = revised_arguments(call, old, replace(new, smooths=revision.spec.smooths), variable)
         call = call.with_arguments({"knots": knots_code(new.smooths, model.frame or {}, variable)})
         if not call.function.startswith("gamm") and _holds_other_lambdas(old, new):
-            call = with_lambdas(call, new, _penalty_counts(model, new))
+            call = with_lambdas(call, new, partial(_penalty_count, model))
         return self.written(call, changes)
 
     def written(self, call: FitCall, changes: DataChanges) -> str:
@@ -133,12 +135,15 @@ def _holds_other_lambdas(old: ModelSpec, new: ModelSpec) -> bool:
     return before != after or old.select != new.select
 
 
-def _penalty_counts(model: LoadedModel, spec: ModelSpec) -> list[int]:
-    saved = zip(_spec(model).smooths, model.saved.sp if model.saved else (), strict=False)
-    known = {smooth.call: len(own) for smooth, own in saved if own} | {
-        s.call: len(s.sp) for s in spec.smooths if s.sp
-    }
-    return [0 if s.unpenalised else known.get(s.call, len(s.margins) + spec.select) for s in spec.smooths]
+def _penalty_count(model: LoadedModel, smooth: SmoothSpec) -> int:
+    """A smooth that was added is a plain one. For the user's own it takes the basis to tell."""
+    from edf_audit.bases.design import Designer
+
+    spec = _spec(model)
+    index = next((i for i, own in enumerate(spec.smooths) if own.call == smooth.call), None)
+    if smooth.unpenalised or index is None or spec.smooths[index].unpenalised:
+        return 0 if smooth.unpenalised else len(smooth.margins) + (spec.select and not smooth.random)
+    return int(Designer(spec, model.frame or {}).design(spec.sizes).smooths[index].penalties.shape[1])
 
 
 def knots_code(smooths: Sequence[SmoothSpec], frame: Frame, variable: Variables) -> Node | None:
@@ -147,7 +152,15 @@ def knots_code(smooths: Sequence[SmoothSpec], frame: Frame, variable: Variables)
         for margin, k in zip(smooth.margins, smooth.k, strict=True):
             for name, placed in knots_at(margin, k, frame).items() if any(margin.knots) else ():
                 knots[column_name(variable(name))] = combined(placed)
+            if margin.regions and _has_empty_regions(margin.regions, frame[margin.variables[0]]):
+                names = combined(margin.regions.names)
+                knots[column_name(variable(margin.variables[0]))] = Call("factor", (names, names))
     return Call("list", (), tuple(knots.items())) if knots else None
+
+
+def _has_empty_regions(regions: Regions, column: Column) -> bool:
+    """mgcv learns of them from its knots."""
+    return isinstance(column, Factor) and len(regions.names) > len(column.levels)
 
 
 def _spec(model: LoadedModel) -> ModelSpec:

@@ -11,6 +11,7 @@ from edf_audit.formula.literals import as_node
 from edf_audit.formula.tree import Call, Constant, Node, Sum, column_name, combined
 from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.spec import ModelSpec, ParametricSpec, SmoothSpec
+from edf_audit.model.spec.terms import TensorSpec
 
 Variables: TypeAlias = Callable[[str], Node]  # how the code writes a column of the frame
 
@@ -96,6 +97,8 @@ def _form(smooth: SmoothSpec) -> object:
 
 def _smooth(smooth: SmoothSpec, variable: Variables) -> Call:
     margins, tensor = smooth.margins, smooth.kind != "s"
+    if smooth.link or smooth.point or smooth.tensor != TensorSpec() or any(m.regions for m in margins):
+        raise UnsupportedError(f"{smooth.label} cannot be written with another basis.")
     bases, counts = [m.basis for m in margins], [float(len(m.variables)) for m in margins]
 
     def each(values: Sequence[object]) -> Node | None:

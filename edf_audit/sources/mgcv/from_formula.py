@@ -29,9 +29,10 @@ from edf_audit.model.errors import DataError, FormulaError
 from edf_audit.model.frame import Array, Column, Frame, numeric, take_rows
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
-from edf_audit.model.spec import ModelSpec, ParametricSpec, SmoothSpec
+from edf_audit.model.spec import ErrorSpec, ModelSpec, ParametricSpec, SmoothSpec
 from edf_audit.model.spec.model import PredictorSpec
-from edf_audit.sources.mgcv.mixed_options import for_errors, typed_errors
+from edf_audit.sources.mgcv.argument_code import revised_arguments
+from edf_audit.sources.mgcv.mixed_options import typed_errors
 from edf_audit.sources.mgcv.table_code import formula_writer
 from edf_audit.sources.table.read import Table, read_table
 from edf_audit.sources.table_rows import TableRows
@@ -191,13 +192,11 @@ def _fit_call(tree: Node, spec: ModelSpec, options: ReadOptions) -> FitCall:
     for key in ("select", "gamma", "scale"):
         if getattr(spec, key) != getattr(ModelSpec, key):
             arguments[key] = Constant(getattr(spec, key))
-    if spec.errors.rho:
-        arguments["rho"] = Constant(spec.errors.rho)
-    if spec.errors.rho and options.ar_start:
-        arguments["AR.start"] = Call("as.logical", (Name(options.ar_start),))
-    tree = rewrite(tree, _in_splines_package)
-    function = "bam" if spec.errors.rho or spec.method == "fREML" else "gam"
-    return for_errors(FitCall(function, tree, arguments), spec)
+    function = "bam" if spec.method == "fREML" else "gam"
+    call = FitCall(function, rewrite(tree, _in_splines_package), arguments)
+    start = Call("as.logical", (Name(options.ar_start or ""),))
+    independent = replace(spec, errors=ErrorSpec())
+    return revised_arguments(call, independent, spec, lambda name: start if name == AR_START else Name(name))
 
 
 def _in_splines_package(node: Node) -> Node | None:

@@ -12,8 +12,9 @@ from edf_audit.sources.containers.r.language import as_tree
 from edf_audit.sources.containers.r.objects import RObject
 from edf_audit.sources.mgcv.summary import row_count
 
-# The dot of pipes, purrr, data.table and caret; ..1 for an argument that was passed on; mapply's list.
-_PLACEHOLDER = re.compile(r"\..*|\*tmp\*|dots", re.DOTALL)
+# The dot of pipes, purrr, data.table and caret; ..1 for an argument that was passed on; mapply's list;
+# and the names that our own code gives to other things.
+_PLACEHOLDER = re.compile(r"\..*|\*tmp\*|dots|fit|fit_data", re.DOTALL)
 _ONLY_ONCE = re.compile(
     r"(\w+::)?(.*sample.*|gamSim|jitter|simulate|cur_data.*|pick|r(norm|unif|binom|pois|exp|gamma|t))"
 )
