@@ -50,6 +50,7 @@ models <- alist(
   two_stage_gamma_reml = gam(G = gam(y ~ s(x, k = 12) + s(z), data = d, fit = FALSE), method = "REML", gamma = 1.5),
   two_stage_sp = gam(G = gam(y ~ s(x) + s(z), data = d, fit = FALSE), sp = c(-1, .01)),
   two_stage_discrete = bam(G = bam(y ~ s(x), data = d, discrete = TRUE, fit = FALSE), discrete = TRUE),
+  rows_added = bam.update(bam(y ~ s(x), data = d[1:160, ]), d[161:240, ]),
   caret = caret::train(y ~ x + z, data = d, method = "gam", trControl = caret::trainControl("none"),
                        tuneGrid = data.frame(select = TRUE, method = "REML")),
   frame_removed = {m <- gam(y ~ s(x) + log(area), data = d, subset = t > 30); m$model <- NULL; m},

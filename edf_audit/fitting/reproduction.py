@@ -25,7 +25,8 @@ def reproduce(model: Model, saved: SavedFit) -> Fit:
         if gap < allowed:
             return fit
     detail = f"its fitted values differ from the saved ones by {gap:.2g} standard errors"
-    raise UnsupportedError(f"our fit is not the saved fit: {detail if np.isfinite(gap) else 'it failed'}")
+    reasons = [detail if np.isfinite(gap) else "it failed", saved.doubt]
+    raise UnsupportedError(f"our fit is not the saved fit: {'. '.join(filter(None, reasons))}")
 
 
 def _attempts(model: Model, saved: SavedFit) -> Iterator[Fit]:

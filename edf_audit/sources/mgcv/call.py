@@ -134,7 +134,7 @@ def _names_family(node: Node, family: RObject) -> bool:
             return True
         case Name(name) | Call("::", (_, Name(name))):
             return name in known
-        case Call(function, arguments, keywords) if function.rpartition("::")[2] in known:
+        case Call(_, arguments, keywords):
             links = [Name(link) for link in family["link"].texts()]
             return all(is_literal(part) or part in links for part in (*arguments, *dict(keywords).values()))
     return False

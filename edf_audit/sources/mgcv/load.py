@@ -90,14 +90,18 @@ def _load(
         spec = with_errors(_with_held_lambdas(model_spec(gam, call, frame, options), gam), errors, gam, mixed)
         saved = saved_fit(gam, frame)
         saved = as_bam_fitted(saved, gam, spec, frame) if call.function == "bam" else saved
-        refittable = in_written_order(replace(model, spec=spec, frame=frame, saved=saved), call)
-        return with_table(refittable, gam, call, options), None
+        model = replace(model, spec=spec, frame=frame, saved=saved)
+        model = replace(model, next_step=doubled_fit(gam, mixed, model, writer, options))
+        return with_table(in_written_order(model, call), gam, call, options), None
     except (UnsupportedError, DataError) as error:
         blocked = replace(
             model,
+            spec=None,
+            frame=None,
+            saved=None,
             obstacle=str(error),
             holds_data=writer.frame is not None or options.data is not None,
-            next_step=doubled_fit(gam, mixed, summary, writer, options),
+            next_step=doubled_fit(gam, mixed, model, writer, options),
         )
         return blocked, error if isinstance(error, DataError) else None
 

@@ -39,6 +39,8 @@ def names_its_rows(gam: RObject) -> bool:
     call = gam["call"]
     if call["data"].kind not in ("symbol", "call"):
         return False
+    if "bam" in gam.classes and gam["df.null"].number() + 1 < (row_count(gam) or 0):
+        return False  # bam.update() has added rows
     response = gam["formula"].elements()[1:2] if gam["formula"].kind == "call" else []
     return not any(is_lost(as_tree(part)) for part in (*(call[key] for key in _ROWS), *response))
 

@@ -102,7 +102,17 @@ def saved_fit(gam: RObject, frame: Frame) -> SavedFit:
         theta=fitted_theta(gam["family"]),
         approximate="bam" in gam.classes or not gam["call"],
         searched=True,
+        doubt=_doubt(gam),
     )
+
+
+def _doubt(gam: RObject) -> str:
+    if gam["rank"].number() < len(gam["coefficients"].numbers()):
+        return (
+            "mgcv dropped a dimension of the model as redundant, as it can when a covariate such as a date "
+            "is far from zero. Centre such covariates, and fit it again"
+        )
+    return "" if gam["converged"].number(1) else "mgcv's fit did not converge"
 
 
 def knotted_variables(call: FitCall, frame: Frame) -> Container[str]:

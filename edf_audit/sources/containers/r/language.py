@@ -56,7 +56,7 @@ def _call(call: RObject, depth: int) -> Node:
             formals = [(key, as_tree(default, depth + 1)) for key, default in arguments[0][1].items()]
             return Call("function", (as_tree(arguments[1][1], depth + 1),), tuple(formals))
         case Name(name) if name != UNPRINTABLE.name:
-            function = name
+            function = "<-" if name == "=" else name
         case Call("::", (Name(package), Name(name))):
             function = name if package == "mgcv" and name in SMOOTHS else f"{package}::{name}"
         case _:
