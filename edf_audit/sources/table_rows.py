@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -47,26 +47,41 @@ def design_names(options: ReadOptions) -> list[str]:
     return [name for name in (options.time, options.group, *options.space) if name]
 
 
-def matching_rows(table: Table, frame: Frame, guesses: Sequence[Array] = ()) -> TableRows:
-    """The table's rows that are the frame's: all of them, one of the ``guesses``, or the complete ones."""
+def is_blank(column: Column) -> Array:
+    """Missing, or empty text, which readr reads as missing and read.csv as a level."""
+    empty = isinstance(column, Factor) and "" in column.levels and column.codes == column.levels.index("")
+    return np.asarray(is_missing(column) | empty)
+
+
+def matching_rows(table: Table, frame: Frame, row_names: Array | None = None) -> TableRows:
+    """The table's rows that are the frame's: all of them, those with its row names, or the complete ones."""
     shared = {name: column for name, column in frame.items() if table.has(name)}
     if not shared and len(table) != row_count(frame):
         raise DataError(
             f"{table.name} has none of the model's columns, and not its {row_count(frame):,} rows."
         )
     given = {name: table.column(name) for name in shared}
-    complete = np.flatnonzero(
-        ~np.logical_or.reduce([np.zeros(len(table), bool), *map(is_missing, given.values())])
-    )
-    for rows in (np.arange(len(table)), *guesses, complete):
-        if len(rows) == row_count(frame) and ((rows >= 0) & (rows < len(table))).all():
-            chosen = take_rows(given, rows.astype(np.intp))
+    for rows in _likely_rows(table, given, row_names):
+        if len(rows) == row_count(frame) and (rows >= 0).all():
+            chosen = take_rows(given, rows)
             if all(_agree(shared[name], chosen[name]) for name in shared):
-                return TableRows(table, rows.astype(np.intp))
+                return TableRows(table, rows)
     raise DataError(
         f"The rows of {table.name} are not the {row_count(frame):,} rows that the model was fitted to, "
         "in their order."
     )
+
+
+def _likely_rows(table: Table, columns: Frame, row_names: Array | None) -> Iterator[Array]:
+    everything = np.arange(len(table))
+    yield everything
+    if row_names is not None:
+        position = {str(name): row for row, name in enumerate(table.row_names(everything).tolist())}
+        yield np.array([position.get(str(name), -1) for name in row_names.tolist()], dtype=np.intp)
+        if row_names.dtype.kind == "i" and row_names.max() <= len(table):  # a table that counts from 0
+            yield row_names - 1
+    for lacks in (is_missing, is_blank):
+        yield everything[~np.logical_or.reduce([everything < 0, *map(lacks, columns.values())])]
 
 
 def _agree(own: Column, given: Column) -> bool:

@@ -35,7 +35,7 @@ from edf_audit.sources.mgcv.family import family_name
 from edf_audit.sources.mgcv.predictors import saved_predictors
 from edf_audit.sources.mgcv.table_code import with_other_columns
 from edf_audit.sources.table.read import Table, read_table
-from edf_audit.sources.table_rows import TableRows, design_names, matching_rows
+from edf_audit.sources.table_rows import TableRows, design_names, is_blank, matching_rows
 
 _ARGUMENT_COLUMNS = {"weights": WEIGHTS, "offset": "(offset)", "AR.start": AR_START}
 
@@ -111,7 +111,7 @@ def with_table(model: LoadedModel, gam: RObject, call: FitCall, options: ReadOpt
 def _table_rows(gam: RObject, call: FitCall, frame: Frame, options: ReadOptions) -> TableRows:
     if not _holds_frame(gam):
         return _from_table(gam, _variables(gam), call, options)[1]
-    return matching_rows(read_table(options.data, options.factors), frame, [_row_numbers(gam) - 1])
+    return matching_rows(read_table(options.data, options.factors), frame, _row_names(gam, row_count(frame)))
 
 
 def _holds_frame(gam: RObject) -> bool:
@@ -149,10 +149,13 @@ def _column(stored: RObject, name: str) -> Column:
     return logical(values != 0) if stored.kind == "logical" and values.ndim == 1 else values
 
 
+def _levels(gam: RObject, name: str) -> list[str]:
+    return gam["xlevels"][name].texts() or gam["var.summary"][name].attribute("levels").texts()
+
+
 def _with_levels(gam: RObject, name: str, column: Column) -> Column:
     """The levels in the model's own order, which depends on the locale of its author."""
-    example = gam["var.summary"][name]
-    levels = gam["xlevels"][name].texts() or example.attribute("levels").texts()
+    example, levels = gam["var.summary"][name], _levels(gam, name)
     if not levels or (isinstance(column, Factor) and gam["model"][name].attribute("levels")):
         return column
     if not isinstance(column, Factor) and column.ndim > 1:
@@ -181,8 +184,11 @@ def _from_table(
         del given["weights"]
     expressions |= {name: given[key] for key, name in _ARGUMENT_COLUMNS.items() if key in given}
     columns = {name: _evaluated(node, table) for name, node in expressions.items()}
-    used = ~np.logical_or.reduce([is_missing(column) for column in columns.values()])
     expected = mgcv_summary.row_count(gam)
+    had_empty = [name for name in columns if "" in _levels(gam, name)]
+    used = ~np.logical_or.reduce(
+        [(is_missing if name in had_empty else is_blank)(column) for name, column in columns.items()]
+    )
     if "subset" in given and used.sum() != expected:
         used &= as_numbers(_evaluated(given["subset"], table), "subset") == 1
     if not used.any() or expected not in (None, used.sum()):
@@ -219,12 +225,3 @@ def _row_names(gam: RObject, count: int) -> Array | None:
     if len(names) != count or count == 2:
         return None
     return names if stored.texts() else names.astype(np.intp)
-
-
-def _row_numbers(gam: RObject) -> Array:
-    names = gam["model"].attribute("row.names")
-    return (
-        np.array([float(text) if text.isdecimal() else np.nan for text in names.texts()])
-        if names.texts()
-        else names.numbers()
-    )
