@@ -72,4 +72,6 @@ class DensityResponse(Response):
         return self.family.squared_error(self.outcome, self.family.variables(eta, 0))
 
     def _at(self, eta: Array) -> Point:
+        if self._latest and self._latest[0].at.eta is eta:
+            return self._latest[0].at
         return Point(self.family, self.outcome, self.weights, eta)

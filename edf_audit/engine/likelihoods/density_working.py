@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import permutations
 
@@ -25,9 +25,17 @@ class Point:
     outcome: Array
     weights: Array
     eta: Array
+    _known: list[Taylor] = field(default_factory=list, init=False)
 
     def expansion(self, order: int) -> Taylor:
-        """Of each row's weighted log density."""
+        """Of each row's weighted log density, to this order at least."""
+        if order > 2:
+            return self._expanded(order)
+        if not self._known or self._known[0].order < order:
+            self._known[:] = [self._expanded(order)]
+        return self._known[0]
+
+    def _expanded(self, order: int) -> Taylor:
         by_predictor, pieces = self.eta.reshape(-1, len(self.weights)), []
         with np.errstate(all="ignore"):
             for rows in (slice(at, at + _CHUNK) for at in range(0, len(self.weights), _CHUNK)):
@@ -48,7 +56,9 @@ class DensityWorking(Working):
         """Given the score, as ``expected_for``, this has the expected information."""
         self.at, self._count, self._is_expected = at, at.family.spec.predictors, expected_for is not None
         if expected_for is None:
-            scores = at.expansion(1).derivatives(1)
+            scores = at.expansion(1 if self._count > 1 else 2).derivatives(
+                1
+            )  # one second derivative is cheap
             expected_for = np.concatenate([scores[a,] for a in range(self._count)])
         self.score = expected_for
 
