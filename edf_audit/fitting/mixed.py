@@ -24,11 +24,10 @@ from edf_audit.model.spec import Method, ModelSpec
 MAX_PARAMETERS = 100  # the cost of a step grows with their square
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class MixedFit(Fit):
     """``estimate.eta`` has the predicted random effects. What is reported leaves them out, as in gamm."""
 
-    whitening: None = None
     structure: ErrorStructure
     mixed: MixedEstimate
 
@@ -150,7 +149,7 @@ class MixedFitter:
         optimum = replace(mixed.working.optimum, converged=mixed.converged)
         estimate = replace(mixed.working, optimum=optimum, response=mixed.response, eta=mixed.eta)
         spec = replace(spec, errors=structure.described(mixed.parameters), method=self._method(spec.method))
-        return MixedFit(spec, design, estimate, self._observed, structure=structure, mixed=mixed)
+        return MixedFit(spec, design, estimate, self._observed, structure, mixed)
 
     def _method(self, asked: Method) -> Method:
         """gamm and gamm4 have REML only for a linear mixed model, and bam has rho otherwise only by fREML."""

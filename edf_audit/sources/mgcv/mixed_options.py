@@ -1,18 +1,14 @@
-"""The error model that options give to a formula, and the R function that this calls for."""
+"""The error model that options give to a formula."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from edf_audit.formula.code import FitCall
-from edf_audit.formula.error_code import error_arguments
 from edf_audit.formula.error_structures import is_variance_function, read_errors
-from edf_audit.formula.family import family_code
-from edf_audit.formula.tree import Constant, Node
 from edf_audit.formula.variables import AR_START
 from edf_audit.model.errors import FormulaError
 from edf_audit.model.options import ReadOptions
-from edf_audit.model.spec import ErrorSpec, ModelSpec
+from edf_audit.model.spec import ErrorSpec
 
 
 def typed_errors(options: ReadOptions) -> tuple[ErrorSpec, ReadOptions]:
@@ -27,21 +23,3 @@ def typed_errors(options: ReadOptions) -> tuple[ErrorSpec, ReadOptions]:
     if method.strip().upper() not in ("ML", "REML"):
         raise FormulaError(f"The method of {errors.function}() is ML or REML, not {method}.")
     return errors, replace(options, method=method, weights=None if variance else options.weights)
-
-
-def for_errors(call: FitCall, spec: ModelSpec) -> FitCall:
-    """The call of gam() or bam(), as one of the function that has these errors."""
-    errors = spec.errors
-    if errors.rho and (spec.family.name, spec.family.link) != ("gaussian", "identity"):
-        return call.with_arguments({"method": Constant("fREML"), "discrete": Constant(True)})
-    if errors.function is None:
-        return call
-    changes: dict[str, Node | None] = {
-        "family": family_code(spec.family, extended=False),
-        **error_arguments(errors),
-    }
-    if errors.function == "gamm4":
-        changes |= {"method": None, "REML": Constant(False) if spec.method == "ML" else None}
-    return replace(call, function="gamm" if errors.function == "gamm" else "gamm4::gamm4").with_arguments(
-        changes
-    )
