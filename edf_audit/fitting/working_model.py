@@ -176,6 +176,12 @@ class WorkingModel:
         """One term's part of the linear predictors, laid out as the data are."""
         return self._matrix([term]).times(coefficients)
 
+    def net_square(self, fit: WorkingFit, index: int, values: Array) -> float:
+        """The weighted sum of squares of ``values``, less what the terms other than a smooth can take up."""
+        others, weighted = self._others_than(fit, index), self.weights.times(values)
+        absorbed = others.absorb(others.matrix.transposed_times(weighted)[:, None])
+        return float(values @ weighted - (absorbed**2).sum())
+
     def leverage(self, fit: WorkingFit) -> Array:
         """w_i x_i'(X'WX + S)⁻¹x_i, which for independent errors is the diagonal of the hat matrix."""
         return self.weights.values * fit.matrix.quadratic(fit.solution.inverse)
@@ -224,12 +230,15 @@ class WorkingModel:
             squares, penalties, self._criterion(0), rho, slice(first, first + term.block.columns)
         )
 
-    def _scan(self, fit: WorkingFit, index: int, term: Term) -> tuple[TermOptimum, Scan]:
+    def _others_than(self, fit: WorkingFit, index: int) -> _Others:
         if (fit, index) not in self._others:
             span = fit.spans[index]
             few = len(fit.score) < 3 * (span.stop - span.start)
             self._others = {(fit, index): (self._refactorised if few else self._downdated)(fit, index)}
-        others, matrix = self._others[fit, index], self._matrix([term])
+        return self._others[fit, index]
+
+    def _scan(self, fit: WorkingFit, index: int, term: Term) -> tuple[TermOptimum, Scan]:
+        others, matrix = self._others_than(fit, index), self._matrix([term])
         own = np.asarray(matrix.gram(self.weights))
         absorbed = others.absorb(others.matrix.cross(matrix, self.weights))
         score = matrix.transposed_times(self._weighted) - others.score @ absorbed
