@@ -7,8 +7,9 @@
 #' @param model Of several models, the name or position of one.
 #' @return The fitted model: a `gam` or `bam` object, or the list that `gamm`
 #'   or `gamm4` returns. A remedy for correlated errors can turn one into the
-#'   other. Where nothing is to change it is the original, with a message.
-#'   Several models give a named list, unless `model` picks one.
+#'   other, and can sort the rows, which keep their names. Where nothing is to
+#'   change it is the original, with a message. Several models give a named
+#'   list, unless `model` picks one.
 #' @examplesIf edf_audit_available()
 #' fit <- mgcv::gam(accel ~ s(times, k = 5), data = MASS::mcycle, method = "REML")
 #' better <- repair(audit(fit))
@@ -25,12 +26,14 @@ refit <- function(record, model) {
   if (!record$refitted) {
     fail("The audit did not refit ", record$name, ", so it has no repair. ", paste(record$notes, collapse = " "))
   }
-  if (is.null(record$recommended)) {
+  same_k <- vapply(record$terms, function(term) all(term$recommended_k == term$k_margins), NA)
+  if (is.null(record$repaired) && all(same_k)) {
     message("The audit recommends no change to ", record$name, ".")
     return(model$original)
   }
   code <- parse(text = record$recommended, keep.source = FALSE, encoding = "UTF-8")
-  # mgcv need not be attached, and another package may mask its gam().
+  if (!"mgcv" %in% .packages()) attachNamespace("mgcv") # families such as tw() look for its functions there
+  # Another package may mask mgcv's gam().
   from_mgcv <- mget(intersect(all.names(code), getNamespaceExports("mgcv")), asNamespace("mgcv"))
   variables <- as.list(model$scope, all.names = TRUE)
   variables$fit <- model$original

@@ -14,8 +14,9 @@ repair(result, model = NULL)
 \value{
 The fitted model: a \code{gam} or \code{bam} object, or the list that \code{gamm}
 or \code{gamm4} returns. A remedy for correlated errors can turn one into the
-other. Where nothing is to change it is the original, with a message.
-Several models give a named list, unless \code{model} picks one.
+other, and can sort the rows, which keep their names. Where nothing is to
+change it is the original, with a message. Several models give a named
+list, unless \code{model} picks one.
 }
 \description{
 Runs the code that the audit recommends, with a larger \code{k} and any remedy

@@ -47,6 +47,7 @@ test_that("a family's parameters and a gamm's structure reach the audit", {
   )
   result <- audit(fits)
   expect_equal(vapply(result$models, `[[`, NA, "reproduced"), c(TRUE, TRUE))
+  expect_message(expect_identical(repair(result, 1), fits[[1]]), "no change")
   expect_named(repair(result, 2)$lme$groups, c("g", "site"))
 })
 
