@@ -8,11 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from edf_audit.engine.bordered import Inverse
+from edf_audit.engine.bordered import Gram, Inverse
 from edf_audit.engine.columns import Block
 from edf_audit.engine.groups import model_matrix
 from edf_audit.engine.likelihoods.exponential import Family, Gamma, InverseGaussian
 from edf_audit.engine.matrix import ModelMatrix, Weights
+from edf_audit.engine.penalties import Penalty
 from edf_audit.model.frame import Array
 
 
@@ -61,6 +62,10 @@ class Working:
     def residuals(self) -> Array:
         """On the scale of the linear predictor; zero for rows without weight."""
         return np.divide(self.score, self.expected, out=np.zeros_like(self.score), where=self.expected > 0)
+
+    def reported_gram(self, gram: Gram, penalty: Penalty) -> Gram:
+        """X'WX as it goes into edf and the covariance."""
+        return gram
 
     def trace_slope(self, matrix: ModelMatrix, middle: Inverse) -> tuple[Array, Array | None]:
         """The gradient of tr(M X'WX) in the coefficients and, for a diagonal W, the diagonal of X M X'."""

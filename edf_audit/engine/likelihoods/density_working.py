@@ -7,16 +7,19 @@ from functools import cached_property
 from itertools import permutations
 
 import numpy as np
+from scipy.linalg import eigh, lapack
 
-from edf_audit.engine.bordered import Inverse
+from edf_audit.engine.bordered import Gram, Inverse
 from edf_audit.engine.likelihoods.density import Density, Information
 from edf_audit.engine.likelihoods.taylor import Taylor
 from edf_audit.engine.matrix import ModelMatrix, Weights
+from edf_audit.engine.penalties import Penalty
 from edf_audit.engine.response import Working
 from edf_audit.engine.stacked import CoupledWeights, StackedMatrix
 from edf_audit.model.frame import Array
 
 _CHUNK = 8192  # rows at a time, because a density's derivatives take dozens of temporaries
+_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +86,17 @@ class DensityWorking(Working):
     def residuals(self) -> Array:
         information = self.fisher.information
         return information.solve(self.score) if isinstance(information, CoupledWeights) else super().residuals
+
+    def reported_gram(self, gram: Gram, penalty: Penalty) -> Gram:
+        """Observed information in several predictors can be indefinite, which would give negative edf.
+
+        Then, as in mgcv, its negative eigenvalues are set to zero, after a scaling by the diagonal.
+        """
+        if self._count == 1 or self.at.family.concave or not lapack.dpotrf(gram)[1]:
+            return gram
+        scaling = np.sqrt(np.outer(*[gram.diagonal() + penalty.diagonal()] * 2))
+        values, vectors = eigh(np.asarray(gram) / scaling, subset_by_value=(-np.inf, -_ROUNDING))
+        return gram - (vectors * values) @ vectors.T * scaling if len(values) else gram
 
     def trace_slope(self, matrix: ModelMatrix, middle: Inverse) -> tuple[Array, Array | None]:
         """With several predictors the trace is the sum over rows of Σ Q_ab W_ab, where Q = X M X'."""
