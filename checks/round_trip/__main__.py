@@ -13,7 +13,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from checks.round_trip.jobs import FORMULAS, Job, formula_jobs, saved_jobs
+from checks.round_trip.jobs import FORMULAS, Job, audited_jobs, formula_jobs, saved_jobs
 from checks.round_trip.revisions import REVISED, revised_jobs
 from edf_audit.model.errors import EdfAuditError
 
@@ -51,7 +51,7 @@ def main() -> int:
 
 def _cases(folder: Path) -> Iterator[tuple[str, Callable[[], Iterable[Job]]]]:
     for file in sorted(folder.glob("*.rds")):
-        yield file.stem, partial(saved_jobs, file)
+        yield file.stem, partial(audited_jobs if file.stem.startswith("faulty") else saved_jobs, file)
     for name in FORMULAS:
         yield f"formula_{name}", partial(formula_jobs, name, folder)
     for name in REVISED:

@@ -35,6 +35,7 @@ d <- within(d, {
   first <- day == 1
   treatment <- factor(arm, c("low", "mid", "High"))
   dose <- ordered(treatment)
+  drift <- sin(t / 70) + .3 * ar(n, .75)
 })
 shuffled <- d[sample(n), ]
 train <- sort(sample(n, 180))

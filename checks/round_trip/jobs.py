@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import edf_audit
 from edf_audit.bases.registry import is_resizable
-from edf_audit.fitting import Fit, Model
+from edf_audit.fitting import Model
 from edf_audit.fitting.reproduction import reproduce
 from edf_audit.model.frame import row_count
 from edf_audit.model.loaded import LoadedModel
@@ -64,7 +65,7 @@ def saved_jobs(file: Path) -> Iterator[Job]:
     """At its own k the code has to give the original fit, and at a larger k the edf that ours has."""
     table = str(file.with_name("d.csv")) if file.stem in NEED_THE_TABLE else None
     for model in read(file, ReadOptions(data=table)):
-        job = saved_job(model, file)
+        job = saved_job(model.name, file)
         if file.stem in NOT_REFITTED:
             yield replace(job, name=f"{job.name}, doubled", code=model.next_step or "", same=STRUCTURE)
             continue
@@ -76,8 +77,21 @@ def saved_jobs(file: Path) -> Iterator[Job]:
         yield _raised(replace(job, same=same), model)
 
 
-def saved_job(model: LoadedModel, file: Path) -> Job:
-    path = re.sub(r"\$(gam|finalModel)$", "", model.name.partition(".rds")[2])
+def audited_jobs(file: Path) -> Iterator[Job]:
+    """The code that an audit recommends has to give the edf of its repaired model."""
+    table = file.with_name("shuffled.csv" if file.stem == "faulty_panel" else "d.csv")
+    (audit,) = edf_audit.audit(file, data=table).to_dict()["models"]
+    if audit["repaired"] is None:
+        raise ValueError("the audit found nothing to repair")
+    job = replace(saved_job(audit["name"], file), code=audit["recommended"], table=table.name)
+    edf = tuple(term["edf"] for term in audit["repaired"]["terms"])
+    yield promising(
+        replace(job, name=f"{job.name}, repaired", same="rows offsets", sorted=True), edf, audit["n"]
+    )
+
+
+def saved_job(name: str, file: Path) -> Job:
+    path = re.sub(r"\$(gam|finalModel)$", "", name.partition(".rds")[2])
     return Job(file.stem + path, "", file.name, re.sub(r"\$(\w+)", r"$`\1`", path))
 
 
@@ -87,20 +101,20 @@ def formula_jobs(name: str, folder: Path) -> Iterator[Job]:
     yield _raised(Job(name, "", table=f"{table}.csv"), model)
 
 
-def promising(job: Job, fit: Fit, rows: int) -> Job:
+def promising(job: Job, edf: tuple[float, ...], rows: int) -> Job:
     """lme stops its search earlier than mgcv, and bam(discrete=TRUE) rounds the covariates.
 
     In "fs" and t2, rounding error in R can decide which unpenalised functions get a penalty each.
     """
     arbitrary, rough = re.search(r'"fs"|t2\(', job.code), re.search("gamm|discrete", job.code)
-    return replace(job, edf=fit.edf, rows=rows, tolerance=0.25 if arbitrary else 0.1 if rough else 0.05)
+    return replace(job, edf=edf, rows=rows, tolerance=0.25 if arbitrary else 0.1 if rough else 0.05)
 
 
 def _raised(job: Job, model: LoadedModel) -> Job:
     assert model.spec is not None and model.frame is not None
     spec = _larger(model.spec)
     job = replace(job, name=f"{job.name}, larger", code=model_code(model, spec))
-    return promising(job, Model(spec, model.frame).fit(), row_count(model.frame))
+    return promising(job, Model(spec, model.frame).fit().edf, row_count(model.frame))
 
 
 def _larger(spec: ModelSpec) -> ModelSpec:

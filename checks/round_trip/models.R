@@ -135,6 +135,18 @@ models <- alist(
   distributed_lag = gam(y ~ te(X, L, k = c(4, 3)), data = lags, method = "REML"),
   regression_spline = gam(y ~ s(x) + ns(z, 3), data = d, method = "REML"),
 
+  # Models with a fault, whose whole audit is run
+  faulty_k = gam(sin(25 * x) + y ~ s(x), data = d[-c(150, 230), ], weights = w),
+  faulty_counts = gam(wide ~ s(x), offset = log(area), data = d, family = poisson, subset = t > 20),
+  faulty_outliers = gam(spoilt ~ s(x) + s(z), data = d, method = "REML"),
+  faulty_spread = do.call(gam, list(fan ~ s(x), data = d, method = "REML")),
+  faulty_panel = gam(panel ~ s(day) + s(site, bs = "re"), data = shuffled, method = "REML"),
+  faulty_rho = bam(drift ~ s(t), data = d, rho = .2),
+  faulty_ends = gam(season ~ s(month, bs = "cc", k = 6) + s(x), data = d, method = "REML"),
+  faulty_groups = gam(grouped ~ s(x), data = d[train, ], method = "REML"),
+  faulty_skew = gam(log(size^3) + y - f ~ s(I(size^3)), data = d, method = "REML"),
+  faulty_gamm = gamm(wide ~ s(x), data = d, family = poisson, verbosePQL = FALSE),
+
   # Mixed models
   gamm = gamm(y ~ s(x), data = d[train, ]),
   gamm_subset = gamm(y ~ s(x) + log(area), data = d, subset = t > 80, method = "REML"),

@@ -105,10 +105,14 @@ REVISED = {
 def revised_jobs(name: str, folder: Path) -> Iterator[Job]:
     file, table = folder / f"{name}.rds", "shuffled.csv" if "~" in name else "d.csv"
     (model,) = read(name if "~" in name else file, ReadOptions(data=folder / table))
-    job = Job(name, "") if "~" in name else replace(saved_job(model, file), same="rows offsets", sorted=True)
+    job = (
+        Job(name, "")
+        if "~" in name
+        else replace(saved_job(model.name, file), same="rows offsets", sorted=True)
+    )
     assert model.spec is not None and isinstance(model.writer, RWriter)
     for change in REVISED[name].split():
         revision = CHANGES[change](model.spec)
         frame, code = revised_model(model, revision).frame or {}, model.writer.revised(model, revision, None)
         changed = replace(job, name=f"{name}, {change}", code=code, table=table)
-        yield promising(changed, Model(revision.spec, frame).fit(), row_count(frame))
+        yield promising(changed, Model(revision.spec, frame).fit().edf, row_count(frame))

@@ -64,7 +64,7 @@ def _from_stationarity(gam: RObject) -> float:
             and all(m.shape == own.shape * 2 for m in matrices)
         ):
             penalty += sum(
-                value * own @ matrix @ own for value, matrix in zip(lambdas, matrices, strict=False)
+                value * float(own @ matrix @ own) for value, matrix in zip(lambdas, matrices, strict=False)
             )
             edf += penalised
     scale = gam["reml.scale"].number(gam["sig2"].number(1))
