@@ -13,7 +13,8 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from checks.round_trip.jobs import FORMULAS, Job, audited_jobs, formula_jobs, saved_jobs
+from checks.round_trip.audits import FAULTY_FORMULAS, audited_file, audited_formula
+from checks.round_trip.jobs import FORMULAS, Job, formula_jobs, saved_jobs
 from checks.round_trip.revisions import REVISED, revised_jobs
 from edf_audit.model.errors import EdfAuditError
 
@@ -51,9 +52,11 @@ def main() -> int:
 
 def _cases(folder: Path) -> Iterator[tuple[str, Callable[[], Iterable[Job]]]]:
     for file in sorted(folder.glob("*.rds")):
-        yield file.stem, partial(audited_jobs if file.stem.startswith("faulty") else saved_jobs, file)
+        yield file.stem, partial(audited_file if file.stem.startswith("faulty") else saved_jobs, file)
     for name in FORMULAS:
         yield f"formula_{name}", partial(formula_jobs, name, folder)
+    for name in FAULTY_FORMULAS:
+        yield f"faulty_{name}", partial(audited_formula, name, folder)
     for name in REVISED:
         yield f"revised_{name}", partial(revised_jobs, name, folder)
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import edf_audit
 from edf_audit.bases.registry import is_resizable
 from edf_audit.fitting import Model
 from edf_audit.fitting.reproduction import reproduce
@@ -22,6 +21,7 @@ from edf_audit.sources.code import model_code
 
 STRUCTURE = "rows weights offsets terms knots family errors criterion"
 NOT_REFITTED = {"gacv", "penalised_parametric"}  # these get the code for a doubled k
+ON_AN_EARLIER_BASIS = {"rows_added"}  # which no call on all the rows can have
 NEED_THE_TABLE = {"frame_removed"}
 
 FORMULAS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -72,22 +72,9 @@ def saved_jobs(file: Path) -> Iterator[Job]:
         if model.spec is None or model.frame is None or model.saved is None:
             raise ValueError(model.obstacle)
         reproduce(Model(model.spec, model.frame), model.saved)
-        same = STRUCTURE.replace("offsets ", "") if table else STRUCTURE
-        yield replace(job, code=model_code(model, model.spec), same=f"{same} fit")
-        yield _raised(replace(job, same=same), model)
-
-
-def audited_jobs(file: Path) -> Iterator[Job]:
-    """The code that an audit recommends has to give the edf of its repaired model."""
-    table = file.with_name("shuffled.csv" if file.stem == "faulty_panel" else "d.csv")
-    (audit,) = edf_audit.audit(file, data=table).to_dict()["models"]
-    if audit["repaired"] is None:
-        raise ValueError("the audit found nothing to repair")
-    job = replace(saved_job(audit["name"], file), code=audit["recommended"], table=table.name)
-    edf = tuple(term["edf"] for term in audit["repaired"]["terms"])
-    yield promising(
-        replace(job, name=f"{job.name}, repaired", same="rows offsets", sorted=True), edf, audit["n"]
-    )
+        same = STRUCTURE if file.stem in ON_AN_EARLIER_BASIS else f"{STRUCTURE} fit"
+        yield replace(job, code=model_code(model, model.spec), same=same)
+        yield _raised(replace(job, same=STRUCTURE), model)
 
 
 def saved_job(name: str, file: Path) -> Job:
