@@ -15,6 +15,7 @@ class NewSize:
     labels: tuple[str, ...]  # the smooths that are written as one term
     before: Size
     after: Size
+    too_small: bool  # otherwise the edf was understated, or the library has too few rows
 
 
 @dataclass(frozen=True)

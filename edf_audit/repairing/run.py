@@ -92,19 +92,19 @@ def _steps(writer: Writer, found: Searched, written: Fitted) -> Iterator[Step]:
             yield replace(
                 remedy.step, omitted="predicts_worse" if writer.reviser.expresses(change) else "library"
             )
-    yield from _basis_steps(writer.own, written.revision.spec)
+    yield from _basis_steps(writer.own, written.revision.spec, outgrown(writer.first) | outgrown(found.last))
     if not writer.loaded.library.selects_lambda and written.fit is not writer.first.fitted:
         yield Step(changes.NewLambda(tuple(smooth.label for smooth in writer.own.smooths), was_fixed=False))
 
 
-def _basis_steps(own: ModelSpec, new: ModelSpec) -> Iterator[Step]:
+def _basis_steps(own: ModelSpec, new: ModelSpec, too_small: set[int]) -> Iterator[Step]:
     old = {key(smooth): smooth for smooth in own.smooths}
     pairs = [(old[key(smooth)], smooth) for smooth in new.smooths if key(smooth) in old]
-    for _, same_call in groupby(pairs, lambda pair: pair[0].call):
+    for call, same_call in groupby(pairs, lambda pair: pair[0].call):
         before, after = zip(*same_call, strict=True)
         labels = tuple(smooth.label for smooth in before)
         if after[0].k != before[0].k:
-            yield Step(changes.NewSize(labels, before[0].k, after[0].k), smooths=labels)
+            yield Step(changes.NewSize(labels, before[0].k, after[0].k, call in too_small), smooths=labels)
     other_sp = [(a, b) for a, b in pairs if (a.sp, a.unpenalised) != (b.sp, b.unpenalised)]
     if held := tuple(a.label for a, b in other_sp if b.sp):
         yield Step(changes.HeldLambda(held), smooths=held)

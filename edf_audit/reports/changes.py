@@ -110,7 +110,7 @@ def _coefficient_table(every: Sequence[Reading], most: int) -> list[Block]:
         rest = [f"These are the {most} of {len(names)} coefficients that move most; the JSON has them all."]
         names = sorted(names, key=lambda name: -moves[name])[:most]
     rows = [[name, *(_interval(each.effects.get(name)) for each in every)] for name in names]
-    header = ["coefficient (95%)", *(each.name for each in every)]
+    header = ["coefficient", f"{every[0].name} (95% CI)", *(each.name for each in every[1:])]
     table = Table(header, "l".ljust(len(header), "r"), rows)
     return [table, *(Paragraph(text, aside=True) for text in rest)] if rows else []
 

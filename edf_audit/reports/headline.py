@@ -73,7 +73,9 @@ def _findings(model: ModelAudit) -> list[tuple[str, Tone]]:
     if unresolved := having(model, "unresolved"):
         advice = "See why below."
         if _blamed_on_faults(model):
-            advice = f"Do not simply raise k: deal with the {fault_names(found(model))} first."
+            names = fault_names(found(model))
+            advice = f"Do not simply raise k: deal with the {names} first."
+            advice = f"The {names} can mimic a small k." if remedies.beyond_k(model) else advice
         findings.append(
             (f"Whether k is large enough for {labels(unresolved)} is unresolved. {advice}", "warn")
         )
@@ -96,7 +98,9 @@ def _no_finding(model: ModelAudit) -> tuple[str, Tone]:
             return f"k is large enough for {labels(enough)}, but not every smooth was tested.", "neutral"
         return "No smooth is flagged, but k has not been tested.", "neutral"
     if not enough:
+        if having(model, "at_limit"):
+            return "k is already as large as the data allow.", "neutral"
         return "No smooth in this model has a k that can be raised.", "neutral"
-    if len(enough) == len(model.terms):
-        return f"k is large enough for {labels(enough) if len(enough) == 1 else 'every smooth'}.", "good"
-    return "k is large enough for every smooth whose k can be raised.", "good"
+    which = labels(enough) if len(enough) == 1 else "every smooth"
+    which = which if len(enough) == len(model.terms) else "every smooth whose k can be raised"
+    return f"{'As fitted, ' * bool(remedies.beyond_k(model))}k is large enough for {which}.", "good"

@@ -57,7 +57,7 @@ def _block(block: Block) -> str:
         case Quote(text):
             return "\n".join(f"> {escape(line)}  " for line in text.split("\n")).rstrip()
         case Table(header, align, rows):
-            rule = "|" + "".join(" --: |" if letter == "r" else " --- |" for letter in align)
+            rule = "|" + "".join(" --: |" if letter == "r" else " :-- |" for letter in align)
             return "\n".join([_row(header), rule, *map(_row, rows)])
         case Code(text, language):
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))

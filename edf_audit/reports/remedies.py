@@ -65,7 +65,7 @@ def left(model: ModelAudit) -> list[str]:
     """What the audit of the repaired model still found."""
     repair, sentences = model.repaired, []
     if repair and repair.remaining:
-        sentences.append(f"Not mended: {faults.fault_names(repair.remaining)}.")
+        sentences.append(f"The repaired model still shows {faults.fault_names(repair.remaining)}.")
     if repair and repair.unresolved:
         names = numbers.listing([named(model, label) for label in repair.unresolved])
         sentences.append(f"Still unresolved: the k of {names}.")
@@ -136,12 +136,14 @@ def _because(model: ModelAudit, step: Step) -> str:
     if step.fault:
         return _BECAUSE[step.fault]
     match step.change:
-        case changes.NewSize(labels, before, after):
-            verdicts = {term.verdict for term in model.terms if term.summary.label in labels}
+        case changes.NewSize(labels, before, after, too_small):
             if after < before:
                 return f"{library(model).title} needs fewer coefficients than rows"
-            settles = "understated" in verdicts and "too_small" not in verdicts
-            return "its edf settles there" if settles else "a larger basis fits better"
+            known = any(
+                t.verdict in ("too_small", "understated") for t in model.terms if t.summary.label in labels
+            )
+            why = "a larger basis fits better" if too_small else "its edf settles there"
+            return why + " once the rest is mended" * (not known)
         case changes.NewLambda(was_fixed=True):
             return "that setting does not carry over to the new model"
         case changes.NewLambda():

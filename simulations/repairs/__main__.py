@@ -15,6 +15,7 @@ from simulations.repairs import simulated
 from simulations.repairs.data import FAULTS, simulate
 from simulations.repairs.held_out import held_out_errors
 from simulations.repairs.in_r import follow
+from studies.corpus import read_manifest
 
 
 def main() -> None:
@@ -52,12 +53,11 @@ def _simulated(faults: list[str], seeds: range, in_r: int) -> pd.DataFrame:
 
 
 def _corpus(manifest: Path | None, only: str) -> pd.DataFrame:
-    from studies.corpus import read_manifest, table_of
-
     advice = {}
     for analysis in read_manifest(manifest) if manifest else read_manifest():
         if re.search(only, analysis.id):
-            table = table_of(analysis)
+            table = analysis.table()
+            table = table if isinstance(table, pd.DataFrame) else pd.read_csv(table)
             (record,) = edf_audit.audit(analysis.formula, data=table, **analysis.options).to_dict()["models"]
             if record["repaired"]:
                 advice[analysis.id] = table, record

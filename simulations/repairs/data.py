@@ -13,6 +13,7 @@ from scipy.special import expit
 from edf_audit.model.frame import Array
 
 EFFECT = 0.3
+_SERIES = 5  # of a panel
 FAULTS = (
     "ar1",
     "ar2",
@@ -46,9 +47,11 @@ def simulate(fault: str, seed: int) -> Simulated:
     rng, has = np.random.default_rng([seed, FAULTS.index(fault)]), set(fault.split())
     groups, each = 20, int(rng.choice([12, 16, 20]))
     n, group = groups * each, np.repeat(np.arange(groups), each)
+    if "panel" in has:
+        group = np.arange(n) // (n // _SERIES)
     x, u = _covariate(has, rng, groups, each)
     if "ends" in has:
-        curve = np.sin(2 * np.pi * u + rng.uniform(-0.5, 0.5)) + 0.4 * np.cos((2 + seed % 2) * 2 * np.pi * u)
+        curve = np.sin(2 * np.pi * u + rng.uniform(-0.5, 0.5)) + 0.4 * np.sin((2 + seed % 2) * 2 * np.pi * u)
     else:
         cycles = rng.uniform(4.5, 5.5) if seed % 2 else rng.uniform(0.5, 1.5)
         curve = np.sin(2 * np.pi * cycles * u + rng.uniform(0, 2 * np.pi))
@@ -82,7 +85,8 @@ def _covariate(has: set[str], rng: np.random.Generator, groups: int, each: int) 
     if has & {"ar1", "ar2"}:
         return np.arange(n), np.arange(n) / n
     if "panel" in has:
-        return np.tile(np.arange(n // 5), 5), np.tile(np.arange(n // 5), 5) / (n // 5)
+        time = np.arange(n) % (n // _SERIES)
+        return time, time * _SERIES / n
     if "ends" in has:
         month = rng.integers(1, 13, n)
         return month, month / 12
@@ -98,10 +102,9 @@ def _dose_and_errors(has: set[str], rng: np.random.Generator, u: Array, group: A
     dose, errors = rng.normal(size=(2, n))
     if has & {"ar1", "ar2", "panel"}:
         coefficients = [1, -0.9, 0.3] if "ar2" in has else [1, -rng.uniform(0.5, 0.75)]
-        series = rng.normal(size=(2, 5 if "panel" in has else 1, n + 50))
+        series = rng.normal(size=(2, _SERIES if "panel" in has else 1, n + 50))
         dose, errors = lfilter([1], coefficients, series)[:, :, -(n // series.shape[1]) :].reshape(2, n)
         dose, errors = dose / dose.std(), errors / errors.std()
-        group[:] = np.arange(n) // (n // series.shape[1]) if "panel" in has else group
     if "uneven" in has:
         root = np.linalg.cholesky(np.exp(-np.abs(u[:, None] - u) * n / 2))
         dose, errors = root @ dose, root @ errors
