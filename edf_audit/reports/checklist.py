@@ -186,7 +186,9 @@ def _from_checks(model: ModelAudit, names: tuple[CheckName, ...], question: str)
     )
     if not checks and model.refitted:
         return Finding("not applicable", "No such check applies to this model.")
-    if not checks or any(check.status == "not_checked" for check in checks):
+    if not checks or any(
+        check.status == "not_checked" and check.name != "spatial_correlation" for check in checks
+    ):
         return Finding("ask the authors", evidence or _NO_REFIT, question)
     return Finding("passed", evidence)
 

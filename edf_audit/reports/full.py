@@ -29,7 +29,7 @@ _LARGE_K = (
 )
 _FIGURE_KEY = (
     "Curves are on the link scale, with 95% bands, partial residuals (dots, less any far outside) and a rug "
-    "of the data; green is the repaired model. With each is its edf against k: a line that follows the ceiling is held back by k, and "
+    "of the data. With each is its edf against k: a line that follows the ceiling is held back by k, and "
     "one that levels off is not. The orange dot is the model as fitted."
 )
 _SURFACE_KEY = " Surfaces are blank far from the data, and hold any third covariate at its median."
