@@ -1,0 +1,122 @@
+"""Each fault, in data with a known truth, gets its own remedy and no other."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import edf_audit
+from edf_audit.fitting import Model
+from simulations.repairs.data import EFFECT, simulate
+
+
+def audited(fault, seed=2):
+    case = simulate(fault, seed)
+    hints = {"time": "x", "group": "site"} if fault == "panel" else {}
+    result = edf_audit.audit(case.formula, data=case.table, **case.keywords, **hints)
+    return case, result, result.to_dict()["models"][0]
+
+
+def code(record):
+    return "\n".join(line for line in record["recommended"].split("\n") if not line.startswith("#"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "kinds", "written"),
+    [
+        ("ar1", ["correlation"], ["order(x)", "bam(", "rho = "]),
+        ("ar2", ["correlation"], ["order(x)", "gamm(", "p = 2"]),
+        ("panel", ["correlation"], ["order(site, x)", "AR.start"]),
+        ("groups", ["random_effect"], ["factor(site)", 'bs = "re"']),
+        ("variance", ["variance"], ["list(y ~", "gaulss"]),
+        ("outliers", ["family"], ["scat"]),
+        ("counts", ["family"], ["nb"]),
+        ("proportions", ["family"], ["quasibinomial"]),
+        ("ends", ["cyclic_ends"], ["c(0.5, 12.5)"]),
+        ("skew", ["transformation"], ["s(log(x)"]),
+        ("cycle", ["cycle"], ["%%", 'bs = "cc"']),
+    ],
+)
+def test_a_fault_gets_its_remedy(fault, kinds, written):
+    case, result, record = audited(fault)
+    repaired = record["repaired"]
+    assert [change["kind"] for change in repaired["changes"]] in (kinds, [*kinds, "k"])
+    assert [part for part in written if part not in code(record)] == []
+    assert all(f"# {change['sentence']}" in record["recommended"] for change in repaired["changes"])
+    assert (repaired["remaining"], repaired["unresolved"]) in (([], []), (["outliers"], []))
+    (dose,) = (each for each in repaired["coefficients"] if each["name"] == "dose")
+    assert abs(dose["estimate"] - EFFECT) < 3 * dose["se"]
+    predicted = result.repaired().predict(case.table[["x", "dose"]], scale="link")
+    assert np.std(predicted - case.truth) < 0.2
+
+
+def test_a_small_k_and_a_fault_are_mended_together():
+    record = audited("counts", seed=1)[2]
+    assert [change["kind"] for change in record["repaired"]["changes"]] == ["family", "k"]
+    assert "nb" in code(record) and f"k = {record['repaired']['terms'][0]['k']}" in code(record)
+
+
+@pytest.fixture
+def sound():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"x": rng.uniform(size=300), "z": rng.uniform(1, 2, 300), "arm": rng.choice(["a", "b"], 300)}
+    )
+    return table.assign(y=np.sin(3 * table["x"]) + table["z"] ** 2 + rng.normal(0, 0.3, 300))
+
+
+def test_a_sound_model_costs_no_further_fit(sound, monkeypatch):
+    from edf_audit.repairing import run
+
+    def repair(*arguments, own=run.repair):
+        with monkeypatch.context() as patched:
+            patched.setattr(Model, "fit", lambda *_, **__: pytest.fail("the repair fitted a model"))
+            return own(*arguments)
+
+    monkeypatch.setattr(run, "repair", repair)
+    record = edf_audit.audit("y ~ s(x) + s(z)", data=sound).to_dict()["models"][0]
+    assert record["repaired"] is None
+    assert record["recommended"] == record["formula"]
+
+
+def test_a_fixed_df_stays_unless_it_is_too_small_and_then_that_is_said(sound):
+    sound["y"] += np.sin(40 * sound["z"])
+    record = edf_audit.audit("y ~ s(x, k=5, fx=TRUE) + s(z, k=5, fx=TRUE)", data=sound).to_dict()["models"][0]
+    assert "s(x, k = 5, fx = TRUE)" in code(record) and code(record).count("fx") == 1
+    assert "s(z), which the author had fixed" in record["recommended"]
+
+
+def test_temperatures_in_fahrenheit_get_no_family_that_needs_a_true_zero():
+    rng = np.random.default_rng(1)
+    day = rng.uniform(size=500)
+    warm = 55 + 25 * np.sin(3 * day)
+    table = pd.DataFrame({"day": day, "y": warm + rng.normal(size=500) * (90 - warm) / 5})
+    assert edf_audit.audit("y ~ s(day)", data=table).to_dict()["models"][0]["repaired"]["family"] == "gaulss"
+
+
+def test_a_rho_that_is_too_low_is_replaced_by_the_whole_correlation():
+    errors = lfilter([1], [1, -0.75], np.random.default_rng(2).normal(size=600))
+    table = pd.DataFrame({"t": np.arange(600), "y": np.sin(np.arange(600) / 150) + 0.3 * errors})
+    recipe = edf_audit.audit("y ~ s(t)", data=table, rho=0.3).models[0].recipe
+    assert recipe.revision.spec.errors.rho == pytest.approx(0.75, abs=0.07)
+    assert recipe.revision.spec.sizes == ((10,),)
+
+
+def test_new_rows_are_scaled_as_the_training_rows_were(sound):
+    model = edf_audit.audit("y ~ s(x) + poly(z, 2) + arm", data=sound).repaired()
+    few = sound[sound["arm"] == "b"].iloc[:5]
+    assert model.predict(few) == pytest.approx(model.predict(sound)[few.index])
+    assert (
+        np.isnan(model.predict(few.assign(x=[np.nan, 0.1, 0.2, 0.3, 0.4]))).tolist() == [True] + [False] * 4
+    )
+    with pytest.raises(edf_audit.EdfAuditError, match="level 'c'"):
+        model.predict(few.assign(arm="c"))
+
+
+def test_several_models_need_a_name(sound):
+    result = edf_audit.audit(["y ~ s(x)", "y ~ s(z)"], data=sound)
+    assert list(result.repaired("y ~ s(z)").edf) == ["s(z)"]
+    with pytest.raises(edf_audit.EdfAuditError, match="exactly one"):
+        result.repaired()
+    with pytest.raises(edf_audit.EdfAuditError, match="not refitted"):
+        edf_audit.audit("y ~ s(x)", data=sound, refit=False).repaired()
