@@ -55,7 +55,9 @@ def _measure(
     diagnosis = diagnose(examined, before.diagnosis if before else None)
     allowing, dependence = plain, diagnosis.dependence
     if diagnosis.allowing is not examined:
-        _, allowing, cycles = with_gains(diagnosis.allowing)
+        _, allowing, cycles = with_gains(diagnosis.allowing, dependence.detailed)
+        if any(gain.best.by_risk for gain in plain.values()):  # GCV follows any fault
+            plain = gains.of_all()
         doubted = plain if dependence.only_withholds else far
         allowing |= {i: min(plain[i], allowing[i], key=lambda gain: gain.value) for i in doubted}
     if several:
@@ -73,7 +75,8 @@ def _measure(
             plain=plain[index],
             allowing=allowing[index],
             without_field=diagnosis.independent.gains.of(index) if index in dependence.surfaces else None,
-            undecided=index in dependence.undecided,
+            faulty=any(check.status == "found" for check in diagnosis.checks),
+            dependence=dependence.along(index, plain[index].value > allowing[index].value),
             enough_rows=True,
             far_value=index in far,
             poor_optimum=index in missed,

@@ -70,18 +70,18 @@ class Gains:
     working: WorkingModel
     fit: WorkingFit
     limits: KLimits
-    cycles: frozenset[int] = frozenset()  # smooths that leave a cycle in the residuals
+    cycles: frozenset[int] = frozenset()  # smooths that leave a cycle, for which REML is not trusted
 
     def at(self, index: int, size: Size) -> BasisFit:
         found = self.working.profile(self.fit, index, size)
         by_reml = BasisFit(size, found.value, found.risk, found.edf, tuple(found.lambdas))
-        if (scan := found.scan) is None:
+        if (scan := found.scan) is None or index not in self.cycles:
             return by_reml
         others = self.fit.edf_total - self.fit.edf[index]
         deviances = np.append(scan.deviances, (found.risk - 2 * found.edf) * found.noise)
         *risks, at_reml = self._prediction_error(deviances, others + np.append(scan.edfs, found.edf))
-        best, doubt = int(np.argmin(risks)), 0 if index in self.cycles else thresholds.DECISIVE
-        saved, edf = float(at_reml - risks[best]) - doubt, float(scan.edfs[best])
+        best = int(np.argmin(risks))
+        saved, edf = float(at_reml - risks[best]), float(scan.edfs[best])
         if saved < thresholds.DECISIVE or edf < 2 * found.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
             return by_reml
         return BasisFit(size, found.value, found.risk - saved, edf, tuple(scan.lambdas_at(best)), True)
@@ -93,7 +93,7 @@ class Gains:
         close = max(gain, large.edf - small.edf) > _SAME and gain < _CLEAR + large.edf
         if not close or after.scan is None or small.by_risk or large.by_risk:
             return Improvement(gain, large.edf)
-        errors = squared_errors(self.working, before, after)
+        errors = squared_errors(self.working, self.fit, index, before, after)
         # An error above the edf is roughness that neither fit follows, which is no reason to keep the worse.
         return Improvement(errors[0] - errors[1], min(errors[1], large.edf))
 

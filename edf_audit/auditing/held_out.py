@@ -21,20 +21,17 @@ from edf_audit.model.results import HeldOutScore
 def held_out(
     ladder: Ladder,
     untuned: Fit | None,
-    checks: Sequence[Check],
-    rows: RowIndex,
+    folds: FoldStructure,
     options: AuditOptions,
     progress: Progress | None,
 ) -> tuple[HeldOutScore, ...]:
     """``untuned`` is the user's model, if its λ was not estimated. Otherwise that is the first rung."""
     labelled = [(ladder.limits.describe(fit.sizes), fit.spec) for fit in ladder.fits]
     own = [("as fitted", holding(untuned.spec, untuned.sp) if untuned else ladder.fits[0].spec)]
-    return cross_validate(
-        own + labelled, ladder.model.frame, options, progress, structure=_found(checks, rows)
-    )
+    return cross_validate(own + labelled, ladder.model.frame, options, progress, structure=folds)
 
 
-def _found(checks: Sequence[Check], rows: RowIndex) -> FoldStructure:
+def fold_structure(checks: Sequence[Check], rows: RowIndex) -> FoldStructure:
     """Random folds would let a curve that fits shared errors predict its held-out neighbours."""
     found = FoldStructure()
     for measured in (check.measured for check in checks):

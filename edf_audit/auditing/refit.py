@@ -8,7 +8,7 @@ from math import prod
 from edf_audit.auditing import consequences
 from edf_audit.auditing.baseline import as_fitted, first_rung, summarise
 from edf_audit.auditing.evidence import ModelEvidence, gather
-from edf_audit.auditing.held_out import held_out
+from edf_audit.auditing.held_out import fold_structure, held_out
 from edf_audit.auditing.k_check import k_check
 from edf_audit.auditing.ladder import Ladder
 from edf_audit.auditing.limits import KLimits
@@ -17,6 +17,8 @@ from edf_audit.auditing.resizing import Resized, resize
 from edf_audit.auditing.rows import RowIndex
 from edf_audit.auditing.rule import Evidence, decide, shortfall
 from edf_audit.fitting import Fit, Model
+from edf_audit.fitting.folds import FoldStructure
+from edf_audit.fitting.mixed import MixedFit
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.results import Gain, KCheck, ModelAudit, Refit, Verdict
@@ -31,6 +33,7 @@ class Audited:
     fitted: Fit
     last: Fit  # the ladder's
     resized: Resized
+    folds: FoldStructure | None = None  # that suit the dependence found
 
 
 def audit_with_data(
@@ -58,6 +61,7 @@ def audit_with_data(
     needed_edf = {index: each.allowing.enough.edf for index, each in evidence.smooths.items()}
     resized = resize(ladder, [wanted.get(i) or own for i, own in enumerate(limits.own)], needed_edf, loaded)
     outcome = _Outcome(loaded, fitted, ladder, evidence, resized, rows)
+    folds = fold_structure(evidence.diagnosis.checks, rows)
     own = fitted if audit.summary.tuned is False else None
     terms = [replace(term, log_p_limit=ladder.last.log_p(i)) for i, term in enumerate(audit.terms)]
     for index, (verdict, code) in verdicts.items():
@@ -74,18 +78,16 @@ def audit_with_data(
         aic_limit=ladder.last.aic,
         coefficients=consequences.coefficients(fitted, ladder.last),
         checks=evidence.diagnosis.checks,
-        held_out=held_out(ladder, own, evidence.diagnosis.checks, rows, options, progress)
-        if options.cv
-        else (),
+        held_out=held_out(ladder, own, folds, options, progress) if options.cv else (),
     )
-    return Audited(audit, model, fitted, ladder.last, resized)
+    return Audited(audit, model, fitted, ladder.last, resized, folds)
 
 
 def _without_refit(loaded: LoadedModel, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelAudit:
     summary = loaded.summary or summarise(fitted)
     if summary.aic is None:
         summary = replace(summary, aic=fitted.aic)
-    residuals = fitted.deviance_residuals
+    residuals = fitted.normalised_residuals if isinstance(fitted, MixedFit) else fitted.deviance_residuals
     terms = tuple(
         replace(
             judge_by_ratio(term, options.threshold, fitted.converged),
@@ -140,7 +142,6 @@ class _Outcome:
     def refit(self, index: int, verdict: Verdict, wanted: Size | None) -> Refit:
         ladder, evidence, held = self.ladder, self.evidence.smooths[index], index in self.resized.held
         plain, allowing = evidence.plain, evidence.allowing
-        faulty = any(check.status == "found" for check in self.evidence.diagnosis.checks)
         shown = self.resized.fit if verdict == "too_small" or held else ladder.last
         residuals = ladder.last.working_residuals(self.fitted.spec.smooths[index].predictor)
         return Refit(
@@ -150,7 +151,9 @@ class _Outcome:
             edf_limit=evidence.last_edf,
             delta=(evidence.last_edf - evidence.first_edf) / max(evidence.first_edf, 0.01),
             gain=Gain(plain.value, plain.best.edf),
-            gain_allowing=Gain(allowing.value, allowing.best.edf) if faulty else None,
+            gain_allowing=Gain(allowing.value, allowing.best.edf)
+            if evidence.faulty or allowing is not plain
+            else None,
             recommended_k=wanted,
             held_sp=self.resized.fit.sp[index] if held and self.loaded.library.selects_lambda else (),
             obstruction=self.evidence.obstructions.get(index),

@@ -42,7 +42,10 @@ def resize(
     usual = next((fit for fit in ladder.fits if list(fit.sizes) == sizes), None)
     helped = loaded.library.selects_lambda and (ladder.guided or loaded.spec != model.spec)
     if usual is None or (helped and not _reached_unaided(ladder, usual)):
-        usual = model.fit(sizes, near=ladder.last)
+        try:
+            usual = model.fit(sizes, near=ladder.last)
+        except FitError:
+            return Resized(ladder.last)
     gains = ladder.by_reml()[1]
     rough = {i: gains.at(i, sizes[i]) for i, edf in needed_edf.items() if edf > usual.edf[i] + gap}
     return rougher_optimum(model, usual, rough)

@@ -10,6 +10,13 @@ from edf_audit.model.results import ReasonCode, Verdict
 
 
 @dataclass(frozen=True)
+class Dependence:
+    estimated: bool  # by the audit, rather than the model's own
+    independent_rows: float  # that would fix a mean as well as these rows do
+    undecided: bool  # detail in the curve explains the data about as well, or better
+
+
+@dataclass(frozen=True)
 class Evidence:
     saturated: bool  # k is the number of distinct values on every margin
     has_room: bool  # a larger k was allowed
@@ -19,7 +26,8 @@ class Evidence:
     plain: BasisGain  # with the model's own errors
     allowing: BasisGain  # for the faults found; the same if there are none
     without_field: BasisGain | None  # for a surface over the sites of correlated errors: for all other faults
-    undecided: bool  # correlated errors along this smooth and a rough curve explain the data about as well
+    faulty: bool
+    dependence: Dependence | None  # of the errors along this smooth
     enough_rows: bool  # for every smooth to have the k that it needs
     far_value: bool  # the covariate's ranks fit decisively better than its values at any k
     poor_optimum: bool  # at its own k, a rougher λ than the search found fits decisively better
@@ -30,9 +38,18 @@ class Evidence:
 
 
 def shortfall(evidence: Evidence) -> BasisGain | None:
-    """The gain that shows k to be too small, if any does."""
-    gains = (evidence.allowing, evidence.without_field)
-    return next((gain for gain in gains if gain and gain.material), None)
+    """The gain that shows k to be too small, if any does.
+
+    Along dependent errors the noise in the added detail is extrapolated from their model, so more is asked.
+    """
+    gain, errors, share = evidence.allowing, evidence.dependence, 0.0
+    if errors and gain.best.edf > errors.independent_rows:
+        share = thresholds.PERSISTENT_SHARE
+    elif errors and errors.estimated:
+        share = thresholds.DEPENDENT_SHARE
+    if gain.material and gain.improvement.fall > share * gain.improvement.remaining:
+        return gain
+    return evidence.without_field if evidence.without_field and evidence.without_field.material else None
 
 
 def decide(evidence: Evidence) -> tuple[Verdict, ReasonCode]:
@@ -54,9 +71,9 @@ def decide(evidence: Evidence) -> tuple[Verdict, ReasonCode]:
         return "unresolved", "far_value"
     if evidence.cut_short:
         return "unresolved", "refit_failed"
-    if evidence.undecided:
+    if evidence.allowing.material or (evidence.dependence and evidence.dependence.undecided):
         return "unresolved", "curve_or_correlation"
-    if evidence.plain.material:
+    if evidence.faulty and evidence.plain.value > thresholds.TEMPTING_GAIN:
         return "unresolved", "explained_by_fault"
     if evidence.poor_optimum:
         return "unresolved", "poor_optimum"
@@ -73,6 +90,6 @@ def _large_enough(evidence: Evidence) -> tuple[Verdict, ReasonCode]:
     plain, allowing = evidence.plain, evidence.allowing
     if evidence.last_edf > plain.best.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
         return "adequate", "gcv_jump"
-    if evidence.settled and all(rises(gain.own.edf, gain.best.edf) for gain in (plain, allowing)):
+    if evidence.settled and all(rises(g.own.edf, g.best.edf) for g in (plain, allowing)):
         return "understated", "edf_rises"
     return "adequate", "no_gain"

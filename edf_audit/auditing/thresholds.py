@@ -3,7 +3,10 @@
 # A larger basis is better if the curve's expected squared error falls by both of these.
 ERROR_SHARE = 0.22  # of the error that remains
 LEAST_FALL = 2.0  # noise variances
-RECOMMENDED_SHARE = 0.8  # of those, which a recommended k may leave, so that a second audit agrees
+DEPENDENT_SHARE = 1.0  # in place of the first, along errors whose dependence the audit had to estimate
+PERSISTENT_SHARE = 2.5  # and where those amount to fewer independent rows than the curve has edf
+TEMPTING_GAIN = 6.0  # a fall in Cp that a fault has to explain
+RECOMMENDED_SHARE = 0.8  # of a material fall, which a recommended k may leave, so that a second audit agrees
 DECISIVE = 10.0  # a fall in -2 log likelihood, or in Cp, that chance does not reach
 OTHER_OPTIMUM_EDF_GAP = 3.0
 DISCREPANT = 0.15  # the relative rise in edf that the paper calls understated
@@ -11,7 +14,7 @@ DISCREPANT = 0.15  # the relative rise in edf that the paper calls understated
 # What an explanation of the residuals must pay, in -2 log likelihood.
 DEPENDENCE_COST = 4.0  # for not being independent errors
 PARAMETER_COST = 3.0  # for each parameter of the errors
-SPECTRUM_COST = 6.0  # for further power in one curve
+SPECTRUM_COST = 8.0  # for further power in one curve
 FEATURE_COST = 20.0  # for one cycle, bump or step
 DESIGN_EFFECT = 1.2  # dependence that inflates the variance of a mean by less is not reported
 

@@ -23,6 +23,8 @@ _CELLS = 512
 _PADDING = 16
 _BUMP_WIDTHS = (1.5, 3.0, 6.0, 12.0)  # in cells
 _OFFSETS = np.arange(-48, 49)
+_GRID = np.arange(_CELLS, dtype=float)
+_SHIFTS = np.arange(-1, 0.6, 0.04)  # in cycles, about the periodogram's peak
 _ROUNDS = 3
 
 Feature: TypeAlias = Callable[[Array], tuple[Array, Array]]
@@ -66,6 +68,7 @@ class Residuals:
         low, self.extent = x.min(), float(np.ptp(x))
         self._position = (x - low) / self.extent * (_CELLS - 1)
         cells = (self._position + 0.5).astype(int)
+        self._cells, self._weights = cells, weights
         self._mass = np.bincount(cells, weights, _CELLS)
         self._sums = np.bincount(cells, weights * residuals, _CELLS)
         self._own, self._fastest = own, min(int(np.count_nonzero(self._mass)) // 3, _CELLS // 4)
@@ -76,25 +79,35 @@ class Residuals:
         power[: _PADDING * self._own // 4] = 0
         return int(power.argmax()) / _PADDING * (_CELLS - 1) / _CELLS, 2 * power.max() / self._mass.sum()
 
-    def features(self) -> Array:
+    def features(self, basis: Array) -> Array:
         """Pairs of columns for the strongest cycles, bumps and steps, found by matching pursuit.
 
-        The second column of a pair lets the first shift.
+        They are net of ``basis``, the columns that the curve has. A pair's second lets its first shift.
         """
-        grid, pairs = np.arange(_CELLS, dtype=float), []
+        roots, pairs = np.sqrt(self._mass)[:, None], []
+        binned = np.column_stack([np.bincount(self._cells, self._weights * c, _CELLS) for c in basis.T])
+        span = np.linalg.qr(np.hstack([roots, binned / np.maximum(roots, 1e-150)]))[0]
+
+        def net(columns: Array) -> Array:
+            return roots * columns - span @ (span.T @ (roots * columns))
+
         for _ in range(_ROUNDS):
-            found = [self._cycle(), self._bump(), self._step()]
+            found = [self._cycle(net), self._bump(), self._step()]
             pairs += [feature(self._position) for feature in found]
-            columns = np.column_stack([column for feature in found for column in feature(grid)])
-            columns -= _broad(columns, self._own)
-            weighted = columns * self._mass[:, None]
-            self._sums = (
-                self._sums - weighted @ np.linalg.lstsq(columns.T @ weighted, self._sums @ columns)[0]
-            )
+            columns = net(np.column_stack([column for feature in found for column in feature(_GRID)]))
+            self._sums = self._sums - roots[:, 0] * (columns @ np.linalg.lstsq(columns, self._whitened)[0])
         return np.column_stack([column for pair in pairs for column in pair])
 
-    def _cycle(self) -> Feature:
-        rate = 2 * np.pi * self.strongest_cycle()[0] / (_CELLS - 1)
+    @property
+    def _whitened(self) -> Array:
+        return self._sums / np.sqrt(np.maximum(self._mass, 1e-300))
+
+    def _cycle(self, net: Callable[[Array], Array]) -> Feature:
+        """Taking out the basis moves the peak of a cycle that lies just beyond it, so the rate is refined."""
+        rates = 2 * np.pi * (self.strongest_cycle()[0] + _SHIFTS) / (_CELLS - 1)
+        sines, cosines = (net(wave(np.outer(_GRID, rates))) for wave in (np.sin, np.cos))
+        products = ((a * b).sum(axis=0) for a, b in ((sines, sines), (cosines, cosines), (sines, cosines)))
+        rate = rates[pair_squares(self._whitened @ sines, self._whitened @ cosines, *products).argmax()]
         return lambda at: (np.sin(rate * at), np.cos(rate * at))
 
     def _bump(self) -> Feature:
@@ -122,7 +135,8 @@ class Residuals:
         return float(scores.max()), int(scores.argmax())
 
 
-def _broad(columns: Array, count: int) -> Array:
-    """Each column's least squares fit on the first cosines, which a basis of that size follows too."""
-    cosines = np.cos(np.pi * np.outer(np.arange(_CELLS) + 0.5, np.arange(count)) / _CELLS)
-    return cosines @ (cosines.T @ columns / (cosines**2).sum(axis=0)[:, None])
+def pair_squares(u: Array, v: Array, a: Array, b: Array, c: Array) -> Array:
+    """What each pair of columns explains, given its scores u, v and its cross-products [[a, c], [c, b]]."""
+    ridge = 1e-9 * (a + b).max() + 1e-150
+    a, b = a + ridge, b + ridge
+    return (b * u * u - 2 * c * u * v + a * v * v) / (a * b - c * c)

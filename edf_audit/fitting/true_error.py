@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from edf_audit.engine.shrinkage import posterior
-from edf_audit.fitting.working_model import SmoothAtK, WorkingModel
+from edf_audit.fitting.working_model import SmoothAtK, WorkingFit, WorkingModel
 from edf_audit.model.frame import Array
 
 _IDENTIFIED = 1e-9  # the least share of a component's precision that must come from the data
@@ -20,14 +20,16 @@ _COMPONENTS = 64  # at least; doubled until they are three times the edf
 _truths: WeakKeyDictionary[SmoothAtK, tuple[Array, float]] = WeakKeyDictionary()
 
 
-def squared_errors(working: WorkingModel, small: SmoothAtK, large: SmoothAtK) -> tuple[float, float]:
+def squared_errors(
+    working: WorkingModel, fit: WorkingFit, index: int, small: SmoothAtK, large: SmoothAtK
+) -> tuple[float, float]:
     """E ‖fit - truth‖² = ‖fit - posterior mean‖² + posterior variance, in units of the noise variance."""
     if large not in _truths:
         _truths[large] = _posterior(large)
     mean, variance = _truths[large]
     truth = working.predictor(large.term, mean)
-    gaps = (working.predictor(fit.term, fit.coefficients) - truth for fit in (small, large))
-    before, after = (float(gap @ working.weights.times(gap)) / large.noise + variance for gap in gaps)
+    gaps = (working.predictor(each.term, each.coefficients) - truth for each in (small, large))
+    before, after = (working.net_square(fit, index, gap) / large.noise + variance for gap in gaps)
     return before, after
 
 

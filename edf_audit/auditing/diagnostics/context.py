@@ -47,6 +47,11 @@ class ResidualContext:
     def correlated(self) -> bool:
         return isinstance(self.working.weights, Dependence)
 
+    @property
+    def noise_scale(self) -> float | None:
+        """That of the white noise beside a latent process. An estimated one would include the process."""
+        return None if self.correlated or self.fit.family.estimates_theta else self.working.scale
+
     @cached_property
     def covariates(self) -> tuple[str, ...]:
         spec = self.spec
@@ -130,7 +135,7 @@ class ResidualContext:
     def with_errors(self, errors: Dependence) -> ResidualContext:
         """In place of the model's own."""
         old = self.working
-        return self.on(WorkingModel(old.model, self.data, errors, None if self.correlated else old.scale))
+        return self.on(WorkingModel(old.model, self.data, errors, self.noise_scale))
 
     def on(self, working: WorkingModel) -> ResidualContext:
         old = self.gains

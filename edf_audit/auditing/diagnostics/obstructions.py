@@ -60,12 +60,21 @@ def _least_value(gains: Gains, indices: list[int]) -> float:
     return gains.fit.value - sum(max(fall, 0) for fall in falls)
 
 
-def with_gains(context: ResidualContext) -> tuple[ResidualContext, dict[int, BasisGain], dict[int, Cycle]]:
-    """Each smooth's gain, and any cycle that it leaves. A smooth with either is a suspect."""
+def with_gains(
+    context: ResidualContext, detailed: frozenset[int] = frozenset()
+) -> tuple[ResidualContext, dict[int, BasisGain], dict[int, Cycle]]:
+    """Each smooth's gain, and any cycle that it leaves. A smooth with either is a suspect.
+
+    Under correlated errors the periodogram is no guide, and the smooths known to be ``detailed`` stand in.
+    """
     cycles = {i: cycle for i in context.gains.limits.growable if (cycle := _leftover_cycle(context, i))}
-    gains = replace(context.gains, cycles=frozenset(cycles))
+    gains = replace(context.gains, cycles=detailed.union(cycles))
     found = gains.of_all()
-    suspects = {index: gain for index, gain in found.items() if gain.material or index in cycles}
+    suspects = {
+        index: gain
+        for index, gain in found.items()
+        if gain.material or (index in cycles and gain.best.size != gain.own.size)
+    }
     return replace(context, gains=gains, suspects=suspects), found, cycles
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from edf_audit.engine.detail import spectra
+from edf_audit.engine.detail import pair_squares, spectra
 from edf_audit.engine.error_models.latent import LatentStructure
 from edf_audit.engine.linalg import Cholesky
 from edf_audit.model.errors import FitError
@@ -126,9 +126,8 @@ class DetailModel:
         if not self._features:
             return net
         one = np.arange(1, self._features, 2)
-        u, v, c = net[0, one], net[0, one + 1], net[one, one + 1]
-        a, b = net[one, one] + _RIDGE, net[one + 1, one + 1] + _RIDGE
-        best = one[((b * u * u - 2 * c * u * v + a * v * v) / (a * b - c * c)).argmax()]
+        products = net[one, one], net[one + 1, one + 1], net[one, one + 1]
+        best = one[pair_squares(net[0, one], net[0, one + 1], *products).argmax()]
         pair = slice(best, best + 2)
         shared = Cholesky(net[pair, pair], _RIDGE).half_solve(net[pair])
         return net - shared.T @ shared

@@ -95,11 +95,12 @@ class Markov(_Exponential):
         within = np.isfinite(self.gaps)
         self.neighbours = (np.arange(len(within)) - within)[:, None]
         self.step = float(np.median(self.gaps[within])) if within.any() else 1.0
-        self._span(float(np.ptp(time)))
+        extents = np.bincount(np.cumsum(~within), np.where(within, self.gaps, 0))[1:]
+        self._span(float(np.quantile(extents, 0.75)))
 
     @property
     def tied(self) -> bool:
-        return len(self.gaps) < len(self.nodes)
+        return len(self.gaps) < 0.9 * len(self.nodes)
 
     @property
     def even(self) -> bool:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.auditing.diagnostics.dependence.candidates import Candidate, Kind, screen
+from edf_audit.auditing.diagnostics.dependence.candidates import Candidate, Kind, rivals_of, screen
 from edf_audit.auditing.rows import ROW_ORDER
+from edf_audit.auditing.rule import Dependence
 from edf_audit.model.checks import Check, Measurement
 from edf_audit.model.errors import FitError
 
@@ -24,8 +26,17 @@ class DependenceFound:
     checks: tuple[Check, ...]
     allowing: ResidualContext | None = None  # if any was found
     surfaces: frozenset[int] = frozenset()  # smooths over the sites of a spatial field
-    undecided: frozenset[int] = frozenset()  # smooths whose roughness may equally be correlation
+    detailed: frozenset[int] = frozenset()  # smooths that have detail beside the dependence
     only_withholds: bool = False  # it may cast doubt on a gain, but not reveal one
+    measured: Dependence | None = None
+    involved: frozenset[int] = frozenset()  # smooths of its time, groups or coordinates
+    suspects: frozenset[int] = frozenset()
+
+    def along(self, index: int, weakened: bool) -> Dependence | None:
+        """For a smooth that is involved, or whose gain is ``weakened`` by allowing for it."""
+        if self.measured is None or not (index in self.involved or weakened):
+            return None
+        return replace(self.measured, undecided=self.measured.undecided and index in self.suspects)
 
 
 def check_dependence(context: ResidualContext) -> DependenceFound:
@@ -34,34 +45,51 @@ def check_dependence(context: ResidualContext) -> DependenceFound:
     candidates = screen(context)
     cost = thresholds.DEPENDENCE_COST + float(np.log(max(len(candidates), 1)))
     worth = [c for c in candidates if not c.in_model and (c.absorbed or c.score > np.sqrt(cost))]
-    worth = sorted(worth, key=lambda c: -max(c.score, c.own_score))[:_MOST_CANDIDATES]
-    absent = DependenceFound(_checks(candidates, {}))
-    if not worth:
-        return absent
+    declared = next((candidate for candidate in candidates if candidate.declared), None)
+    rivals = rivals_of(context, declared) if declared else []
+    if rivals:
+        context = replace(context, suspects={i: context.gains.of(i) for i in rivals} | dict(context.suspects))
+    if worth or rivals:
+        worth = sorted(worth, key=lambda c: -max(c.score, c.own_score))[:_MOST_CANDIDATES]
+        with suppress(FitError):
+            if found := _examine(context, candidates, worth, cost, rivals):
+                return found
+    return DependenceFound(_checks(candidates, {}))
+
+
+def _examine(
+    context: ResidualContext,
+    candidates: list[Candidate],
+    worth: list[Candidate],
+    cost: float,
+    rivals: list[int],
+) -> DependenceFound | None:
     from edf_audit.auditing.diagnostics.dependence.measurements import design_effect, measurements
     from edf_audit.auditing.diagnostics.dependence.search import Search
 
-    try:
-        search = Search(context, worth, next((c for c in candidates if c.declared), None))
-        if (best := search.best(cost)) is None:
-            return absent
-        errors = search.on_all_rows(best)
-        if not (
-            context.suspects or context.correlated or design_effect(best, errors) > thresholds.DESIGN_EFFECT
-        ):
-            return absent
-        allowing = context.with_errors(errors)
-    except FitError:
-        return absent
+    search = Search(context, worth, next((c for c in candidates if c.declared), None))
+    better = search.best(cost)
+    if (best := better or (search.own if rivals and search.own and search.own.detailed else None)) is None:
+        return None
+    errors = search.on_all_rows(best)
+    inflation = design_effect(best, errors)
+    if not (context.suspects or context.correlated or inflation > thresholds.DESIGN_EFFECT):
+        return None
     undecided = search.undecided(best)
     fields = [c.names for c in best.candidates if c.kind == "spatial_correlation"]
+    names = {name for candidate in best.candidates for name in candidate.along}
     smooths = [set(smooth.variables) for smooth in context.spec.smooths]
+    involved = frozenset([*rivals, *(i for i, variables in enumerate(smooths) if variables & names)])
+    measured = measurements(context, best, search.baseline - best.best.value, undecided) if better else {}
     return DependenceFound(
-        _checks(candidates, measurements(context, best, search.baseline - best.best.value, undecided)),
-        allowing,
-        frozenset(i for i, names in enumerate(smooths) if any(field <= names for field in fields)),
-        frozenset(context.suspects if undecided else ()),
-        bool(context.spec.errors.random) or any(c.runs for c in best.candidates),
+        _checks(candidates, measured),
+        context.with_errors(errors),
+        surfaces=frozenset(i for i, names in enumerate(smooths) if any(field <= names for field in fields)),
+        detailed=frozenset(context.suspects if best.detailed else ()),
+        only_withholds=bool(context.spec.errors.random) or any(c.runs for c in best.candidates),
+        measured=Dependence(better is not None, context.working.n / inflation, undecided or best.detailed),
+        involved=involved,
+        suspects=frozenset(context.suspects),
     )
 
 

@@ -48,7 +48,8 @@ class Candidate:
 
 
 def screen(context: ResidualContext) -> list[Candidate]:
-    groups, options = list(_groups(context)), context.options
+    labels = [name for name in context.rows.others if _labels(context, name)]
+    groups, options = list(_groups(context, labels)), context.options
     own = context.spec.errors.correlation
     if own and own.kind not in ("bam", "AR1", "CAR1"):
         kind: Kind = "spatial_correlation" if len(own.covariates) > 1 else "autocorrelation"
@@ -63,18 +64,18 @@ def screen(context: ResidualContext) -> list[Candidate]:
         return replace(candidate, absorbed=hidden and (bool(named) or not along or any(map(slow, along))))
 
     hidden = [replace(c, absorbed=bool(context.suspects) and c.own_score > _PLAIN) for c in groups]
-    ordered = [*_declared(context)] if own else [*_times(context, groups), *_runs(context)]
+    ordered = [*_declared(context)] if own else [*_times(context, groups, labels), *_runs(context)]
     return [*hidden, *map(marked, (*ordered, *_places(context)))]
 
 
-def _groups(context: ResidualContext) -> Iterator[Candidate]:
+def _groups(context: ResidualContext, labels: list[str]) -> Iterator[Candidate]:
     rows, options = context.rows, context.options
     shared: set[tuple[str, ...]] = {(name,) for name in (options.group, options.time) if name}
     for smooth in context.spec.smooths:
         names = tuple(sorted(rows.numeric(smooth.variables)))
         shared |= {names, (*names, smooth.by)} if smooth.by and smooth.level is not None else {names}
         shared |= {smooth.variables} if smooth.random and not names else set()
-    shared |= {tuple(options.space), *((name,) for name in rows.others if _labels(context, name))}
+    shared |= {tuple(options.space), *zip(labels)}
     shared |= {random.groups for random in context.spec.errors.random}
     seen: set[bytes] = set()
     for names in sorted(filter(None, shared), key=lambda each: (not _is_factor(context, each[0]), each)):
@@ -88,14 +89,20 @@ def _groups(context: ResidualContext) -> Iterator[Candidate]:
 
 
 def _labels(context: ResidualContext, name: str) -> bool:
-    """Whether a column outside the model can name groups. Whole numbers that follow the residuals measure."""
+    """Whether a column outside the model can name groups.
+
+    Whole numbers are a measurement if their frequencies rise and fall smoothly, or the residuals follow them.
+    """
     column = context.rows.frame[name]
     if isinstance(column, Factor):
         return True
-    if column.ndim > 1 or (column % 1).any() or context.rows.count((name,)) < _LEAST_VALUES:
+    if column.ndim > 1 or (column % 1).any() or not 2 < context.rows.count((name,)) < len(column) / 3:
         return False
     index = context.rows.groups((name,)).index
-    means = (np.bincount(index, context.own_residuals) / np.bincount(index))[index]
+    counts = np.bincount(index)
+    if counts.var() > 1.5 * counts.mean() and np.mean(np.diff(counts) ** 2) < 1.3 * counts.var():
+        return False
+    means = (np.bincount(index, context.own_residuals) / counts)[index]
     return bool(means.std() > 0 and abs(np.corrcoef(index, means)[0, 1]) < 0.7)
 
 
@@ -117,16 +124,20 @@ def _between(context: ResidualContext, groups: Array, residuals: Array) -> float
     return float((sums @ sums - weights @ residuals**2) / spread / np.mean(residuals[context.used] ** 2))
 
 
-def _times(context: ResidualContext, groups: list[Candidate]) -> Iterator[Candidate]:
+def _times(context: ResidualContext, groups: list[Candidate], labels: list[str]) -> Iterator[Candidate]:
+    """A label may name the series if its groups differ, if they are few, or if it parts rows at one time."""
     rows, options = context.rows, context.options
     unnamed = [each for each in groups if each.along[0] in rows.others and each.own_score > 1]
     factors: set[tuple[str, ...]] = {(name,) for name in context.covariates if _is_factor(context, name)}
     factors |= {each.along for each in sorted(unnamed, key=lambda each: -each.own_score)[:2]}
+    factors |= set(zip([name for name in labels if rows.count((name,)) < _LEAST_VALUES][:3]))
     factors |= {(options.group,)} if options.group else {r.groups for r in context.spec.errors.random}
     for time in [options.time] if options.time else rows.numeric(context.covariates):
         if options.time or rows.count((time,)) >= _LEAST_VALUES:
             yield _serial(context, time, ())
-            for series in sorted(factors - {(time,)}):
+            tied = rows.count((time,)) < rows.n / 2
+            parting = [(name,) for name in labels if tied and rows.count((name, time)) > 0.9 * rows.n][:2]
+            for series in sorted({*factors, *parting} - {(time,)}):
                 count, codes = rows.count(series), rows.groups(series).index[rows.order(time)]
                 overlap = np.count_nonzero(np.diff(codes)) >= 2 * count  # otherwise they are one series
                 if overlap and count <= rows.count((*series, time)) / _LEAST_SERIES:
@@ -143,6 +154,31 @@ def _declared(context: ResidualContext) -> Iterator[Candidate]:
     yield replace(found, score=abs(found.score), declared=True)
 
 
+def rivals_of(context: ResidualContext, declared: Candidate) -> list[int]:
+    """The smooths that run along a model's own few series. Its correlation may have absorbed their detail."""
+    rows, found = context.rows, []
+    if declared.series and rows.count(declared.series) >= _LEAST_VALUES:
+        return []
+    order = _in_series(context, declared.along[0], declared.series)[0]
+    for index in context.gains.limits.growable:
+        names = rows.numeric(context.spec.smooths[index].variables)
+        if len(names) == 1 and context.gains.limits.largest_sizes(index):
+            x = numeric(rows.frame, names[0])[order]
+            found += [index] if np.median(np.abs(np.diff(x))) < 0.05 * x.std() else []
+    return found
+
+
+def _in_series(context: ResidualContext, time: str, series: tuple[str, ...]) -> tuple[Array, Array]:
+    """The rows in order of time within each series, and their series."""
+    rows = context.rows
+    order, codes = rows.order(time), np.zeros(rows.n, dtype=np.int8)
+    if series:
+        codes = rows.groups(series).index
+        order = order[np.argsort(codes[order], kind="stable")]
+    order = order[context.used[order]]
+    return order, codes[order]
+
+
 def _runs(context: ResidualContext) -> Iterator[Candidate]:
     """With only a model frame, neighbouring rows may be a group. Not so if the file is sorted by a column."""
     rows = context.rows
@@ -154,13 +190,8 @@ def _runs(context: ResidualContext) -> Iterator[Candidate]:
 
 def _serial(context: ResidualContext, time: str, series: tuple[str, ...]) -> Candidate:
     """From the first two lags. Each edf that the model spends along them takes about 1 from their sums."""
-    rows, spent = context.rows, _edf_along(context, (time,), bool(series))
-    order, codes = rows.order(time), np.zeros(rows.n, dtype=np.int8)
-    if series:
-        codes = rows.groups(series).index
-        order = order[np.argsort(codes[order], kind="stable")]
-    order = order[context.used[order]]
-    codes, scores = codes[order], []
+    (order, codes), scores = _in_series(context, time, series), []
+    spent = _edf_along(context, (time,), bool(series))
     for residuals, lost in zip(context.innovations, (spent / np.sqrt(len(order)), 0), strict=True):
         along = residuals[order]
         one, two = (_score(along[k:] * along[:-k] * (codes[k:] == codes[:-k])) + lost for k in (1, 2))

@@ -19,7 +19,7 @@ _MOST_ROWS = 4000
 _MOST_FIXED = 130  # columns, beyond which only some levels of a factor are examined
 _MOST_DETAIL = 240
 _MOST_FEATURED = 3  # curves that are searched for cycles, bumps and steps
-_FINEST = 0.4  # of the distinct values. Detail that reached them all could pass for any errors
+_FINEST = 0.55  # of the distinct values. Detail that reached them all could pass for any errors
 _STRETCH = 50  # neighbouring rows that are sampled together
 
 
@@ -39,14 +39,15 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
     blocks = [own[0].block, *(own[i + 1].block for i in involved if i not in suspects)]
     fixed = [roots * _present(block, rows)[0] for block in blocks]
     suspects = [index for index in suspects if context.rows.of(smooths[index])[rows].any()]
-    details = []
+    details, features = [], [np.empty((len(rows), 0))]
     for index in suspects:
         first, columns = _by_roughness(context, index, rows, _MOST_DETAIL // len(suspects))
         fixed.append(roots * columns[:, :first])
         details.append((first, roots * columns[:, first:]))
-    features = [np.empty((len(rows), 0)), *(_features(context, i, rows) for i in suspects[:_MOST_FEATURED])]
+        if index in suspects[:_MOST_FEATURED]:
+            features.append(_features(context, index, rows, columns[:, :first]))
     costs = Costs(thresholds.SPECTRUM_COST, thresholds.FEATURE_COST)
-    scale, scaled = None if context.correlated else working.scale, roots[:, 0] * data[rows]
+    scale, scaled = context.noise_scale, roots[:, 0] * data[rows]
     return DetailModel(scaled, np.hstack(fixed), details, roots * np.hstack(features), scale, costs), rows
 
 
@@ -79,8 +80,11 @@ def _sample(context: ResidualContext, candidate: Candidate, columns: dict[int, i
 def _by_roughness(context: ResidualContext, index: int, rows: Array, most: int) -> tuple[int, Array]:
     """A large basis from smooth to rough, and how many of its columns stand for the smooth's own."""
     gains, gain = context.gains, context.suspects[index]
-    sizes = gains.limits.path(index, gain.best.size)
-    size = next((size for size in sizes if prod(size) >= 4 * prod(gain.enough.size)), sizes[-1])
+    sizes = gains.limits.path(
+        index, gain.best.size if gain.material else gains.limits.largest_sizes(index)[-1]
+    )
+    ample = (size for size in sizes if gain.material and prod(size) >= 4 * prod(gain.enough.size))
+    size = next(ample, sizes[-1])
     own, large = (gains.working.profile(gains.fit, index, k) for k in (sizes[0], size))
     columns, present = _present(large.term.block, rows)
     roughness = (large.term.penalties @ large.lambdas)[present] / (columns**2).sum(axis=0)
@@ -91,14 +95,16 @@ def _by_roughness(context: ResidualContext, index: int, rows: Array, most: int) 
     return first, columns[:, np.argsort(roughness, kind="stable")[:count]]
 
 
-def _features(context: ResidualContext, index: int, rows: Array) -> Array:
+def _features(context: ResidualContext, index: int, rows: Array, basis: Array) -> Array:
     smooth = context.spec.smooths[index]
     if len(names := context.rows.numeric(smooth.variables)) != 1:
         return np.empty((len(rows), 0))
     mask = context.rows.of(smooth)[rows]
     own, weights = rows[mask], context.weights[rows[mask]]
     x = numeric(context.rows.frame, names[0])[own]
-    found = Residuals(x, weights, context.own_residuals[own] / np.sqrt(weights), smooth.k[0]).features()
+    found = Residuals(x, weights, context.own_residuals[own] / np.sqrt(weights), smooth.k[0]).features(
+        basis[mask][:, : smooth.k[0] - 1]
+    )
     columns = np.zeros((len(rows), found.shape[1]))
     columns[mask] = found
     return columns

@@ -38,6 +38,10 @@ class Explanation:
         return min(self.smooth, self.rough, key=lambda estimate: estimate.value)
 
     @property
+    def detailed(self) -> bool:
+        return self.best is not self.smooth
+
+    @property
     def value(self) -> float:
         return self.best.value + self.cost
 
@@ -55,11 +59,13 @@ class Search:
         self._model, self._rows = detail_model(context, [*worth, *filter(None, [declared])])
         self._rough = self._model.independent(True) if context.suspects else np.inf
         self.baseline = min(self._model.independent(False), self._rough)
+        self.own: Explanation | None = None
         if declared and (own := context.spec.errors.correlation):
             process = self._process(declared, self._rows)
             assert isinstance(process, Markov)
             process = process.fixed_at(own.values[0]) if own.fixed else process
-            self.baseline = self._explain((declared,), [process.noiseless()]).value
+            self.own = self._explain((declared,), [process.noiseless()])
+            self.baseline = self.own.value
 
     def best(self, cost: float) -> Explanation | None:
         """If it beats the baseline by ``cost``."""
@@ -113,8 +119,10 @@ class Search:
 
         smooth = rough = self._model.estimate(structure, starts(first.smooth if first else None), False)
         if self._context.suspects and smooth.value + cost < ceiling:
-            others = starts(first.rough if first else None)[::2]
-            rough = self._model.estimate(structure, [smooth.parameters, *others], True)
+            grid = np.array(starts(first.rough if first else None))
+            axes = np.eye(grid.shape[1], dtype=bool)
+            beside = [np.where(axis, x, smooth.parameters) for axis in axes for x in np.unique(grid[:, axis])]
+            rough = self._model.estimate(structure, [smooth.parameters, grid[0], *beside], True)
         return Explanation(candidates, structure, smooth, rough, cost)
 
     def _extended(self, single: Explanation) -> Explanation:
