@@ -40,13 +40,13 @@ class Evidence:
 def shortfall(evidence: Evidence) -> BasisGain | None:
     """The gain that shows k to be too small, if any does.
 
-    Along dependent errors the noise in the added detail is extrapolated from their model, so more is asked.
+    Where a fault bears on the gain, the noise in the added detail comes from an estimate, so more is asked.
     """
     gain, errors, share = evidence.allowing, evidence.dependence, 0.0
     if errors and gain.best.edf > errors.independent_rows:
         share = thresholds.PERSISTENT_SHARE
-    elif errors and errors.estimated:
-        share = thresholds.DEPENDENT_SHARE
+    elif (errors and errors.estimated) or gain.value < evidence.plain.value / 2:
+        share = thresholds.FAULT_SHARE
     if gain.material and gain.improvement.fall > share * gain.improvement.remaining:
         return gain
     return evidence.without_field if evidence.without_field and evidence.without_field.material else None
@@ -71,9 +71,9 @@ def decide(evidence: Evidence) -> tuple[Verdict, ReasonCode]:
         return "unresolved", "far_value"
     if evidence.cut_short:
         return "unresolved", "refit_failed"
-    if evidence.allowing.material or (evidence.dependence and evidence.dependence.undecided):
+    if evidence.dependence and (evidence.allowing.material or evidence.dependence.undecided):
         return "unresolved", "curve_or_correlation"
-    if evidence.faulty and evidence.plain.value > thresholds.TEMPTING_GAIN:
+    if evidence.allowing.material or (evidence.faulty and evidence.plain.value > thresholds.TEMPTING_GAIN):
         return "unresolved", "explained_by_fault"
     if evidence.poor_optimum:
         return "unresolved", "poor_optimum"

@@ -3,8 +3,8 @@
 # A larger basis is better if the curve's expected squared error falls by both of these.
 ERROR_SHARE = 0.22  # of the error that remains
 LEAST_FALL = 2.0  # noise variances
-DEPENDENT_SHARE = 1.0  # in place of the first, along errors whose dependence the audit had to estimate
-PERSISTENT_SHARE = 2.5  # and where those amount to fewer independent rows than the curve has edf
+FAULT_SHARE = 1.0  # in place of the first, along estimated dependence or where a fault halves the gain
+PERSISTENT_SHARE = 2.5  # and along errors that amount to fewer independent rows than the curve has edf
 TEMPTING_GAIN = 6.0  # a fall in Cp that a fault has to explain
 RECOMMENDED_SHARE = 0.8  # of a material fall, which a recommended k may leave, so that a second audit agrees
 DECISIVE = 10.0  # a fall in -2 log likelihood, or in Cp, that chance does not reach

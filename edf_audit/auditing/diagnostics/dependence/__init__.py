@@ -50,7 +50,7 @@ def check_dependence(context: ResidualContext) -> DependenceFound:
     if rivals:
         context = replace(context, suspects={i: context.gains.of(i) for i in rivals} | dict(context.suspects))
     if worth or rivals:
-        worth = sorted(worth, key=lambda c: -max(c.score, c.own_score))[:_MOST_CANDIDATES]
+        worth = sorted(worth, key=lambda c: (not c.named, -max(c.score, c.own_score)))[:_MOST_CANDIDATES]
         with suppress(FitError):
             if found := _examine(context, candidates, worth, cost, rivals):
                 return found

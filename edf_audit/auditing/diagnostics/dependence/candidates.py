@@ -36,6 +36,7 @@ class Candidate:
     own_score: float = 0.0  # of those at the model's own k
     absorbed: bool = False  # a large basis may have taken it out of the residuals
     in_model: bool = False  # and so not examined
+    named: bool = False  # by the user
     declared: bool = False  # it is the model's own AR(1)
 
     @property
@@ -49,7 +50,7 @@ class Candidate:
 
 def screen(context: ResidualContext) -> list[Candidate]:
     labels = [name for name in context.rows.others if _labels(context, name)]
-    groups, options = list(_groups(context, labels)), context.options
+    groups = list(_groups(context, labels))
     own = context.spec.errors.correlation
     if own and own.kind not in ("bam", "AR1", "CAR1"):
         kind: Kind = "spatial_correlation" if len(own.covariates) > 1 else "autocorrelation"
@@ -59,13 +60,23 @@ def screen(context: ResidualContext) -> list[Candidate]:
     def marked(candidate: Candidate) -> Candidate:
         smooths = context.spec.smooths
         along = [i for i in context.suspects if set(candidate.along) <= set(smooths[i].variables)]
-        hidden = bool(context.suspects) and candidate.own_score > _PLAIN
-        named = candidate.names & {options.time, *options.space}
-        return replace(candidate, absorbed=hidden and (bool(named) or not along or any(map(slow, along))))
+        hidden = candidate.own_score > _PLAIN and (not along or any(map(slow, along)))
+        return _with_doubt(context, candidate, hidden)
 
-    hidden = [replace(c, absorbed=bool(context.suspects) and c.own_score > _PLAIN) for c in groups]
-    ordered = [*_declared(context)] if own else [*_times(context, groups, labels), *_runs(context)]
+    hidden = [_with_doubt(context, each, each.own_score > _PLAIN) for each in groups]
+    ordered = (
+        [*_declared(context)]
+        if own
+        else [*_times(context, groups, labels), *(() if labels else _runs(context))]
+    )
     return [*hidden, *map(marked, (*ordered, *_places(context)))]
+
+
+def _with_doubt(context: ResidualContext, candidate: Candidate, hidden: bool) -> Candidate:
+    """What the user named is examined whenever some smooth seems to need a larger k."""
+    options = context.options
+    named = candidate.names <= {options.time, options.group, *options.space}
+    return replace(candidate, absorbed=bool(context.suspects) and (hidden or named), named=named)
 
 
 def _groups(context: ResidualContext, labels: list[str]) -> Iterator[Candidate]:
@@ -180,9 +191,9 @@ def _in_series(context: ResidualContext, time: str, series: tuple[str, ...]) -> 
 
 
 def _runs(context: ResidualContext) -> Iterator[Candidate]:
-    """With only a model frame, neighbouring rows may be a group. Not so if the file is sorted by a column."""
+    """With no column to name them, neighbouring rows may be a group. Not so in a sorted file."""
     rows = context.rows
-    if context.suspects and not (rows.others or context.options.group or context.options.time):
+    if context.suspects and not (context.options.group or context.options.time):
         steps = (np.diff(numeric(rows.frame, name)) for name in rows.numeric(rows.own))
         if not any(each.any() and ((each >= 0).all() or (each <= 0).all()) for each in steps):
             yield replace(_serial(context, ROW_ORDER, ()), kind="clustering")
