@@ -39,15 +39,24 @@ class Layout:
         count = len(self.border)
         return self.joined(groups, np.full(count, -1)), self.joined(slots, np.arange(count))
 
+    @cached_property
+    def _run(self) -> slice | None:
+        """Where the local coefficients lie, if they are consecutive, as those of a single term are."""
+        first = int(self.local[0, 0])
+        run = slice(first, first + self.local.size)
+        return run if first >= 0 and (self.local.ravel() == np.arange(run.start, run.stop)).all() else None
+
     def grouped(self, values: Array) -> Array:
-        """The local coefficients' entries or rows, by group, with zeros for the padding."""
+        """The local coefficients' entries or rows, by group, with zeros for the padding. It may be a view."""
+        if self._run:
+            return values[self._run].reshape(*self.local.shape, *values.shape[1:])
         result = values.take(self.local, axis=0)
         result[~self.filled] = 0
         return result
 
     def joined(self, local: Array, border: Array) -> Array:
         result = np.empty((self.size + 1, *border.shape[1:]), dtype=border.dtype)  # the last takes padding
-        result[self.local], result[self.border] = local, border
+        result[self._run or self.local.ravel()], result[self.border] = flattened(local), border
         return result[:-1]
 
 
@@ -143,9 +152,7 @@ class BlocksPlusLowRank(_Structured):
         return len(self.left)
 
     def diagonal(self) -> Array:
-        own = np.zeros(len(self) + 1)
-        own[self.layout.local] = self.blocks.diagonal(axis1=1, axis2=2)
-        return own[:-1] + np.einsum("ij,ij->i", self.left, self.right)
+        return self._on_diagonal(self.blocks) + np.einsum("ij,ij->i", self.left, self.right)
 
     def part(self, span: slice) -> BlocksPlusLowRank:
         """The submatrix of some consecutive coefficients."""
@@ -165,15 +172,19 @@ class BlocksPlusLowRank(_Structured):
         return own + self._low_rank_on(layout)
 
     def sandwich(self, weights: Array) -> BlocksPlusLowRank:
-        """V diag(w) V for V = B + UU', which is BwB + FU' + UF' with F = BwU + U(U'wU)/2."""
-        weighted = self.left * weights[:, None]
-        half = self._blocks_times(weighted) + self.left @ (self.left.T @ weighted / 2)
-        blocks = batch_product(self.blocks * self.layout.grouped(weights)[:, None, :], self.blocks)
+        """V diag(w) V."""
+        blocks, half = self._sandwich(weights)
         return BlocksPlusLowRank(
             self.layout, blocks, np.hstack([half, self.left]), np.hstack([self.left, half])
         )
 
-    def pair_traces(self, other: BlocksPlusLowRank, weights: Array, supports: Sequence[Array]) -> Array:
+    def sandwich_diagonal(self, weights: Array) -> Array:
+        blocks, half = self._sandwich(weights)
+        return self._on_diagonal(blocks) + 2 * np.einsum("ij,ij->i", half, self.left)
+
+    def pair_traces(
+        self, other: BlocksPlusLowRank, weights: Array, supports: Sequence[Array | slice]
+    ) -> Array:
         """tr(A D_i B D_j) for every two columns of ``weights`` as diagonals, which are zero off ``supports``.
 
         The low-rank parts L R' and M N' give the inner product of L'D_i M with R'D_j N.
@@ -184,17 +195,33 @@ class BlocksPlusLowRank(_Structured):
         local = self.layout.grouped(weights)
         traces = flattened(local).T @ flattened(batch_product(within, local))
 
+        same = other is self and self.left is self.right
+
         def moments(first: Array, second: Array) -> Array:
             result = np.empty((len(supports), first.shape[1] * second.shape[1]))
             for j, rows in enumerate(supports):
-                result[j] = ((first[rows] * weights[rows, j, None]).T @ second[rows]).ravel()
+                if same and first.shape == second.shape:
+                    result[j] = _weighted_square(first[rows], weights[rows, j]).ravel()
+                else:
+                    result[j] = ((first[rows] * weights[rows, j, None]).T @ second[rows]).ravel()
             return result
 
-        for at in row_chunks(self.left.shape[1], len(supports) * other.left.shape[1] // 32, least=1):
+        for at in row_chunks(self.left.shape[1], len(supports) * other.left.shape[1] // 64, least=1):
             left = moments(self.left[:, at], other.left)
-            same = self.left is self.right and other.left is other.right
             traces += left @ (left if same else moments(self.right[:, at], other.right)).T
         return traces
+
+    def _sandwich(self, weights: Array) -> tuple[Array, Array]:
+        """For V = B + UU', VwV = BwB + FU' + UF' with F = BwU + U(U'wU)/2. These are BwB and F."""
+        weighted = self.blocks * self.layout.grouped(weights)[:, None, :]
+        half = self.left @ (_weighted_square(self.left, weights) / 2)
+        half += self._blocks_times(weighted, self.left)
+        return batch_product(weighted, self.blocks), half
+
+    def _on_diagonal(self, blocks: Array) -> Array:
+        own = np.zeros(len(self) + 1)
+        own[self.layout.local] = blocks.diagonal(axis1=1, axis2=2)
+        return own[:-1]
 
     def _low_rank_on(self, layout: Layout) -> Array:
         left = layout.grouped(self.left)
@@ -203,13 +230,13 @@ class BlocksPlusLowRank(_Structured):
             return np.einsum("gaj,gbj->gab", left, right)
         return left @ right.transpose(0, 2, 1)
 
-    def _blocks_times(self, right: Array) -> Array:
+    def _blocks_times(self, blocks: Array, right: Array) -> Array:
         result = np.zeros((len(self) + 1, right.shape[1]))
-        result[self.layout.local] = batch_product(self.blocks, self.layout.grouped(right))
+        result[self.layout.local] = batch_product(blocks, self.layout.grouped(right))
         return result[:-1]
 
     def _times(self, right: Array) -> Array:
-        return self._blocks_times(right) + self.left @ (self.right.T @ right)
+        return self._blocks_times(self.blocks, right) + self.left @ (self.right.T @ right)
 
     def _outside_blocks(self, rows: Array, columns: Array) -> Array:
         return self.left[rows] @ self.right[columns].T
@@ -221,6 +248,14 @@ Inverse: TypeAlias = Array | BlocksPlusLowRank
 
 def flattened(grouped: Array) -> Array:
     return grouped.reshape(grouped.shape[0] * grouped.shape[1], *grouped.shape[2:])
+
+
+def _weighted_square(rows: Array, weights: Array) -> Array:
+    total = np.zeros((rows.shape[1], rows.shape[1]))
+    for at in row_chunks(*rows.shape, least=2048):
+        rooted = rows[at] * np.sqrt(weights[at, None])
+        total += rooted.T @ rooted
+    return total
 
 
 def plus_diagonal(gram: Gram, values: Array) -> Gram:

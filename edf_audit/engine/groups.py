@@ -82,6 +82,7 @@ class GroupedMatrix(ModelMatrix):
             else:
                 at, inner = _inner(block)
                 local[group, slots], values[at, slots], filled[group] = columns, inner.dense(), slots.stop
+        border.sort(key=lambda each: each[1][:1].tolist())
         self.layout = Layout(local, np.concatenate([np.empty(0, dtype=int), *(each for _, each in border)]))
         self._values, self._band = values, Band(self._codes * width, values, count * width)
         self._local = Block(self._band)

@@ -29,6 +29,7 @@ MAX_COEFFICIENTS = 10_000  # outside blocks; each dense matrix of that order tak
 _MAX_BORDERED = 50_000_000  # entries of the blocks and their border; a fit holds about eight such matrices
 _CACHED = 1 << 18  # above this many entries, reading a dense block costs more than multiplying it
 _MANY_BLOCKS, _MERGED = 6, 1 << 25  # so many blocks are merged, up to about so many entries
+_TABLE = 1 << 23  # entries of the largest table of two bands' products
 _HELD = 1 << 20  # entries of the largest tensor product that is kept multiplied out
 
 
@@ -76,7 +77,9 @@ def _scatters_cheaply(left: Block, right: Block) -> bool:
     first, second = left.rows, right.rows
     if not isinstance(first, Band) or not isinstance(second, Band):
         return False
-    return first.size * second.size * second.width <= len(first) * min(left.columns, right.columns)
+    return first.size * second.size * second.width <= min(
+        len(first) * min(left.columns, right.columns), _TABLE
+    )
 
 
 class _Scatter:
@@ -166,6 +169,17 @@ class Weights:
         if _scatters_cheaply(left, right):
             assert isinstance(left.rows, Band) and isinstance(right.rows, Band)
             product = self._band_product(left.rows, right.rows)
+        elif (
+            isinstance(left.rows, Band)
+            and isinstance(right.rows, Band)
+            and 1 in (left.rows.width, right.rows.width)
+        ):
+            if left.transform is not None and right.transform is None:
+                return self.cross(right, left).T
+            table = left.rows.transposed @ right.rows.scaled(self.values).sparse
+            return _transformed(
+                left, table.toarray() if right.transform is None else table.tocsr() @ right.transform
+            )
         elif _band_first(left, right):
             return self._banded(left, right)
         elif _band_first(right, left):

@@ -100,7 +100,7 @@ class Penalty:
         """The diagonal of (VS)², likewise."""
         middle = self.roots.around(inverse)
         if isinstance(middle, BlocksPlusLowRank):
-            return self.roots.by_column(middle.sandwich(self.weights).diagonal() * self.weights)
+            return self.roots.by_column(middle.sandwich_diagonal(self.weights) * self.weights)
         return self.roots.by_column((middle * middle) @ self.weights * self.weights)
 
     def sandwich(self, inverse: Inverse) -> Inverse:
@@ -203,8 +203,10 @@ class Penalties:
         return np.flatnonzero(~self.penalised)
 
     @cached_property
-    def supports(self) -> list[Array]:
-        return [np.flatnonzero(column) for column in self.free.T]
+    def supports(self) -> list[Array | slice]:
+        """The rows of E that each λ reaches; as a slice, which saves copying, if they are most of it."""
+        found = [np.flatnonzero(column) for column in self.free.T]
+        return [slice(at[0], at[-1] + 1) if len(at) and np.ptp(at) < 1.5 * len(at) else at for at in found]
 
     def lambdas(self, rho: Array) -> Array:
         """λ for every penalty of every term."""

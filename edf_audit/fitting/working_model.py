@@ -270,12 +270,19 @@ class WorkingModel:
                     partial(factor.group_half_solve, group),
                 )
         own = (columns >= span.start) & (columns < span.stop)
-        basis = np.linalg.qr(half_solve(1.0 * (columns[:, None] == columns[own])))[0]
+        reach: Array | slice = slice(None)
+        if isinstance(factor, BorderedCholesky) and np.isin(columns[own], factor.layout.border).all():
+            reach = np.flatnonzero(np.isin(columns, factor.layout.border))
+            units = factor.corner.half_solve(1.0 * (columns[reach, None] == columns[own]))
+        else:
+            units = half_solve(1.0 * (columns[:, None] == columns[own]))
+        basis = np.linalg.qr(units)[0]
 
         def absorb(products: Array) -> Array:
             products[own] = 0
             whitened = half_solve(products)
-            return whitened - basis @ (basis.T @ whitened)
+            whitened[reach] -= basis @ (basis.T @ whitened[reach])
+            return whitened
 
         whole, score = fit.whitened_score, fit.whitened_score[columns]
-        return _Others(matrix, absorb, score, float(whole @ whole - np.sum((score @ basis) ** 2)))
+        return _Others(matrix, absorb, score, float(whole @ whole - np.sum((score[reach] @ basis) ** 2)))
