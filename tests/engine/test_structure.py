@@ -10,7 +10,8 @@ from scipy.linalg import block_diag
 from edf_audit.engine.bordered import Bordered, submatrix
 from edf_audit.engine.columns import Band, Block, Coupling, Term
 from edf_audit.engine.criteria import Criterion
-from edf_audit.engine.error_models.dependence import Clusters
+from edf_audit.engine.error_models.dependence import Errors
+from edf_audit.engine.error_models.random_effects import EffectsMatrix, Level
 from edf_audit.engine.groups import model_matrix
 from edf_audit.engine.likelihoods.families import family_for
 from edf_audit.engine.matrix import ModelMatrix, Weights
@@ -20,7 +21,7 @@ from edf_audit.engine.response import Response
 from edf_audit.engine.significance import _marginal_variance_test, variance_test
 from edf_audit.engine.solver import Problem, Start, solve
 from edf_audit.model.errors import UnsupportedError
-from edf_audit.model.spec import FamilySpec
+from edf_audit.model.spec import FamilySpec, RandomSpec
 
 N, LEVELS = 1500, 50
 RNG = np.random.default_rng(0)
@@ -137,7 +138,9 @@ def test_iterated_fits_are_the_dense_ones(shape, family, method):
 
 @pytest.mark.parametrize(("clusters", "bordered"), [(GROUP, True), (ITEM, False)])
 def test_correlated_errors_keep_the_blocks_only_if_they_stay_within_them(clusters, bordered):
-    blocks, errors = [term.block for term in terms_of("fs")], Clusters(WEIGHTS, clusters, 0.5)
+    effects = EffectsMatrix([Level(RandomSpec(("g",)), clusters, np.ones((N, 1)))])
+    errors = effects.products(Errors(WEIGHTS)).at([np.arcsinh([0.5**0.5])])
+    blocks = [term.block for term in terms_of("fs")]
     gram, columns = model_matrix(blocks).gram(errors), np.hstack([block.dense() for block in blocks])
     covariance = np.diag(1 / WEIGHTS) + 0.5 * (clusters[:, None] == clusters)
     assert isinstance(gram, Bordered) == bordered

@@ -1,46 +1,15 @@
-"""The bench and the error models against dense textbook computations."""
+"""The working model against dense textbook computations."""
 
 import numpy as np
 import pytest
-from scipy.linalg import toeplitz
 from scipy.optimize import minimize_scalar
 
-from edf_audit.engine.columns import Block
-from edf_audit.engine.error_models.dependence import Clusters, Series
 from edf_audit.fitting import Model
 from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model.options import ReadOptions
 from edf_audit.sources.mgcv.from_formula import load_formula
 
 N = 120
-RNG = np.random.default_rng(0)
-WEIGHTS = RNG.uniform(0.5, 2, N)
-
-
-def assert_is_inverse_of(errors, correlation):
-    covariance = correlation / np.sqrt(np.outer(WEIGHTS, WEIGHTS))
-    columns = np.random.default_rng(1).normal(size=(N, 4))
-    expected = np.linalg.solve(covariance, columns)
-    assert errors.times(columns[:, 0]) == pytest.approx(expected[:, 0])
-    assert errors.cross(Block(columns), Block(columns)) == pytest.approx(columns.T @ expected)
-
-
-@pytest.mark.parametrize(("first", "second", "nugget"), [(0.7, 0, 0), (0.6, -0.4, 0), (0.9, 0.2, 0.3)])
-def test_series_are_the_inverse_of_their_autocorrelation(first, second, nugget):
-    lags = [1, first]
-    while len(lags) < N // 2:  # the Yule-Walker recursion
-        lags.append(first * (1 - second) * lags[-1] + second * lags[-2])
-    in_time = (1 - nugget) * np.kron(np.eye(2), toeplitz(lags)) + nugget * np.eye(N)
-    order = np.random.default_rng(2).permutation(N)
-    rank = order.argsort()
-    errors = Series(WEIGHTS, order, np.arange(N) % (N // 2), (first, second), nugget)
-    assert_is_inverse_of(errors, in_time[np.ix_(rank, rank)])
-
-
-def test_clusters_are_the_inverse_of_a_random_intercept():
-    groups = np.arange(N) % 17
-    shared = (groups[:, None] == groups) * np.sqrt(np.outer(WEIGHTS, WEIGHTS))
-    assert_is_inverse_of(Clusters(WEIGHTS, groups, 0.8), np.eye(N) + 0.8 * shared)
 
 
 def test_a_profile_is_the_restricted_likelihood_of_the_mixed_model():
