@@ -146,9 +146,9 @@ class IteratedSolution(Solution):
     @cached_property
     def expected(self) -> IteratedSolution:
         working = self.working.reported
-        if working is self.working:
+        gram = self.gram if working is self.working else self.anchor.gram(self.matrix, working.information)
+        if (gram := working.reported_gram(gram, self.penalty)) is self.gram:
             return self
-        gram = self.anchor.gram(self.matrix, working.information)
         return replace(self, gram=gram, factor=factorise(gram, self.penalty), working=working)
 
     def trace_slope(self, middle: Inverse) -> tuple[Array, Array | None]:
