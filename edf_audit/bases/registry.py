@@ -7,7 +7,7 @@ help pages.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -83,6 +83,7 @@ class BasisKind:
     inner: str | None = None  # the default for xt$bs, if it is built on another basis
     whole_order: bool = True  # whether m holds only whole numbers
     least_order: int = -1
+    mixed: bool = True  # whether gamm and gamm4 can write it as random effects
     mgcv: bool = True  # whether a formula can name it
 
 
@@ -152,6 +153,7 @@ BASES = {
         covariates=(1, 2),
         marginal=False,
         inner="ps",
+        mixed=False,
     ),
     "mrf": BasisKind(
         "markov_field.MarkovField", "mrf.smooth", _always(1), _always(0), covariates=(0,), factors="regions"
@@ -168,7 +170,7 @@ BASES = {
     "fs": replace(
         _CURVES, builder="factor_smooth.FactorSmooth", r_class="fs.interaction", null_dim=_always(0)
     ),
-    "sz": replace(_CURVES, builder="sum_to_zero.SumToZero", r_class="sz.interaction"),
+    "sz": replace(_CURVES, builder="sum_to_zero.SumToZero", r_class="sz.interaction", mixed=False),
     "pygam_ps": BasisKind("pygam.PygamSpline", mgcv=False),
     "pygam_cp": BasisKind("pygam.PygamSpline", cyclic=True, mgcv=False),
     "statsmodels_bs": BasisKind("statsmodels.StatsmodelsBSpline", mgcv=False),
@@ -205,6 +207,12 @@ def is_resizable(smooth: SmoothSpec) -> bool:
         has_k(margin) and not (margin.regions and k >= len(margin.regions.names))
         for margin, k in zip(smooth.margins, smooth.k, strict=True)
     )
+
+
+def fit_in_gamm(smooths: Sequence[SmoothSpec]) -> bool:
+    """Whether gamm takes these smooths: it gives each penalty a variance of its own, and none may overlap."""
+    links = [smooth.link for smooth in smooths if smooth.link]
+    return len(set(links)) == len(links) and all(BASES[m.basis].mixed for s in smooths for m in s.margins)
 
 
 def curve_count(smooth: SmoothSpec, frame: Frame) -> int:
