@@ -1,4 +1,4 @@
-"""python -m checks.round_trip [PATTERN] needs Rscript, with mgcv, nlme, gamm4 and caret."""
+"""python -m checks.round_trip [PATTERN] needs Rscript, with mgcv, nlme, gamm4, caret and magrittr."""
 
 from __future__ import annotations
 

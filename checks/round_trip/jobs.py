@@ -91,9 +91,9 @@ def formula_jobs(name: str, folder: Path) -> Iterator[Job]:
 def promising(job: Job, edf: tuple[float, ...], rows: int) -> Job:
     """lme stops its search earlier than mgcv, and bam(discrete=TRUE) rounds the covariates.
 
-    In "fs" and t2, rounding error in R can decide which unpenalised functions get a penalty each.
+    In "fs", "cs" and t2, rounding error in R can decide how the straight lines are penalised.
     """
-    arbitrary, rough = re.search(r'"fs"|t2\(', job.code), re.search("gamm|discrete", job.code)
+    arbitrary, rough = re.search(r'"[fc]s"|t2\(', job.code), re.search("gamm|discrete", job.code)
     return replace(job, edf=edf, rows=rows, tolerance=0.25 if arbitrary else 0.1 if rough else 0.05)
 
 

@@ -54,7 +54,7 @@ CHANGES: dict[str, Callable[[ModelSpec], Revision]] = {
     "quasi": lambda spec: Revision(replace(spec, family=FamilySpec("quasipoisson", "log"))),
     "scat": lambda spec: Revision(replace(spec, family=FamilySpec("scat"), method="REML")),
     "gaulss": lambda spec: Revision(
-        replace(_plus(spec, MarginSpec(("x",)), 5, 1), family=FamilySpec("gaulss"))
+        replace(_plus(spec, MarginSpec(("x",)), 5, 1), family=FamilySpec("gaulss"), errors=ErrorSpec())
     ),
     "random": lambda spec: Revision(_plus(spec, MarginSpec((_SITE.name,), "re"), 12), (_SITE,)),
     "cycle": lambda spec: Revision(
