@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from edf_audit.bases.registry import fit_in_gamm
 from edf_audit.formula.code import STATS_FAMILIES, FitCall, with_keywords
 from edf_audit.formula.error_code import error_arguments
 from edf_audit.formula.family import family_code
@@ -102,6 +103,8 @@ def _check_mixed(spec: ModelSpec) -> None:
         raise UnsupportedError(
             "gamm() estimates no parameter of a family, and takes no select, gamma, scale or fixed sp."
         )
+    if not fit_in_gamm(spec.smooths):
+        raise UnsupportedError('gamm() takes neither bs="ad", nor bs="sz", nor smooths linked by id.')
     correlation = spec.errors.correlation
     curves = any(margin.basis == "fs" for smooth in spec.smooths for margin in smooth.margins)
     if curves and correlation and not (correlation.groups or spec.errors.random):
