@@ -84,6 +84,10 @@ class Model:
         """The parametric term and the smooths as the engine sees them."""
         return self._prepare(design.parametric, None), *map(self._prepare, design.smooths, self.spec.smooths)
 
+    def term(self, index: int, sizes: Sequence[Size]) -> Term:
+        """One of those smooths."""
+        return self._prepare(self.designer.term(index, sizes), self.spec.smooths[index])
+
     def held(self, terms: Sequence[Term], sp: Lambdas | None = None) -> Array:
         """λ for every penalty, NaN where it is to be estimated."""
         return _flatten(terms, [smooth.sp for smooth in self.spec.smooths] if sp is None else sp)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from edf_audit.bases.design import Design, Designer
+from edf_audit.engine.columns import Term
 from edf_audit.engine.matrix import Weights
 from edf_audit.fitting.fit import Fit
 from edf_audit.fitting.model import Model
@@ -26,6 +27,9 @@ class _SharedDesigner(Designer):
         own = dict(zip(self._indices, sizes, strict=True))
         whole = self._whole.design([own.get(i, size) for i, size in enumerate(self._whole.spec.sizes)])
         return replace(super().design(()), smooths=tuple(whole.smooths[i] for i in self._indices))
+
+    def term(self, index: int, sizes: Sequence[Size]) -> Term:
+        return self.design(sizes).smooths[index]
 
     def ceiling(self, index: int) -> Size:
         return self._whole.ceiling(self._indices[index])
