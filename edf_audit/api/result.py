@@ -95,18 +95,18 @@ class Result(Findings):
         """One row a smooth."""
         return self._table()
 
-    def repaired(self, name: str | None = None) -> Any:
+    def repaired(self, name: str | int | None = None) -> Any:
         """The repaired model, fitted, with ``predict``. Where nothing changes, that is the model as it was.
 
         It is pyGAM's or statsmodels' own object where that can predict from the original columns. With
-        several models, give the ``name`` of one.
+        several models, give the ``name`` of one, or its position in ``models``.
         """
         from edf_audit.repairing.prediction import fitted_model
 
-        chosen = [model for model in self.models if name in (None, model.name)]
+        chosen = [model for position, model in enumerate(self.models) if name in (None, model.name, position)]
         if len(chosen) != 1:
             names = ", ".join(repr(model.name) for model in self.models)
-            raise EdfAuditError(f"give the name of exactly one of these models: {names}")
+            raise EdfAuditError(f"give the name or the position of exactly one of these models: {names}")
         if chosen[0].recipe is None:
             raise EdfAuditError(f"{chosen[0].name} was not refitted, so there is no repaired model")
         return fitted_model(chosen[0].recipe)

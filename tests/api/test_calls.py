@@ -29,6 +29,14 @@ def test_a_formula_in_either_position():
     assert max(rung["k"] for rung in first.to_dict()["models"][0]["terms"][0]["ladder"]) <= 40
 
 
+def test_one_of_several_repaired_models_is_picked_by_name_or_position():
+    result = edf_audit.audit(["y ~ s(x, k=4)", "y ~ s(z)"], DATA, max_k=20)
+    by_name, by_position = (result.repaired(which).predict(DATA) for which in ("y ~ s(z)", 1))
+    assert list(by_name) == list(by_position) != list(result.repaired(0).predict(DATA))
+    with pytest.raises(EdfAuditError, match="exactly one of these models"):
+        result.repaired()
+
+
 def test_one_bad_source_among_several_warns():
     with pytest.warns(UserWarning, match="missing.rds"):
         result = edf_audit.audit([EXAMPLES / "missing.rds", EXAMPLES / "fit.rds"], refit=False)
