@@ -58,6 +58,8 @@ class Search:
                 last = audit_with_data(trials[-1].loaded, self.options, None, trials[-1].baseline)
             except EdfAuditError:
                 break
+            if _fails(last) and not _fails(found.last):
+                break
             remedies = (*found.remedies, *(trial.remedy for trial in trials))
             found = Searched(with_enough_k(trials[-1].revision, last), remedies, last)
         return found
@@ -110,6 +112,11 @@ class Search:
         except EdfAuditError:
             return None
         return _Trial(remedy, revision, loaded, baseline) if baseline[1].converged else None
+
+
+def _fails(audited: Audited) -> bool:
+    """A model that cannot be refitted is no repair."""
+    return any(term.reason_code in ("not_converged", "separation") for term in audited.audit.terms)
 
 
 def _comparable_aic(fit: Fit) -> float | None:

@@ -46,4 +46,9 @@ def proposers(audit: ModelAudit, spec: ModelSpec) -> Iterator[Proposer]:
             yield partial(transformation.remedies, term.refit, smooth)
             yield partial(factor.remedies, term.refit, smooth, audit.checks)
     found = {check.name: check.measured for check in audit.checks if check.status == "found"}
-    yield from (partial(remedies, found[name]) for name, remedies in _FOR_FAULTS.items() if name in found)
+    offers = {name: partial(remedies, found[name]) for name, remedies in _FOR_FAULTS.items() if name in found}
+    # Heavy tails and a changing variance mimic each other, and a model has one family, so they compete.
+    rivals = [offers.pop(name) for name in ("outliers", "unequal_variance") if name in offers]
+    yield from offers.values()
+    if rivals:
+        yield lambda case: [remedy for propose in rivals for remedy in propose(case)]

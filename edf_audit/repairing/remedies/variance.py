@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from edf_audit.formula.derived import derive
 from edf_audit.model.changes import PrecisionWeights, VarianceModel
 from edf_audit.model.checks import UnequalVariance
-from edf_audit.model.frame import Array, Factor, numeric
+from edf_audit.model.frame import Array, Column, Factor, numeric, values
 from edf_audit.model.repair import Step
-from edf_audit.model.revision import Derived, Revision
+from edf_audit.model.revision import Revision
 from edf_audit.model.spec import FamilySpec, MarginSpec, ParametricSpec, SmoothSpec
 from edf_audit.model.spec.error_model import VarianceSpec
 from edf_audit.repairing.remedies.family import switch, with_family
@@ -20,6 +19,7 @@ from edf_audit.repairing.remedies.serial import as_gamm
 from edf_audit.repairing.revised import covariates
 
 _K = 10
+_STAND_INS = 2  # covariates for the fitted values
 _SMALL_UNITS = 0.001
 _ROWS_A_BIN, _MOST_BINS = 40, 8
 _MOST_LEVELS = 20  # of a factor that gets a variance for each
@@ -27,6 +27,8 @@ _MOST_LEVELS = 20  # of a factor that gets a variance for each
 
 def remedies(unequal: UnequalVariance, case: Case) -> list[Remedy]:
     spec, y = case.spec, case.fit.observed.y
+    if spec.family.general:
+        return []
     offers = []
     # A variance that is a power of the mean needs a true zero. The likelihood decides whether it has one.
     if None in unequal.variables and y.min() >= 0 and not spec.errors.function:
@@ -48,15 +50,10 @@ def remedies(unequal: UnequalVariance, case: Case) -> list[Remedy]:
 
 def _location_scale(unequal: UnequalVariance, case: Case) -> list[Remedy]:
     """A second formula, for the standard deviation. It stands for the fitted values by their covariates."""
-    wanted = [name for name in unequal.variables if name] + covariates(case.spec) * (
-        None in unequal.variables
-    )
     smooths: list[SmoothSpec] = []
     parametric, names = [], []
-    for name in dict.fromkeys(wanted):
+    for name in _covariates(unequal, case):
         column = case.columns[name]
-        if len(column.levels) > _MOST_LEVELS if isinstance(column, Factor) else column.ndim > 1:
-            continue
         names.append(name)
         if isinstance(column, Factor) or len(np.unique(column)) < _K:
             parametric.append(ParametricSpec((name,), predictor=1))
@@ -105,37 +102,51 @@ def _variance_function(unequal: UnequalVariance, case: Case) -> list[Remedy]:
 
 def _weights(unequal: UnequalVariance, case: Case) -> list[Remedy]:
     """Inverse variances along one covariate, which any library takes."""
-    spec, fit = case.spec, case.fit
-    if spec.weights or spec.errors.function or spec.family.name not in ("gaussian", "Gamma"):
+    spec = case.spec
+    name = next((n for n in _covariates(unequal, case) if not isinstance(case.columns[n], Factor)), None)
+    if name is None or spec.weights or spec.errors.function or spec.family.name not in ("gaussian", "Gamma"):
         return []
-    squares = fit.observed.pearson(fit.linear_predictor) ** 2
-    names = [name for name in unequal.variables if name] or covariates(spec)
-    columns = [
-        replace(case.derived("precision", "interpolated", (name,)), points=_precisions(x, squares))
-        for name in names
-        if not isinstance(x := case.columns[name], Factor) and x.ndim == 1
-    ]
-
-    def misfit(column: Derived) -> float:
-        weights = np.asarray(derive(column, case.columns))
-        return float(np.log(np.mean(weights * squares)) - np.log(weights).mean())
-
-    if (best := min(columns, key=misfit, default=None)) is None:
-        return []
-    step = Step(PrecisionWeights(best.of[0]), "unequal_variance")
-    return [
-        Remedy(step, lambda revision: changed(revision, best, weights=best.name), parameters=len(best.points))
-    ]
-
-
-def _precisions(x: Array, squares: Array) -> tuple[tuple[float, float], ...]:
-    """In bins that hold equal numbers of rows: the median of x, and the relative inverse variance."""
-    count = int(np.clip(len(x) // _ROWS_A_BIN, 2, _MOST_BINS))
-    bins = np.searchsorted(np.quantile(x, np.arange(1, count) / count), x)
-    parts = [bins == each for each in np.unique(bins)]
-    variances = [max(squares[part].mean() / squares.mean(), 1e-4) for part in parts]
+    x, squares = numeric(case.columns, name), _squares(case)
     digits = 3 + int(np.log10(max(np.abs(x).max() / np.ptp(x), 1)))
-    return tuple(
-        (rounded(float(np.median(x[part])), digits), rounded(1 / variance, 2))
-        for part, variance in zip(parts, variances, strict=True)
+    points = tuple(
+        (rounded(float(np.median(x[rows])), digits), rounded(1 / max(squares[rows].mean(), 1e-4), 2))
+        for rows in _bins(x)
     )
+    column = replace(case.derived("precision", "interpolated", (name,)), points=points)
+    step = Step(PrecisionWeights(name), "unequal_variance")
+    return [
+        Remedy(step, lambda revision: changed(revision, column, weights=column.name), parameters=len(points))
+    ]
+
+
+def _covariates(unequal: UnequalVariance, case: Case) -> list[str]:
+    """Those that the check named; for the fitted values, those whose bins differ most in variance."""
+    squares = _squares(case)
+
+    def usable(name: str) -> bool:
+        column = case.columns[name]
+        return len(column.levels) <= _MOST_LEVELS if isinstance(column, Factor) else column.ndim == 1
+
+    def misfit(name: str) -> float:
+        bins = _bins(case.columns[name])
+        return float(sum(rows.sum() * np.log(max(squares[rows].mean(), 1e-4)) + 2 for rows in bins))
+
+    names = [name for name in unequal.variables if name and usable(name)]
+    if None in unequal.variables:
+        names += sorted(filter(usable, covariates(case.spec)), key=misfit)[:_STAND_INS]
+    return list(dict.fromkeys(names))
+
+
+def _squares(case: Case) -> Array:
+    """Squared Pearson residuals, with a mean of 1."""
+    squares = case.fit.observed.pearson(case.fit.linear_predictor) ** 2
+    return np.asarray(squares / squares.mean())
+
+
+def _bins(column: Column) -> list[Array]:
+    """Masks of the levels, or of ranges that hold equal numbers of rows."""
+    bins = values(column)
+    if not isinstance(column, Factor):
+        count = int(np.clip(len(column) // _ROWS_A_BIN, 2, _MOST_BINS))
+        bins = np.searchsorted(np.quantile(column, np.arange(1, count) / count), column)
+    return [bins == each for each in np.unique(bins)]
