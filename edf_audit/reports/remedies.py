@@ -23,7 +23,7 @@ _BECAUSE: dict[CheckName, str] = {
     "unequal_variance": "the variance is not constant",
     "outliers": "a few rows are outlying",
     "overdispersion": "the data vary more than the family allows",
-    "autocorrelation": "the errors are correlated in time",
+    "autocorrelation": "successive errors are correlated",
     "clustering": "rows of a group share part of their error",
     "spatial_correlation": "the errors are correlated in space",
 }

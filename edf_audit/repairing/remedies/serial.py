@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edf_audit.bases.registry import fit_in_gamm
 from edf_audit.formula.derived import combinations
 from edf_audit.model.changes import CorrelatedErrors, RandomField
 from edf_audit.model.checks import Autocorrelation
@@ -42,6 +43,7 @@ def gamm_can_fit(case: Case, groups: tuple[str, ...]) -> bool:
     return (
         not (spec.select or fixed)
         and spec.gamma == 1
+        and fit_in_gamm(spec.smooths)
         and sum(float(n) ** 3 for n in sizes) <= _LONGEST_SERIES**3
     )
 

@@ -28,6 +28,8 @@ def remedies(refit: Refit, smooth: SmoothSpec, case: Case) -> list[Remedy]:
         return []
     made = {column.name for column in case.revision.derived}
     names = [name for margin in smooth.margins if (name := _covariate(margin, case)) and name not in made]
+    # A point constraint is on the old scale, and linked smooths pool their covariates.
+    names = [n for n in names if not any(n in s.variables and (s.point or s.link) for s in case.spec.smooths)]
     columns = [column for name in names for column in _candidates(name, refit, case)]
     return [_remedy(column, smooth, case) for column in columns]
 
