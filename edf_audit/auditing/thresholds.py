@@ -4,7 +4,7 @@
 ERROR_SHARE = 0.22  # of the error that remains
 LEAST_FALL = 2.0  # noise variances
 FAULT_SHARE = 1.0  # in place of the first, along estimated dependence or where a fault halves the gain
-PERSISTENT_SHARE = 2.5  # and along errors that amount to fewer independent rows than the curve has edf
+DOUBTFUL_SHARE = 2.5  # and along dependent errors that could have made the detail
 TEMPTING_GAIN = 6.0  # a fall in Cp that a fault has to explain
 RECOMMENDED_SHARE = 0.8  # of a material fall, which a recommended k may leave, so that a second audit agrees
 DECISIVE = 10.0  # a fall in -2 log likelihood, or in Cp, that chance does not reach
@@ -18,7 +18,7 @@ SPECTRUM_COST = 8.0  # for further power in one curve
 FEATURE_COST = 20.0  # for one cycle, bump or step
 DESIGN_EFFECT = 1.2  # dependence that inflates the variance of a mean by less is not reported
 
-FAR_VALUE_BULK = 0.25  # a covariate is tried as ranks if nearly all its values lie in this share of its range
+CROWDED_SHARE = 0.2  # a covariate is tried as ranks if 80% of its values lie in this share of its range
 OUTLIER_CUT = 5.0  # robust standard deviations
 LEAST_SPREAD_RATIO = 1.5  # between the largest and the smallest standard deviation
 LEAST_DISPERSION = 1.1

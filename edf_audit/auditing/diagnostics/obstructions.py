@@ -17,7 +17,7 @@ from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.frame import numeric
 from edf_audit.model.results import Cycle, FarValue
 
-_TAIL = 0.02  # of the distinct values at each end, which may be far ones
+_BATCHES = 50
 _LONG_TAILED = 6.0  # a kurtosis above which single rows, such as rare events, make peaks
 
 
@@ -27,17 +27,28 @@ def far_values(context: ResidualContext) -> tuple[dict[int, FarValue], ResidualC
     for name in context.rows.numeric(context.covariates):
         distinct = context.rows.distinct(name)
         users = [index for index in context.gains.limits.growable if name in smooths[index].variables]
-        low, high = distinct[[tail := min(max(int(_TAIL * len(distinct)), 1), len(distinct) // 3), -1 - tail]]
-        if not users or len(distinct) < 10 or high - low > thresholds.FAR_VALUE_BULK * np.ptp(distinct):
+        if not users or not _crowded(context, name):
             continue
         with suppress(EdfAuditError):
             ranked = _with_ranks(context, name)
             if _least_value(context.gains, users) - _least_value(ranked.gains, users) > thresholds.DECISIVE:
+                low, high = np.quantile(distinct, [0.02, 0.98], method="nearest")
                 distances = np.abs(distinct - (low + high) / 2)
-                bulk, context = distinct[distances <= high - low], ranked
+                bulk, context = distinct[distances <= min(high - low, np.sort(distances)[-2])], ranked
                 far = FarValue(name, float(distinct[distances.argmax()]), (float(bulk[0]), float(bulk[-1])))
                 found |= dict.fromkeys(users, far)
     return found, context
+
+
+def _crowded(context: ResidualContext, name: str) -> bool:
+    """Whether most values lie in a corner of the range, and the model's own k leaves a pattern along them."""
+    distinct = context.rows.distinct(name)
+    low, high = np.quantile(distinct, [0.1, 0.9], method="nearest")
+    if len(distinct) < 10 or high - low > thresholds.CROWDED_SHARE * np.ptp(distinct):
+        return False
+    residuals = context.own_residuals[context.rows.order(name)]
+    sums = np.add.reduceat(residuals, np.arange(0, len(residuals), max(len(residuals) // _BATCHES, 2)))
+    return bool(sums @ sums > (1 + 2 * np.sqrt(2 / len(sums))) * (residuals @ residuals))
 
 
 def _with_ranks(context: ResidualContext, name: str) -> ResidualContext:

@@ -89,7 +89,7 @@ def _pattern(name: str | None, x: Array, sizes: Array, factor: bool) -> _Pattern
     between = float(counts @ gaps**2)
     error = max(total - between, 1e-12 * total) / (n - df - 1)
     error_df, filled = n - df - 1, np.bincount(batches)
-    if (spare := np.count_nonzero(filled) - df - 1) > df:
+    if (spare := int(np.count_nonzero(filled)) - df - 1) > df:
         among = float((np.bincount(batches, sizes - grand) ** 2 / np.maximum(filled, 1)).sum()) - between
         error, error_df = (among / spare, spare) if among / spare > error else (error, error_df)
     p_value = float(fdtrc(df, error_df, between / df / error))

@@ -18,17 +18,22 @@ def check_repeats(context: ResidualContext) -> tuple[Check, ResidualContext]:
     if any(rows.count((name,)) == rows.n for name in rows.numeric(context.covariates)):
         return clean, context
     _, first, counts = np.unique(rows.row_hash, return_index=True, return_counts=True)
-    tied = rows.n - len(np.unique(rows.hash_of(set(rows.own) - {context.spec.response})))
-    frequencies = np.unique(rows.hash_of([context.spec.response]), return_counts=True)[1] / rows.n
-    chance = float(frequencies @ frequencies)
-    differing, expected = tied - (rows.n - len(first)), tied * (1 - chance)
-    all_copied = counts.min() > 1 and chance * tied / (rows.n - tied) < 0.5
-    if expected < thresholds.DECISIVE or (differing > 0.1 * expected and not all_copied):
+    covariates = set(rows.own) - {context.spec.response}
+    tied, equal = (_pairs(rows.hash_of(names)) for names in (covariates, [context.spec.response]))
+    chance, identical = equal / (rows.n * (rows.n - 1) / 2), _pairs(rows.row_hash)
+    all_agree = tied - identical < 0.02 * tied * (1 - chance)
+    all_copied = counts.min() > 1 and identical > 3 * chance * tied
+    if identical * (1 - chance) < thresholds.DECISIVE or not (all_agree or all_copied):
         return clean, context
     copies = np.ones(rows.n, dtype=bool)
     copies[first] = False
     found = Check("repeated_rows", "found", measured=RepeatedRows(rows.names(copies)))
     return found, context.reweighted(context.weights * ~copies)
+
+
+def _pairs(keys: Array) -> float:
+    counts = np.unique(keys, return_counts=True)[1]
+    return float(counts @ (counts - 1) / 2)
 
 
 def check_weights(context: ResidualContext) -> tuple[Check, ResidualContext]:

@@ -135,7 +135,13 @@ class SecondOrder(Process):
         self._stage = np.minimum(every - beginnings[np.searchsorted(beginnings, every, "right") - 1], 2)
         self.neighbours = every[:, None] - np.array([[0, 0], [1, 0], [1, 2]])[self._stage]
         self.starts = np.array(list(product((-1.0, 4.0), (0.5, 1.2), (-0.5, 0.3))))
-        self.bounds = [_VARIANCE_BOUNDS, (-1.0, 3.5), (-2.5, 2.5)]
+        self.bounds = [_VARIANCE_BOUNDS, (-1.0, 3.5), (-0.65, 2.5)]
+
+    def noiseless(self, *starts: Array) -> Self:
+        """Only then may it oscillate strongly. Beside white noise that would be a smooth curve."""
+        alone = super().noiseless(*starts)
+        alone.bounds[2] = (-2.0, 2.5)
+        return alone
 
     def coefficients(self, parameters: Array) -> tuple[float, ...]:
         first, second = np.tanh(parameters[1:]).tolist()

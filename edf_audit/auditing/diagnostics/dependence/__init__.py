@@ -26,11 +26,14 @@ class DependenceFound:
     checks: tuple[Check, ...]
     allowing: ResidualContext | None = None  # if any was found
     surfaces: frozenset[int] = frozenset()  # smooths over the sites of a spatial field
-    detailed: frozenset[int] = frozenset()  # smooths that have detail beside the dependence
     only_withholds: bool = False  # it may cast doubt on a gain, but not reveal one
     measured: Dependence | None = None
     involved: frozenset[int] = frozenset()  # smooths of its time, groups or coordinates
     suspects: frozenset[int] = frozenset()
+
+    @property
+    def detailed(self) -> frozenset[int]:
+        return self.suspects if self.measured and self.measured.detailed else frozenset()
 
     def along(self, index: int, weakened: bool) -> Dependence | None:
         """For a smooth that is involved, or whose gain is ``weakened`` by allowing for it."""
@@ -75,7 +78,7 @@ def _examine(
     inflation = design_effect(best, errors)
     if not (context.suspects or context.correlated or inflation > thresholds.DESIGN_EFFECT):
         return None
-    undecided = search.undecided(best)
+    undecided, plain = search.undecided(best), best.smooth.value - best.rough.value > thresholds.DECISIVE
     fields = [c.names for c in best.candidates if c.kind == "spatial_correlation"]
     names = {name for candidate in best.candidates for name in candidate.along}
     smooths = [set(smooth.variables) for smooth in context.spec.smooths]
@@ -85,9 +88,10 @@ def _examine(
         _checks(candidates, measured),
         context.with_errors(errors),
         surfaces=frozenset(i for i, names in enumerate(smooths) if any(field <= names for field in fields)),
-        detailed=frozenset(context.suspects if best.detailed else ()),
         only_withholds=bool(context.spec.errors.random) or any(c.runs for c in best.candidates),
-        measured=Dependence(better is not None, context.working.n / inflation, undecided or best.detailed),
+        measured=Dependence(
+            better is not None, context.working.n / inflation, plain, undecided or best.detailed
+        ),
         involved=involved,
         suspects=frozenset(context.suspects),
     )

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from math import prod
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -69,7 +70,15 @@ def screen(context: ResidualContext) -> list[Candidate]:
         if own
         else [*_times(context, groups, labels), *(() if labels else _runs(context))]
     )
-    return [*hidden, *map(marked, (*ordered, *_places(context)))]
+    found = [*hidden, *map(marked, (*ordered, *_places(context)))]
+    return [candidate for candidate in found if not _within_reach(context, candidate)]
+
+
+def _within_reach(context: ResidualContext, candidate: Candidate) -> bool:
+    """Whether one doubling gives a smooth a column for each of its values, whose effects are its curve."""
+    smooths = [s for s in context.spec.smooths if s.variables == candidate.along and not (s.random or s.by)]
+    shared = not (candidate.series or candidate.declared)
+    return shared and any(2 * prod(smooth.k) >= context.rows.count(candidate.along) for smooth in smooths)
 
 
 def _with_doubt(context: ResidualContext, candidate: Candidate, hidden: bool) -> Candidate:

@@ -10,6 +10,7 @@ import numpy as np
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.auditing.diagnostics.dependence.candidates import Candidate
+from edf_audit.bases.registry import curve_count
 from edf_audit.engine.columns import Block
 from edf_audit.engine.detail import Residuals
 from edf_audit.engine.error_models.against_detail import Costs, DetailModel
@@ -39,7 +40,7 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
     blocks = [own[0].block, *(own[i + 1].block for i in involved if i not in suspects)]
     fixed = [roots * _present(block, rows)[0] for block in blocks]
     suspects = [index for index in suspects if context.rows.of(smooths[index])[rows].any()]
-    details, features = [], [np.empty((len(rows), 0))]
+    details, features = _shared_detail(context, suspects, rows, roots), [np.empty((len(rows), 0))]
     for index in suspects:
         first, columns = _by_roughness(context, index, rows, _MOST_DETAIL // len(suspects))
         fixed.append(roots * columns[:, :first])
@@ -93,6 +94,19 @@ def _by_roughness(context: ResidualContext, index: int, rows: Array, most: int) 
     places = len(np.unique(context.rows.hash_of(smooth.variables)[rows][context.rows.of(smooth)[rows]]))
     count = min(first + max(most, first), max(round(_FINEST * places), first + 2))
     return first, columns[:, np.argsort(roughness, kind="stable")[:count]]
+
+
+def _shared_detail(
+    context: ResidualContext, suspects: list[int], rows: Array, roots: Array
+) -> list[tuple[int, Array]]:
+    """Cosines for detail that the levels' curves have in common, which is no sign of shared errors."""
+    smooths, index = (context.spec.smooths[i] for i in suspects), context.rows
+    levelled = [s for s in smooths if s.level is not None or curve_count(s, index.frame) > 1]
+    if not levelled or len(names := index.numeric(levelled[0].variables)) != 1:
+        return []
+    x, first = numeric(index.frame, names[0])[rows], levelled[0].k[0] - 1
+    last = min(6 * first, round(_FINEST * len(np.unique(x))))
+    return [(first, roots * np.cos(np.pi * np.outer((x - x.min()) / np.ptp(x), np.arange(first, last))))]
 
 
 def _features(context: ResidualContext, index: int, rows: Array, basis: Array) -> Array:
