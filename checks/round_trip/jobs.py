@@ -78,7 +78,7 @@ def saved_jobs(file: Path) -> Iterator[Job]:
 
 
 def saved_job(name: str, file: Path) -> Job:
-    path = re.sub(r"\$(gam|finalModel)$", "", name.partition(".rds")[2])
+    path = re.sub(r"\$(gam|finalModel|fit)$", "", name.partition(".rds")[2])
     return Job(file.stem + path, "", file.name, re.sub(r"\$(\w+)", r"$`\1`", path))
 
 

@@ -53,6 +53,9 @@ models <- alist(
   rows_added = bam.update(bam(y ~ s(x), data = d[1:160, ]), d[161:240, ]),
   caret = caret::train(y ~ x + z, data = d, method = "gam", trControl = caret::trainControl("none"),
                        tuneGrid = data.frame(select = TRUE, method = "REML")),
+  # As parsnip calls mgcv, and wraps the fit.
+  parsnip = {data <- d[train, ]; structure(list(fit = mgcv::gam(y ~ s(x), data = data)), class = "model_fit")},
+  parsnip_engine = {data <- d[train, ]; mgcv::gam(y ~ s(x), data = data)},
   frame_removed = {m <- gam(y ~ s(x) + log(area), data = d, subset = t > 30); m$model <- NULL; m},
 
   # Weights, offsets and settings

@@ -2,7 +2,7 @@
 folder <- commandArgs(TRUE)[1]
 source("data.R")
 
-gam_of <- function(m) if (inherits(m, "gam")) m else if (inherits(m, "train")) m$finalModel else m$gam
+gam_of <- function(m) if (inherits(m, "gam")) m else if (inherits(m, "train")) m$finalModel else if (inherits(m, "model_fit")) m$fit else m$gam
 
 # gamm and gamm4 hand each smooth to the mixed model as random effects named Xr, in groups of their own.
 lme_errors <- function(lme) {

@@ -18,6 +18,10 @@ _PLACEHOLDER = re.compile(r"\..*|\*tmp\*|dots|fit|fit_data", re.DOTALL)
 _ONLY_ONCE = re.compile(
     r"(\w+::)?(.*sample.*|gamSim|jitter|simulate|cur_data.*|pick|r(norm|unif|binom|pois|exp|gamma|t))"
 )
+_PARSNIP = (
+    Call("::", (Name("mgcv"), Name("gam"))),
+    Name("data"),
+)  # its function and its own name for the rows
 _ROWS = ("data", "subset", *ROW_ARGUMENTS)
 
 
@@ -41,6 +45,8 @@ def names_its_rows(gam: RObject) -> bool:
         return False
     if "bam" in gam.classes and gam["df.null"].number() + 1 < (row_count(gam) or 0):
         return False  # bam.update() has added rows
+    if (as_tree(call.elements()[0]), as_tree(call["data"])) == _PARSNIP:
+        return False
     response = gam["formula"].elements()[1:2] if gam["formula"].kind == "call" else []
     return not any(is_lost(as_tree(part)) for part in (*(call[key] for key in _ROWS), *response))
 
