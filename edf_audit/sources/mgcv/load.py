@@ -173,7 +173,7 @@ def _contents(root: RObject) -> str:
     shown = ", ".join(kinds[:_KINDS_SHOWN]) + (", ..." if len(kinds) > _KINDS_SHOWN else "")
     held = f"an R object of class {shown}" if len(values) == 1 else f"{len(values):,} R objects ({shown})"
     advice = (
-        ". To audit a table, save it as CSV and give --formula"
+        ". To audit a table, give its model too, with --formula"
         if set(kinds) <= {"data.frame", "tbl_df"}
         else ""
     )
