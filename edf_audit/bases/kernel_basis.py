@@ -96,7 +96,9 @@ class KernelMargin(Margin):
 
     @cached_property
     def _data_knots(self) -> Array:
-        names = self.spec.variables
+        names, saved = self.spec.variables, self.spec.saved
+        if saved and tuple(saved.points) == names:
+            return np.unique(np.column_stack(list(saved.points.values())), axis=0)
         points = self.data.points(names)
         limit = int(self.spec.options.get("max.knots", MAX_KNOTS))
         if len(points) <= limit:

@@ -18,13 +18,15 @@ _REGRESSION_SPLINE = re.compile(r"(splines::)?[nb]s\(")
 
 @dataclass(frozen=True)
 class SavedBasis:
-    """What mgcv leaves to rounding error when it builds a basis, as a saved smooth records it."""
+    """What mgcv leaves to rounding when it builds a basis, as a saved smooth records it."""
 
     k: int
     scale: float | None = None  # outside a tensor: S.scale, whose units may hang on a pivot's sign
     penalty: tuple[tuple[float, ...], ...] = ()  # "cs": the rows of S[[1]], to tell which line is shrunk more
     natural: tuple[tuple[float, ...], ...] = ()  # "fs" and margins of t2: the rows of P, for the free curves
     patterns: tuple[tuple[float, ...], ...] = ()  # "mrf" of reduced rank: the rows of its P
+    # A kernel's knots in a discrete fit, by covariate. They come from rounded values, and serve at every k.
+    points: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

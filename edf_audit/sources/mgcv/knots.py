@@ -77,23 +77,27 @@ def _even(stored: Array, x: Array, outer: int, basis: str) -> Array:
     return ends if rounder and ends[0] <= x[0] and x[-1] <= ends[1] else stored
 
 
-def _points(margin: RObject, points: Array) -> list[tuple[float, ...]]:
-    """``Xu`` or ``knt`` holds the knots, less ``shift`` if there is one."""
+def stored_points(margin: RObject, dimension: int) -> Array:
+    """A kernel's knots, one a row. ``Xu`` or ``knt`` holds them, less ``shift`` if there is one."""
     stored = (margin["Xu"] or margin["knt"]).numbers()
-    shift = margin["shift"].numbers() if margin["shift"] else np.zeros(points.shape[1])
-    if stored.size and shift.size and stored.size % shift.size == 0:
-        stored = stored.reshape(-1, shift.size, order="F")
+    shift = margin["shift"].numbers() if margin["shift"] else np.zeros(dimension)
     if (
-        stored.shape[1:] != shift.shape
-        or shift.shape != points.shape[1:]
-        or not np.isfinite(stored + shift).all()
+        not stored.size
+        or stored.size % dimension
+        or shift.size != dimension
+        or not np.isfinite(stored.sum() + shift.sum())
     ):
         raise damaged("a smooth lacks its knots")
+    return stored.reshape(-1, dimension, order="F") + shift
+
+
+def _points(margin: RObject, points: Array) -> list[tuple[float, ...]]:
+    stored = stored_points(margin, points.shape[1])
     distinct = np.unique(points, axis=0)
     sampled = len(stored) == margin["xt"]["max.knots"].number(MAX_KNOTS) < len(distinct)
-    if sampled or (len(stored) == len(distinct) and _same(np.sort(stored + shift, 0), np.sort(distinct, 0))):
+    if sampled or (len(stored) == len(distinct) and _same(np.sort(stored, 0), np.sort(distinct, 0))):
         return []
-    return [tuple(_tidy(column).tolist()) for column in (stored + shift).T]
+    return [tuple(_tidy(column).tolist()) for column in stored.T]
 
 
 def _same(a: Array, b: Array) -> bool:

@@ -17,7 +17,7 @@ from edf_audit.model.frame import Factor, Frame, numeric
 from edf_audit.model.spec import MarginSpec, SavedBasis, Size, SmoothSpec
 from edf_audit.model.spec.terms import LinkSpec, SmoothKind, TensorSpec
 from edf_audit.sources.containers.r.objects import NULL, RObject, damaged
-from edf_audit.sources.mgcv.knots import user_knots
+from edf_audit.sources.mgcv.knots import stored_points, user_knots
 from edf_audit.sources.mgcv.regions import saved_regions
 
 _BY_CLASS = {kind.r_class: name for name, kind in BASES.items() if kind.r_class} | {"soap.film": "so"}
@@ -104,7 +104,12 @@ def check_smooths(smooths: Sequence[RObject]) -> None:
 
 
 def smooth_spec(
-    smooth: RObject, position: int, frame: Frame, knotted: Container[str], pooled: bool = True
+    smooth: RObject,
+    position: int,
+    frame: Frame,
+    knotted: Container[str],
+    pooled: bool = True,
+    discrete: bool = False,
 ) -> SmoothSpec:
     """``knotted`` holds the variables for which the user may have given knots."""
     by, kind, name = smooth["by"].text(), _kind(smooth), smooth["id"]
@@ -112,6 +117,8 @@ def smooth_spec(
     naturals = smooth["P"].elements() if kind == "t2" else []
     naturals = naturals if len(naturals) == len(stored) else [NULL] * len(stored)
     margins = tuple(_margin(m, frame, knotted, p) for m, p in zip(stored, naturals, strict=True))
+    if discrete:
+        margins = tuple(_on_rounded_points(*pair, frame) for pair in zip(margins, stored, strict=True))
     return SmoothSpec(
         label=smooth["label"].text(),
         margins=margins,
@@ -218,6 +225,15 @@ def _margin(margin: RObject, frame: Frame, knotted: Container[str], natural: ROb
         names = [name for name in covariates if name in side["term"].texts()] or covariates
         found |= zip(names, user_knots(side, spline, [numeric(frame, name) for name in names]), strict=False)
     return replace(spec, knots=tuple(found.get(name, ()) for name in variables)) if found else spec
+
+
+def _on_rounded_points(spec: MarginSpec, margin: RObject, frame: Frame) -> MarginSpec:
+    """A discrete fit weights a kernel's eigenfunctions otherwise than the data would, and so changes edf."""
+    covariates = [name for name in spec.variables if not isinstance(frame[name], Factor)]
+    if BASES[spline_basis(spec)].knots != "points" or spec.knots or not covariates:
+        return spec
+    points = dict(zip(covariates, map(tuple, stored_points(margin, len(covariates)).T.tolist()), strict=True))
+    return replace(spec, saved=replace(spec.saved or SavedBasis(*sizes_of(margin, 1)), points=points))
 
 
 def order_of(margin: RObject) -> tuple[float, ...]:
