@@ -86,14 +86,16 @@ def _lags(rng: Generator, n: int, pace: float) -> _Drawn:
     return table, _wave(rng, lag, 5 * pace) @ exposure / np.sqrt(_LAGS)
 
 
-def _grid_map() -> str:
-    cells = [divmod(j, _SIDE) for j in range(_SIDE**2)]
+def grid_map(side: int) -> str:
+    """The xt of a square grid whose cells are named from 0, and are neighbours if they share a side."""
+    cells = [divmod(j, side) for j in range(side**2)]
     near = [[j + 1 for j, (c, d) in enumerate(cells) if abs(a - c) + abs(b - d) == 1] for a, b in cells]
-    return ", ".join(f"`{j}`=c({', '.join(map(str, each))})" for j, each in enumerate(near))
+    lists = (f"`{j}`=c({', '.join(map(str, each))})" for j, each in enumerate(near))
+    return f"list(nb=list({', '.join(lists)}))"
 
 
-def _matrix(prefix: str) -> str:
-    return f"cbind({', '.join(f'{prefix}{j}' for j in range(_LAGS))})"
+def matrix(prefix: str, columns: int) -> str:
+    return f"cbind({', '.join(f'{prefix}{j}' for j in range(columns))})"
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ KINDS = {
     "ds": Kind("s(x, z, bs='ds', m=c(1, 0.5), k=20)", _surface, 100),
     "gp": Kind("s(x, z, bs='gp', k=20)", _surface, 100),
     "sos": Kind("s(x, z, bs='sos', k=20)", _globe, 100),
-    "mrf": Kind(f"s(area, bs='mrf', k=20, xt=list(nb=list({_grid_map()})))", _regions, _SIDE**2),
+    "mrf": Kind(f"s(area, bs='mrf', k=20, xt={grid_map(_SIDE)})", _regions, _SIDE**2),
     "t2": Kind("t2(x, z)", _surface, 10),
     "sz": Kind("s(x) + s(x, g, bs='sz')", _levels, 30),
     "ad": Kind("s(x, bs='ad', k=15)", _chirp, 60),
@@ -115,7 +117,7 @@ KINDS = {
     "pc": Kind("s(x, pc=0.5)", _curve, 40),
     "np": Kind("te(x, z, bs='ps', np=FALSE)", _surface, 10),
     "mc": Kind("s(z, k=5) + ti(x, z, mc=c(TRUE, FALSE))", _surface, 10),
-    "matrix": Kind(f"s({_matrix('t')}, by={_matrix('e')}, k=6)", _lags, _LAGS),
+    "matrix": Kind(f"s({matrix('t', _LAGS)}, by={matrix('e', _LAGS)}, k=6)", _lags, _LAGS),
     "ns": Kind("ns(z, df=4) + s(x)", _beside_a_curve, 40),
 }
 
