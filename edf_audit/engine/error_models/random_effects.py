@@ -81,21 +81,25 @@ def _collinear(moments: Array, size: Array) -> bool:
 
 
 class EffectsMatrix:
-    """Z, whose columns run over the levels, then their groups, then each group's effects."""
+    """Z, whose columns run over the levels, then their groups, then each group's effects.
+
+    The level with most groups comes first. In that order nested levels add no entries to the factor of M,
+    and crossed ones fill only the corner of the smaller.
+    """
 
     def __init__(self, levels: Sequence[Level]) -> None:
-        self.levels = levels
-        edges = np.cumsum([0, *(level.count * level.width for level in levels)])
-        self.size = int(edges[-1])
-        places = [
-            np.arange(low, high).reshape(level.count, level.width)
-            for level, low, high in zip(levels, edges, edges[1:], strict=False)
-        ]
+        self.levels, self.size, found = levels, 0, {}
+        self._order = sorted(range(len(levels)), key=lambda index: -levels[index].count)
+        for index in self._order:
+            shape = levels[index].count, levels[index].width
+            found[index] = self.size + np.arange(shape[0] * shape[1]).reshape(shape)
+            self.size += found[index].size
+        places = list(found.values())
         self.compact = np.hstack([level.columns for level in levels])
-        self.columns = np.hstack([at[level.groups] for level, at in zip(levels, places, strict=True)])
+        self.columns = np.hstack([found[index][level.groups] for index, level in enumerate(levels)])
         self.matrix = self.spread(self.compact)
         self._blocks = np.concatenate([np.repeat(at, at.shape[1], axis=0).ravel() for at in places])
-        self._pointers = np.append(0, np.cumsum(np.concatenate([[at.shape[1]] * at.size for at in places])))
+        self._pointers = np.append(0, np.cumsum(np.concatenate([np.full(at.size, at.shape[1]) for at in places])))
 
     @cached_property
     def slots(self) -> Array:
@@ -115,8 +119,7 @@ class EffectsMatrix:
         return csr_array((compact.ravel(), self.columns.ravel(), pointers), shape=(len(compact), self.size))
 
     def block_diagonal(self, factors: Sequence[Array]) -> csr_array:
-        pairs = zip(self.levels, factors, strict=True)
-        entries = np.concatenate([np.tile(factor.ravel(), level.count) for level, factor in pairs])
+        entries = np.concatenate([np.tile(factors[at].ravel(), self.levels[at].count) for at in self._order])
         return csr_array((entries, self._blocks, self._pointers), shape=(self.size, self.size))
 
 
@@ -158,7 +161,7 @@ class RandomEffects(Dependence):
         self._transposed = self._factor.T
         system = self._transposed @ (products.gram @ self._factor) + eye_array(effects.size, format="csc")
         try:
-            self._system = splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+            self._system = splu(system.tocsc(), "NATURAL", 0, 1, 1, options={"SymmetricMode": True})
         except RuntimeError:
             raise FitError("the random effects' covariance is not finite") from None
         self.log_volume = float(np.log(self._system.U.diagonal()).sum())
