@@ -16,7 +16,7 @@ from edf_audit.comparing.results import Comparison, Criteria, Entry, Match, Rank
 from edf_audit.comparing.rows import is_discrete, pair_rows
 from edf_audit.fitting import Fit, Model
 from edf_audit.fitting.cross_validation import FoldTotals, fold_totals, holding
-from edf_audit.fitting.folds import assign_folds, fold_structure
+from edf_audit.fitting.folds import FoldStructure, assign_folds, fold_structure
 from edf_audit.model.errors import EdfAuditError, UnsupportedError
 from edf_audit.model.frame import Array
 from edf_audit.model.loaded import LoadedModel
@@ -40,6 +40,7 @@ class _Contender:
     model: Model
     rows: Array  # the first model's row for each of its own
     specs: tuple[ModelSpec, ModelSpec]  # to cross-validate: as fitted, and at the limit
+    found: FoldStructure | None  # the dependence that its audit found
 
 
 def compare_models(
@@ -94,7 +95,7 @@ def _contenders(
         own = (
             holding(fitted.spec, fitted.sp) if audit.summary.tuned is False and loaded.saved else fitted.spec
         )
-        contenders.append(_Contender(entry, model, rows[index], (own, limit.spec)))
+        contenders.append(_Contender(entry, model, rows[index], (own, limit.spec), audited.folds))
     return contenders
 
 
@@ -120,7 +121,7 @@ def _criteria(fit: Fit) -> Criteria | None:
 def _shared_folds(contenders: Sequence[_Contender], options: AuditOptions) -> Array:
     """On the first model's rows. They follow the first model that has dependent rows."""
     for one in contenders:
-        structure = fold_structure(one.specs, one.model.frame, options)
+        structure = fold_structure(one.specs, one.model.frame, options, one.found)
         if structure.kind != "random":
             return assign_folds(one.model.frame, options, structure)[np.argsort(one.rows)]
     return assign_folds(contenders[0].model.frame, options)

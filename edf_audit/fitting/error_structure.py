@@ -14,7 +14,8 @@ from edf_audit.model.frame import Array, Factor, Frame, numeric, row_count, valu
 from edf_audit.model.spec import ModelSpec, ParametricSpec, RandomSpec, VarianceSpec
 
 
-def error_structure(spec: ModelSpec, frame: Frame) -> ErrorStructure:
+def error_structure(spec: ModelSpec, frame: Frame, weights: Array) -> ErrorStructure:
+    """``weights`` are roughly those of the working model. They set the units of the search."""
     errors, outer = spec.errors, _curve_factors(spec, frame)
     correlation = effects = None
     if own := errors.correlation:
@@ -23,12 +24,11 @@ def error_structure(spec: ModelSpec, frame: Frame) -> ErrorStructure:
     if errors.random:
         from edf_audit.engine.error_models.random_effects import EffectsMatrix, Level
 
-        effects = EffectsMatrix(
-            [
-                Level(block, group_codes(frame, (*outer, *block.groups)), effect_columns(block, frame))
-                for block in errors.random
-            ]
-        )
+        levels = [
+            Level(block, group_codes(frame, (*outer, *block.groups)), effect_columns(block, frame), weights)
+            for block in errors.random
+        ]
+        effects = EffectsMatrix(levels)
     variance = variance_function(errors.variance, frame, spec.response) if errors.variance else None
     return ErrorStructure(errors, variance, correlation, effects)
 

@@ -118,7 +118,7 @@ class MixedFitter:
                 "a variance function needs the gaussian family and identity link, with no offset or weights"
             )
         self._observed = observed
-        self._structure = error_structure(spec, frame)
+        self._structure = error_structure(spec, frame, observed.working(observed.first_predictor()).expected)
         if (count := len(self._structure.neutral)) > MAX_PARAMETERS:
             raise UnsupportedError(
                 f"the errors and random effects have {count:,} parameters; the limit is {MAX_PARAMETERS}"

@@ -19,8 +19,8 @@ from tests.mixed.cases import loaded
 
 
 def errors_of(spec, frame, weights=None):
-    structure = error_structure(ModelSpec("y", (), errors=spec), frame)
     weights = np.ones(len(next(iter(frame.values())))) if weights is None else weights
+    structure = error_structure(ModelSpec("y", (), errors=spec), frame, weights)
     return structure.given(weights, None)(structure.parameters(spec))
 
 
@@ -84,3 +84,14 @@ def test_a_fit_has_the_likelihood_and_the_working_model_of_its_estimates():
     normalised = fit.normalised_residuals
     assert abs(np.corrcoef(normalised[1:], normalised[:-1])[0, 1]) < 0.1
     assert np.corrcoef(residuals[1:], residuals[:-1])[0, 1] > 0.5
+
+
+@pytest.mark.parametrize(("spread", "weight"), [(0.02, 1), (1, 1), (1e4, 1), (1, 1e6), (1, 1e-6)])
+def test_a_variance_of_any_size_is_that_of_the_analysis_of_variance(spread, weight):
+    generator = np.random.default_rng(4)
+    y = generator.normal(size=(20, 1000)) + spread * generator.normal(size=(20, 1))
+    frame = {"y": y.ravel(), "g": np.repeat(np.arange(20.0), 1000), "w": np.full(y.size, weight)}
+    fit = Model(ModelSpec("y", (), weights="w", errors=ErrorSpec(random=(RandomSpec(("g",)),))), frame).fit()
+    between = y.mean(axis=1).var(ddof=1) - y.var(axis=1, ddof=1).mean() / 1000
+    assert fit.converged
+    assert fit.spec.errors.random[0].values[0] * fit.scale == approx(between, rel=0.03)

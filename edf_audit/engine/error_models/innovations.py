@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _WHOLE_FIELD = 600  # rows of a group in space that are factorised together
 _PATCH, _SURROUNDINGS = 100, 300
 _MAX_ENTRIES = 20_000_000  # of L
-_NEGLIGIBLE = 1e-13
+_NEGLIGIBLE = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,11 +110,11 @@ class _Batch:
         """The own rows of each inverse Cholesky factor: entries, columns, how many in a row, the diagonal."""
         matrices, own = correlations[self._index], self.owned.shape[1]
         matrices[:, self._diagonal] = 1
-        inverses = np.array([_inverse_factor(matrix)[-own:] for matrix in matrices])[self._layout.ravel()]
-        kept = np.abs(inverses) > _NEGLIGIBLE
-        columns = np.broadcast_to(self._windows[:, None, :], kept.shape)[kept]
-        pivots = inverses[:, :, -own:].diagonal(axis1=1, axis2=2)
-        return inverses[kept], columns, kept.sum(axis=2).ravel(), pivots.ravel()
+        inverses = np.array([_inverse_factor(matrix)[-own:] for matrix in matrices])
+        kept, layout = (np.abs(inverses) > _NEGLIGIBLE).any(axis=0), self._layout.ravel()
+        entries, columns = inverses[:, kept][layout], self._windows[:, np.nonzero(kept)[1]]
+        pivots = inverses[:, :, -own:].diagonal(axis1=1, axis2=2)[layout]
+        return entries.ravel(), columns.ravel(), np.tile(kept.sum(axis=1), len(layout)), pivots.ravel()
 
 
 def _inverse_factor(matrix: Array) -> Array:

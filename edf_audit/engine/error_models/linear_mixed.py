@@ -25,7 +25,7 @@ from edf_audit.engine.solver import Estimate, Problem, Start, solve
 from edf_audit.model.frame import Array
 
 _STEP = 1e-3  # for differences in the error parameters
-_NEARBY = 0.3  # how far they move before their second derivatives are measured again
+_NEARBY, _REUSES = 0.3, 3  # how far and how often they move before their curvature is measured again
 _ROUGHER = 2.0  # in one smooth's edf
 _GAUSSIAN = Family("gaussian", LINKS["identity"])
 
@@ -47,6 +47,7 @@ class Curvature:
     """The second derivatives in the error parameters, and where they were measured."""
 
     where: Array | None = None
+    uses: int = 0
     values: Array = field(default_factory=lambda: np.empty((0, 0)))
 
 
@@ -101,12 +102,13 @@ class _Objective:
         sides, known = [self._at(rho, parameters + step) for step in steps], self.curvature
         rises = np.array([side.value for side in sides]) - here.value
         mixed = np.array([side.gradient - here.gradient for side in sides]) / _STEP
-        if known.where is None or np.abs(parameters - known.where).max() > _NEARBY:
+        known.uses += 1
+        if known.where is None or known.uses > _REUSES or np.abs(parameters - known.where).max() > _NEARBY:
             second = np.diag(rises + [self._at(rho, parameters - step).value - here.value for step in steps])
             for i, j in combinations(range(len(steps)), 2):
                 both = self._at(rho, parameters + steps[i] + steps[j]).value - here.value
                 second[i, j] = second[j, i] = both - rises[i] - rises[j]
-            known.where, known.values = parameters, second / _STEP**2
+            known.where, known.uses, known.values = parameters, 0, second / _STEP**2
         return replace(
             here,
             gradient=np.append(here.gradient, rises / _STEP - known.values.diagonal() * _STEP / 2),

@@ -31,14 +31,15 @@ _SOLVED_TOGETHER = 256
 class Level:
     """One set of effects for each group. Their covariance over the scale is Ψ = ΛΛ'.
 
-    Λ is a fixed basis, in which the columns have unit size, times a triangular or diagonal matrix. Its
-    entries are sinh of the parameters, so that a zero variance is an ordinary point and a large one is near.
+    Λ is a fixed basis, in which a group has unit information on average, times a triangular or diagonal
+    matrix. Its entries are sinh of the parameters, so that a zero variance is an ordinary point, and a large
+    one is near. ``weights`` need only be roughly those of the rows.
     """
 
-    def __init__(self, spec: RandomSpec, groups: Array, columns: Array) -> None:
+    def __init__(self, spec: RandomSpec, groups: Array, columns: Array, weights: Array) -> None:
         self.spec, self.groups, self.columns = spec, groups, columns
         self.width, self.count = columns.shape[1], int(groups.max()) + 1
-        moments, diagonal = columns.T @ columns / len(columns), np.eye(self.width, dtype=int)
+        moments, diagonal = columns.T * weights @ columns / self.count, np.eye(self.width, dtype=int)
         size = np.sqrt(moments.diagonal())
         if not self.width or not size.all() or (spec.kind == "Symm" and _collinear(moments, size)):
             raise DataError(f"the random effects of '{spec.groups[-1]}' are zero or collinear")
@@ -52,7 +53,7 @@ class Level:
             self._basis, self._pattern = helmert(self.width, full=True).T / size.mean(), diagonal
             if spec.kind == "CompSymm":
                 self._pattern = np.diag(np.minimum(np.arange(1, self.width + 1), 2))
-        self.neutral = self._from_factor(0.5 * diagonal)
+        self.neutral = self._from_factor(0.5 * np.sqrt(len(groups) / self.count) * diagonal)
 
     def factor(self, parameters: Array) -> Array:
         return self._basis @ np.append(0, np.sinh(parameters))[self._pattern]
@@ -99,7 +100,9 @@ class EffectsMatrix:
         self.columns = np.hstack([found[index][level.groups] for index, level in enumerate(levels)])
         self.matrix = self.spread(self.compact)
         self._blocks = np.concatenate([np.repeat(at, at.shape[1], axis=0).ravel() for at in places])
-        self._pointers = np.append(0, np.cumsum(np.concatenate([np.full(at.size, at.shape[1]) for at in places])))
+        self._pointers = np.append(
+            0, np.cumsum(np.concatenate([np.full(at.size, at.shape[1]) for at in places]))
+        )
 
     @cached_property
     def slots(self) -> Array:
