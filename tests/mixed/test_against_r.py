@@ -54,8 +54,8 @@ def structure(errors):
 @pytest.mark.parametrize(("name", "k"), [key for key in FITS if key not in LME_STOPS_SHORT + BAM_STOPS_SHORT])
 def test_a_table_gives_rs_fit(name, k):
     (fit, predicted, errors), answer = fitted(name, k), FITS[name, k]
-    # gamm orients the unpenalised curves of "fs" otherwise than gam, so that their penalties differ a little.
-    assert fit.edf == approx(answer["edf"], abs=0.15 if name == "fs" else 0.1)
+    # Rounding orients the unpenalised curves of "fs", and so their penalties. Only a saved fit says how.
+    assert fit.edf == approx(answer["edf"], abs=0.1, rel=0.02 if name == "fs" else 0)
     assert (np.abs(predicted - answer["predicted"]) < 0.03 * np.array(answer["errors"])).all()
     assert errors == approx(answer["errors"], rel=0.04)
     assert fit.scale == approx(answer["scale"], rel=0.01)

@@ -36,7 +36,7 @@ def test_spellings_of_one_structure(one, other):
         ({"correlation": "corAR1()", "random": "~(1 | g)"}, "gamm4"),
         ({"correlation": "corAR1()", "rho": 0.5}, "has no rho"),
         ({"correlation": "corAR1()", "method": "GCV"}, "ML or REML"),
-        ({"correlation": "corAR1()", "family": "nb"}, "cannot estimate"),
+        ({"correlation": "corAR1()", "family": "nb"}, "parameter of a family"),
         ({"random": "g"}, "are written"),
         ({"random": "list(g = ~u + I(2 * u))"}, "collinear"),
         ({"random": "list(g = ~t * item)", "factors": ["t", "item"]}, "effects"),

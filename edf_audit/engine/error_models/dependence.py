@@ -7,7 +7,6 @@ from collections import OrderedDict
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from edf_audit.engine.columns import Block
 from edf_audit.engine.error_models.innovations import Innovations
@@ -103,52 +102,3 @@ def dense_pieces(block: Block) -> Iterator[Array]:
 
 def _fits(block: Block) -> bool:
     return len(block) * block.columns <= _ENTRIES
-
-
-class Clusters(Dependence):
-    """A random intercept for each group, whose variance is ``ratio`` times the scale."""
-
-    def __init__(self, values: Array, groups: Array, ratio: float) -> None:
-        from scipy.sparse import csr_array
-
-        super().__init__(values)
-        self._members = csr_array((self._scaling[:, 0], groups, np.arange(len(groups) + 1)))
-        self._shrinkage = ratio / (1 + ratio * np.bincount(groups, values))[:, None]
-
-    def _precision(self, columns: Array) -> Array:
-        return columns - self._members @ (self._shrinkage * (self._members.T @ columns))
-
-
-class Series(Dependence):
-    """A stationary AR(2) process plus white noise, along ``order``, begun afresh where ``position`` is 0.
-
-    ``partial`` holds the first two partial autocorrelations, and ``nugget`` is the share of white noise in
-    the unit variance. If the process alone has the banded precision P, then Q = (I + nugget·P)⁻¹ P.
-    """
-
-    def __init__(
-        self, values: Array, order: Array, position: Array, partial: tuple[float, float], nugget: float
-    ) -> None:
-        from scipy.sparse import diags_array
-
-        super().__init__(values)
-        first, second = partial
-        stage = np.minimum(position, 2)
-        spread = np.sqrt((1 - nugget) * np.cumprod([1, 1 - first**2, 1 - second**2]))[stage]
-        lag1 = np.array([0, first, first * (1 - second)])[stage] / spread
-        lag2 = np.array([0, 0, second])[stage] / spread
-        innovations = diags_array([1 / spread, -lag1[1:], -lag2[2:]], offsets=[0, -1, -2], format="csr")
-        self._process = (innovations.T @ innovations).tocsr()
-        self._order, self._noise = order, None
-        if nugget:
-            bands = nugget * np.array([np.pad(self._process.diagonal(lag), (lag, 0)) for lag in (2, 1, 0)])
-            bands[2] += 1
-            self._noise = cholesky_banded(bands)
-
-    def _precision(self, columns: Array) -> Array:
-        product = self._process @ columns[self._order]
-        if self._noise is not None:
-            product = cho_solve_banded((self._noise, False), product, check_finite=False)
-        result = np.empty_like(columns)
-        result[self._order] = product
-        return result

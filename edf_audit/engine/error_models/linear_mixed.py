@@ -26,7 +26,8 @@ from edf_audit.model.frame import Array
 
 _STEP = 1e-3  # for differences in the error parameters
 _NEARBY, _REUSES = 0.3, 3  # how far and how often they move before their curvature is measured again
-_ROUGHER = 2.0  # in one smooth's edf
+_ROUGHER, _CURVED = 2.0, 0.1  # in one smooth's edf
+_STRAIGHT = 0.01  # in edf for each unit of log λ
 _GAUSSIAN = Family("gaussian", LINKS["identity"])
 
 
@@ -67,15 +68,23 @@ class LinearMixedModel:
         """Newton's method on log λ and the error parameters, once λ suits the start.
 
         The likelihood may have one peak for strong correlation and another for a rough curve. So the search
-        is repeated from a further start if some smooth is rougher there, and the higher peak is kept.
+        is repeated from a further start if some smooth is rougher there, and the higher peak is kept. A smooth
+        that was shrunk to a line under the first errors cannot leave that plateau, and starts afresh too.
         """
-        first, *others = map(self.solve, starts)
-        best = self._climb(first, starts[0], curvature)
-        for other, start in zip(others, starts[1:], strict=True):
-            if (self._edf(other.solution) > self._edf(best.evaluation.solution) + _ROUGHER).any():
-                best = min(best, self._climb(other, start, curvature), key=lambda end: end.evaluation.value)
-        rho, parameters = np.split(best.parameters, [len(first.rho)])
+        first = self.solve(starts[0])
+        best, count = self._climb(first, starts[0], curvature), len(first.rho)
+        for start in starts[1:]:
+            best = self._higher(best, start, curvature, _ROUGHER)
+        if (best.evaluation.edf_slopes.diagonal() < _STRAIGHT).any():
+            best = self._higher(best, Point(None, best.parameters[count:]), curvature, _CURVED)
+        rho, parameters = np.split(best.parameters, [count])
         return Peak(Point(np.log(first.penalties.lambdas(rho)), parameters), best.converged)
+
+    def _higher(self, best: Optimum, start: Point, curvature: Curvature, margin: float) -> Optimum:
+        other = self.solve(start)
+        if (self._edf(other.solution) <= self._edf(best.evaluation.solution) + margin).all():
+            return best
+        return min(best, self._climb(other, start, curvature), key=lambda end: end.evaluation.value)
 
     def _climb(self, first: Estimate, start: Point, curvature: Curvature) -> Optimum:
         low, high = first.penalties.limits(first.solution.gram)
