@@ -19,6 +19,7 @@ from tests.mixed.cases import CASES, HERE, loaded
 
 LME_STOPS_SHORT = [("BodyWeight", 9), ("ChickWeight", 4)]  # of the highest peak, with a straight line
 BAM_STOPS_SHORT = [("bam poisson", 5), ("bam nb", 5)]  # of the fixed point, when the mean fits badly
+ONLY_SAVED = [("fs", 5), ("fs", 12)]  # rounding orients its unpenalised curves, and only a saved fit says how
 FITS = {(name, fit["k"]): fit for name, case in CASES.items() for fit in case["fits"]}
 SAVED = [name for name, case in CASES.items() if case["table"] == "simulated" and case["fitter"] != "bam"]
 
@@ -51,17 +52,18 @@ def structure(errors):
     return correlation, variance, [replace(block, values=()) for block in errors.random], errors.function
 
 
-@pytest.mark.parametrize(("name", "k"), [key for key in FITS if key not in LME_STOPS_SHORT + BAM_STOPS_SHORT])
+@pytest.mark.parametrize(
+    ("name", "k"), sorted(FITS.keys() - {*LME_STOPS_SHORT, *BAM_STOPS_SHORT, *ONLY_SAVED})
+)
 def test_a_table_gives_rs_fit(name, k):
     (fit, predicted, errors), answer = fitted(name, k), FITS[name, k]
-    # Rounding orients the unpenalised curves of "fs", and so their penalties. Only a saved fit says how.
-    assert fit.edf == approx(answer["edf"], abs=0.1, rel=0.02 if name == "fs" else 0)
+    assert fit.edf == approx(answer["edf"], abs=0.1)
     assert (np.abs(predicted - answer["predicted"]) < 0.03 * np.array(answer["errors"])).all()
     assert errors == approx(answer["errors"], rel=0.04)
     assert fit.scale == approx(answer["scale"], rel=0.01)
     if answer["correlation"]:
         assert fit.spec.errors.correlation.values == approx(answer["correlation"], rel=0.02, abs=0.01)
-    if fit.family.linear and name != "fs":
+    if fit.family.linear:
         assert -fit.score == approx(answer["log_likelihood"], abs=0.01)
 
 

@@ -68,8 +68,8 @@ class LinearMixedModel:
         """Newton's method on log λ and the error parameters, once λ suits the start.
 
         The likelihood may have one peak for strong correlation and another for a rough curve. So the search
-        is repeated from a further start if some smooth is rougher there, and the higher peak is kept. A smooth
-        that was shrunk to a line under the first errors cannot leave that plateau, and starts afresh too.
+        is repeated from a further start if some smooth is rougher there, and the higher peak is kept. A
+        smooth that was shrunk to a line under the first errors cannot leave that plateau, so it starts anew.
         """
         first = self.solve(starts[0])
         best, count = self._climb(first, starts[0], curvature), len(first.rho)
