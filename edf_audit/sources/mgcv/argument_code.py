@@ -35,6 +35,8 @@ def revised_arguments(call: FitCall, old: ModelSpec, new: ModelSpec, variable: V
     changes: dict[str, Node | None] = {}
     if new.family != old.family or (moved and mixed and new.family.theta is not None):
         changes["family"] = family_code(new.family, extended=not (new.family.ordinary or mixed))
+    if new.family != old.family or new.method != old.method:
+        changes["optimizer"] = None
     if moved or new.method != old.method:
         changes |= _method(function, new)
     if new.weights != old.weights or new.errors.variance != old.errors.variance:

@@ -71,7 +71,7 @@ def model_spec(gam: RObject, call: FitCall, frame: Frame, options: ReadOptions) 
     spec = ModelSpec(
         response=response_name(gam),
         smooths=tuple(
-            smooth_spec(smooth, position, frame, knotted, pools_bases(gam))
+            smooth_spec(smooth, position, frame, knotted, pools_bases(gam), discrete=bool(gam["dinfo"]))
             for smooth, position in zip(smooths, call_positions(smooths), strict=True)
         ),
         family=family,
