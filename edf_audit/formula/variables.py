@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Sequence
+from itertools import count, takewhile
 
 import numpy as np
 
 from edf_audit.bases.registry import BASES
 from edf_audit.formula.columns import LOGICAL, Text, as_factor, as_numbers, looks_numeric, relevelled
 from edf_audit.formula.evaluate import Columns, evaluate
+from edf_audit.formula.names import matching_names
 from edf_audit.formula.smooths import SmoothCall
 from edf_audit.formula.terms import Terms
-from edf_audit.formula.tree import Node, column_name
+from edf_audit.formula.tree import Name, Node, column_name
 from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Column, Factor, Frame, values
 from edf_audit.model.spec import FamilySpec, ModelSpec
@@ -29,9 +31,9 @@ def model_columns(
     for smooth in smooths:
         roles = {name: BASES[margin.basis].factors for margin in smooth.margins for name in margin.variables}
         for node, name in zip(smooth.call.arguments, smooth.names, strict=True):
-            found[name] = _in_role(evaluate(node, table), name, roles[name])
+            found[name] = _in_role(_column_or_matrix(node, table), name, roles[name])
         if smooth.by is not None:
-            found[column_name(smooth.by)] = _numbers_or_factor(smooth.by, evaluate(smooth.by, table))
+            found[column_name(smooth.by)] = _numbers_or_factor(smooth.by, _column_or_matrix(smooth.by, table))
     for node in terms.offsets:
         found[column_name(node)] = evaluate(node, table)
     return found
@@ -89,6 +91,19 @@ def _numbers_groups(column: Column) -> bool:
     if isinstance(column, Factor):
         return False
     return bool((column == np.round(column)).all()) and 2 < np.unique(column).size < column.size
+
+
+def matrix_columns(name: str, names: Sequence[str]) -> list[str]:
+    """R's write.csv splits a matrix L into L.1, L.2 and so on. None of those count if there is a column L."""
+    known = set(names)
+    columns = list(takewhile(known.__contains__, (f"{name}.{j}" for j in count(1))))
+    return columns if len(columns) > 1 and not matching_names(name, names) else []
+
+
+def _column_or_matrix(node: Node, table: Columns) -> Column:
+    if isinstance(node, Name) and (columns := matrix_columns(node.name, table.names)):
+        return np.column_stack([as_numbers(table.column(name), name) for name in columns])
+    return evaluate(node, table)
 
 
 def _in_role(column: Column, name: str, role: str | None) -> Column:
