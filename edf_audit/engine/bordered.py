@@ -252,7 +252,7 @@ def flattened(grouped: Array) -> Array:
 
 def _weighted_square(rows: Array, weights: Array) -> Array:
     total = np.zeros((rows.shape[1], rows.shape[1]))
-    for at in row_chunks(*rows.shape, least=2048):
+    for at in row_chunks(len(rows), rows.shape[1], least=2048):
         rooted = rows[at] * np.sqrt(weights[at, None])
         total += rooted.T @ rooted
     return total

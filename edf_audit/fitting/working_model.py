@@ -189,7 +189,7 @@ class WorkingModel:
     def profile(self, fit: WorkingFit, index: int, size: Size) -> SmoothAtK:
         """Smooth ``index`` at ``size``, in place of the one in ``fit``."""
         if (index, size) not in fit.profiles:
-            term = self.terms((*fit.sizes[:index], size, *fit.sizes[index + 1 :]))[index + 1]
+            term = self.model.term(index, (*fit.sizes[:index], size, *fit.sizes[index + 1 :]))
             if level_count(fit.terms[index].block) >= _MANY_LEVELS:
                 found, scan = self._search(fit, index, term), None
             else:
