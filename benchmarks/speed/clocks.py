@@ -7,12 +7,9 @@ import resource
 import subprocess
 import sys
 import time
-import tracemalloc
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
-
-from edf_audit.engine.shrinkage import spectra
 
 from edf_audit.bases.r_random import sample
 
@@ -28,8 +25,7 @@ def best_time(
     """The least time over a few runs, and the result. R's side follows the same rule."""
     times: list[float] = []
     while len(times) < MOST_RUNS and sum(times) < patience:
-        for kept in (sample, spectra):  # all that one audit keeps for the next
-            kept.cache_clear()
+        sample.cache_clear()  # which one audit would keep for the next
         start = clock()
         result = work()
         times.append(clock() - start)
@@ -49,18 +45,8 @@ def output_of(command: Sequence[object], allowed: Sequence[int] = (0,)) -> str:
 
 
 def edf_audit_command(*arguments: object) -> str:
-    """Status 1 only says that some k is too small."""
-    return output_of([sys.executable, "-m", "edf_audit", *arguments], allowed=(0, 1))
-
-
-def allocated(work: Callable[[], object]) -> int:
-    """The peak, in bytes, of what the work itself allocates."""
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    """Statuses 1 and 3 are verdicts."""
+    return output_of([sys.executable, "-m", "edf_audit", *arguments], allowed=(0, 1, 3))
 
 
 def in_new_process(function: Callable[..., T], *arguments: Any) -> tuple[T, int]:

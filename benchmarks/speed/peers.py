@@ -11,18 +11,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Memory
 
 from benchmarks.speed.clocks import MOST_RUNS, PATIENCE, best_time, output_of
-from benchmarks.speed.workloads import LADDER, Table, Workload
+from benchmarks.speed.designs import Table
+from benchmarks.speed.workloads import LADDER, Workload, factors
 from edf_audit.model.results import ModelAudit
-from edf_audit.model.spec import Size
 
 HERE = Path(__file__).parent
-GAM, BAM, GAMRS = "`gam`", "discrete `bam`", "gamrs"
-_ENGINES: dict[str, tuple[str, dict[str, Any]]] = {
-    GAM: ("gam", {"method": "REML"}),
-    BAM: ("bam", {"method": "fREML", "discrete": True}),
+_ARGUMENTS: dict[str, dict[str, Any]] = {
+    "gam": {"method": "REML"},
+    "gamm": {"method": "REML"},
+    "bam": {"method": "fREML", "discrete": True},
 }
+_CODE_OPTIONS = ("weights", "random", "correlation")  # spelt alike in an audit and in R
 
 
 @dataclass(frozen=True)
@@ -30,69 +32,75 @@ class Refits:
     seconds: float
     edf: Sequence[Sequence[float]]  # by rung, then by smooth
 
-    def gap(self, audit: ModelAudit, sizes: Sequence[Size]) -> float:
+    def gap(self, audit: ModelAudit, multiples: Sequence[int]) -> float | None:
         """The largest difference from an audit's edf, with each smooth at the largest k that both fitted."""
         gaps = []
         for index, term in enumerate(audit.terms):
-            theirs = {size: edf[index] for size, edf in zip(sizes, self.edf, strict=True)}
             ladder = term.refit.ladder if term.refit else ()
+            sizes = [tuple(multiple * k for k in ladder[0].k) for multiple in multiples] if ladder else []
+            theirs = {size: edf[index] for size, edf in zip(sizes, self.edf, strict=False)}
             gaps += [abs(rung.edf - theirs[rung.k]) for rung in ladder if rung.k in theirs][-1:]
-        return max(gaps)
+        return max(gaps, default=None)
 
 
 @dataclass(frozen=True)
 class Job:
     """One ladder for refits.R."""
 
-    data: str  # the path of a CSV file
+    table: str  # the text of a CSV file
     rungs: Sequence[Mapping[str, Any]]  # each has a formula, and may have knots
-    family: str
     engine: str
-    arguments: Mapping[str, Any] = field(default_factory=dict)  # passed to the engine as they are
-    factors: Sequence[str] = ()
-    weights: str | None = None
-    ar_start: str | None = None
+    arguments: Mapping[str, Any]  # passed to the engine as they are
+    code: Mapping[str, str]  # further arguments, as R code
+    factors: Sequence[str] = field(default_factory=list)
 
 
-def run_jobs(jobs: Sequence[Job], patience: float = PATIENCE) -> list[Refits]:
+def _run(jobs: list[dict[str, Any]], patience: float) -> str:
     with TemporaryDirectory() as folder:
+        for number, job in enumerate(jobs):
+            (path := Path(folder) / f"{number}.csv").write_text(job["table"], encoding="utf-8")
+            job["table"] = str(path)
         path = Path(folder) / "jobs.json"
-        request = {"jobs": [asdict(job) for job in jobs], "most_runs": MOST_RUNS, "patience": patience}
-        path.write_text(json.dumps(request))
-        return [Refits(**found) for found in json.loads(output_of(["Rscript", HERE / "refits.R", path]))]
+        path.write_text(json.dumps({"jobs": jobs, "most_runs": MOST_RUNS, "patience": patience}))
+        return output_of(["Rscript", HERE / "refits.R", path])
 
 
-def mgcv(
-    peer: str, formulas: Sequence[str], table: Table, family: str = "gaussian", factors: Sequence[str] = ()
-) -> Refits:
-    with TemporaryDirectory() as folder:
-        path = Path(folder) / "data.csv"
-        pd.DataFrame(table).to_csv(path, index=False)
-        rungs = [{"formula": formula} for formula in formulas]
-        return run_jobs([Job(str(path), rungs, f"{family}()", *_ENGINES[peer], factors)])[0]
+@dataclass(frozen=True)
+class Mgcv:
+    cache: Path | None = None  # keeps the times of jobs that were run before
+
+    def run(self, jobs: Sequence[Job], patience: float = PATIENCE) -> list[Refits]:
+        printed = Memory(self.cache, verbose=0).cache(_run)([asdict(job) for job in jobs], patience)
+        return [Refits(**found) for found in json.loads(printed)]
+
+    def refit(self, function: str, workload: Workload, table: Table, formulas: Sequence[str]) -> Refits:
+        code = {name: workload.options[name] for name in _CODE_OPTIONS if name in workload.options}
+        text, rungs = pd.DataFrame(table).to_csv(index=False), [{"formula": each} for each in formulas]
+        job = Job(
+            text, rungs, function, _ARGUMENTS[function], code | {"family": workload.family}, factors(table)
+        )
+        return self.run([job])[0]
 
 
-def refit(peer: str, workload: Workload, table: Table, sizes: Sequence[Size]) -> Refits:
-    if peer == GAMRS:
-        return min((_gamrs(workload, table, sizes, m) for m in ("REML", "fREML")), key=lambda r: r.seconds)
-    return mgcv(peer, [workload.formula(size) for size in sizes], table, workload.family, workload.factors)
+def features(table: Table) -> np.ndarray:
+    return np.column_stack([column for name, column in table.items() if name != "y"])
 
 
-def _gamrs(workload: Workload, table: Table, sizes: Sequence[Size], method: str) -> Refits:
+def gamrs_refits(workload: Workload, table: Table) -> Refits:
+    """By the faster of its two criteria."""
     import gamrs
 
     gamrs.set_blas_threads(1)
-    columns = features(workload, table)
+    columns, family = features(table), workload.family.removesuffix("()")
 
-    def edf_at(k: int) -> list[float]:
-        terms = [gamrs.CrTerm(column, k=k) for column in range(workload.smooths)]
-        return gamrs.Gam(terms=terms, family=workload.family, method=method).fit(columns, table["y"]).edf_
+    def ladder(method: str) -> Refits:
+        def edf_at(k: int) -> list[float]:
+            terms = [gamrs.CrTerm(column, k=k) for column in range(columns.shape[1])]
+            return gamrs.Gam(terms=terms, family=family, method=method).fit(columns, table["y"]).edf_
 
-    return Refits(*best_time(lambda: [edf_at(k) for (k,) in sizes]))
+        return Refits(*best_time(lambda: [edf_at(10 * multiple) for multiple in LADDER]))
 
-
-def features(workload: Workload, table: Table) -> np.ndarray:
-    return np.column_stack([table[name] for name in workload.covariates])
+    return min(map(ladder, ("REML", "fREML")), key=lambda refits: refits.seconds)
 
 
 def pygam_model(smooths: int, k: int) -> Any:
@@ -100,11 +108,3 @@ def pygam_model(smooths: int, k: int) -> Any:
     from pygam.terms import TermList
 
     return LinearGAM(TermList(*(s(column, n_splines=k) for column in range(smooths))))
-
-
-def gridsearch(columns: np.ndarray, y: np.ndarray) -> float:
-    """The seconds that pyGAM takes to choose λ at each k of the ladder."""
-    smooths = columns.shape[1]
-    return best_time(
-        lambda: [pygam_model(smooths, k).gridsearch(columns, y, progress=False) for k in LADDER]
-    )[0]

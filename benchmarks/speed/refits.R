@@ -4,17 +4,16 @@ suppressMessages({library(mgcv); library(jsonlite)})
 cpu <- function() sum(proc.time()[1:2])
 
 refit <- function(job, rung, frame) {
-  fit <- as.call(c(as.name(job$engine), str2lang(rung$formula), family = str2lang(job$family),
-                   data = quote(frame), job$arguments))
+  fit <- as.call(c(as.name(job$engine), str2lang(rung$formula), data = quote(frame), job$arguments,
+                   lapply(job$code, str2lang)))
   if (length(rung$knots)) fit$knots <- lapply(rung$knots, unlist)
-  if (!is.null(job$weights)) fit$weights <- as.name(job$weights)
-  if (!is.null(job$ar_start)) fit$AR.start <- call("as.logical", as.name(job$ar_start))
   model <- suppressWarnings(eval(fit))
+  if (job$engine == "gamm") model <- model$gam
   I(sapply(model$smooth, function(smooth) sum(model$edf[smooth$first.para:smooth$last.para])))
 }
 
 time_job <- function(job) {
-  frame <- read.csv(job$data, check.names = FALSE)
+  frame <- read.csv(job$table, check.names = FALSE)
   for (name in job$factors) frame[[name]] <- factor(frame[[name]])
   times <- numeric()
   while (length(times) < request$most_runs && sum(times) < request$patience) {

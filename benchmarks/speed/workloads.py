@@ -1,108 +1,148 @@
-"""Simulated models to time. Most of their smooths need k = 40 or more, so the ladder has to climb."""
+"""The models to time. Most have a smooth that needs more than its k, so the ladder has to climb."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import edf_audit
-from edf_audit.model.frame import Array
-from edf_audit.model.results import ModelAudit
-from edf_audit.model.spec import Size
+from benchmarks.speed import designs
+from benchmarks.speed.designs import Table
+from edf_audit.api.result import Result
+from simulations.likelihoods import SETTINGS, Setting
+from simulations.likelihoods import table as simulated
 
-LADDER = (10, 20, 40, 80)
-
-Table = dict[str, Any]
-
-# Each covariate lies in [0, 1] and has its own true curve.
-_COVARIATES: dict[str, tuple[Callable[[np.random.Generator, int], Array], Callable[[Array], Array]]] = {
-    "skewed": (lambda rng, n: rng.beta(1.2, 4, n), lambda x: np.sin(40 * np.sqrt(x + 0.05))),
-    "tied": (lambda rng, n: rng.integers(0, 366, n) / 365, lambda x: x + 0.8 * np.cos(24 * np.pi * x)),
-    "even": (lambda rng, n: rng.uniform(size=n), lambda x: 2.5 * np.exp(-(((x - 0.6) / 0.04) ** 2)) - x),
-    "peaked": (lambda rng, n: rng.beta(4, 4, n), lambda x: np.tanh(8 * (x - 0.45))),
-}
-
-_RESPONSES: dict[str, Callable[[np.random.Generator, Array], Array]] = {
-    "gaussian": lambda rng, signal: rng.normal(signal),
-    "poisson": lambda rng, signal: rng.poisson(np.exp(1 + signal / 2)),
-    "nb": lambda rng, signal: rng.poisson(np.exp(1 + signal / 2) * rng.gamma(4, 1 / 4, len(signal))),
-    "tw": lambda rng, signal: rng.gamma(rng.poisson(2 * np.exp(signal / 4)), np.exp(signal / 4) / 2),
-}
+LADDER = (1, 2, 4, 8)  # multiples of the model's own k
+_FACTORS = ("site", "item")
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
+    template: str  # a formula, in which each k that is to grow stands in braces
+    design: Callable[[np.random.Generator, int], Table]
     rows: int
-    smooths: int  # how many covariates it uses
-    basis: str = "tp"
-    family: str = "gaussian"
-    joint: str | None = None  # "s" or "te": one smooth of both covariates, in place of one for each
-    levels: int = 0  # of a random effect
+    family: str = "gaussian()"
+    options: Mapping[str, Any] = field(default_factory=dict)  # of the audit
+    function: str = "gam"  # that fits it in R
 
-    @property
-    def covariates(self) -> list[str]:
-        return list(_COVARIATES)[: self.smooths]
-
-    def describe(self) -> str:
-        smooths = {"s": "a 2-D thin plate", "te": "a tensor", None: f"{self.smooths} {self.basis}"}[
-            self.joint
-        ]
-        random = f", a random effect of {self.levels:,} levels" if self.levels else ""
-        return f"{self.name}: {self.family}, {self.rows:,} rows, {smooths}{random}"
-
-    def formula(self, size: Size | None = None) -> str:
-        """With every smooth at ``size``, or at mgcv's default."""
-        k = "" if size is None else f", k=c({', '.join(map(str, size))})"
-        if self.joint:
-            terms = [f"{self.joint}({', '.join(self.covariates)}{k})"]
-        else:
-            terms = [f's({name}, bs="{self.basis}"{k})' for name in self.covariates]
-        return "y ~ " + " + ".join(terms + ['s(site, bs="re")'] * bool(self.levels))
+    def formula(self, multiple: int = 1) -> str:
+        return re.sub(r"\{(\d+)\}", lambda k: str(multiple * int(k[1])), self.template)
 
     def simulate(self, seed: int) -> Table:
-        rng = np.random.default_rng(seed)
-        table: Table = {name: _COVARIATES[name][0](rng, self.rows) for name in self.covariates}
-        if self.joint:
-            first, second = table.values()
-            signal = 2 * np.sin(14 * first + 3 * second) * np.cos(7 * second)
-        else:
-            signal = sum(_COVARIATES[name][1](x) for name, x in table.items())
-        if self.levels:
-            table["site"] = rng.permutation(self.rows) % self.levels
-            signal = signal + rng.normal(0, 0.5, self.levels)[table["site"]]
-        return table | {"y": _RESPONSES[self.family](rng, signal).astype(float)}
+        return self.design(np.random.default_rng(seed), self.rows)
 
-    @property
-    def factors(self) -> Sequence[str]:
-        return ["site"] if self.levels else []
+    def audit(self, table: Table, **options: Any) -> Result:
+        settings = {"family": self.family, "factors": factors(table), **self.options, **options}
+        return edf_audit.audit(self.formula(), data=table, **settings)
 
-    def audit(self, table: Table, **options: Any) -> ModelAudit:
-        """The whole default audit, up to the top of the ladder."""
-        result = edf_audit.audit(
-            self.formula(), data=table, family=self.family, factors=self.factors, max_k=LADDER[-1], **options
-        )
-        return result.models[0]
+    def with_rows(self, rows: int) -> Workload:
+        return replace(self, rows=rows)
 
 
-W1 = Workload("W1", 1000, 1)
-W2 = Workload("W2", 5000, 4)
-W2_CR = Workload("W2-cr", 5000, 4, "cr")
-W3 = Workload("W3", 5000, 3, family="poisson")
-W3_CR = Workload("W3-cr", 5000, 3, "cr", "poisson")
-W4 = Workload("W4", 100_000, 4, "cr")
-OTHER_TERMS = (
-    Workload("tensor", 5000, 2, joint="te"),
-    Workload("plate", 5000, 2, joint="s"),
-    Workload("nb", 2000, 2, family="nb"),
-    Workload("tw", 2000, 2, family="tw"),
-    Workload("random", 3000, 1, levels=1000),
+def factors(table: Table) -> list[str]:
+    return [name for name in _FACTORS if name in table]
+
+
+def curves(count: int, rows: int, basis: str = "tp", family: str = "gaussian") -> Workload:
+    terms = " + ".join(f's(x{j}, bs="{basis}", k={{10}})' for j in range(count))
+    design = partial(designs.curves, count=count, family=family)
+    return Workload(f"{count} {basis}, {family}", f"y ~ {terms}", design, rows, f"{family}()")
+
+
+def _kind(name: str, template: str, design: Any, rows: int = 1000, **more: Any) -> Workload:
+    return Workload(name, template, design, rows, **more)
+
+
+def _likelihood(name: str, setting: Setting) -> Workload:
+    def design(rng: np.random.Generator, rows: int) -> Table:
+        return {str(key): column.to_numpy() for key, column in simulated(setting, rng, rows, "x").items()}
+
+    template = re.sub(r"s\((\w)\)", r"s(\1, k={10})", setting.formula)
+    family = setting.family if "(" in setting.family else f"{setting.family}()"
+    return _kind(
+        name, template, design, family=family, options={"weights": setting.weights} if setting.weights else {}
+    )
+
+
+FEW = (
+    curves(1, 1000),
+    curves(4, 5000),
+    curves(4, 5000, "cr"),
+    curves(3, 5000, family="poisson"),
+    curves(3, 5000, "cr", "poisson"),
+    curves(4, 100_000, "cr"),
 )
-MILLION = tuple(
-    Workload(f"{family}-{basis}", 1_000_000, 4, basis, family)
-    for family in ("gaussian", "poisson")
-    for basis in ("cr", "tp")
+LONG = (
+    curves(4, 1_000_000),
+    curves(4, 1_000_000, family="poisson"),
+    curves(4, 1_000_000, family="binomial"),
+    curves(4, 200_000, family="nb"),
+    curves(4, 200_000, family="tw"),
+)
+
+_BY = Workload("by", "y ~ site + s(x0, by=site, k={10})", partial(designs.panel, each=250), 10_000)
+_FS = Workload(
+    "fs", 'y ~ s(x0, k={10}) + s(x0, site, bs="fs", m=1, k={10})', partial(designs.panel, each=150), 13_500
+)
+_RE = Workload(
+    "re", 'y ~ s(x0, k={10}) + s(x1, k={10}) + s(site, bs="re")', partial(designs.groups, each=6), 12_000
+)
+_TENSOR = Workload("space by time", "y ~ te(u, v, t, d=c(2, 1), k=c({25}, {5}))", designs.survey, 60_000)
+WIDE = (
+    replace(curves(36, 6000), name="36 smooths"),
+    replace(_BY, name="by, 40 levels"),
+    replace(_FS, name="fs, 90 subjects"),
+    replace(_RE, name="2,000 intercepts"),
+    _TENSOR,
+)
+TASKS = (FEW[1], *WIDE[1:4])
+FEATURES = curves(30, 6000, "ps")
+LARGEST = (
+    replace(_RE, name="50,000 intercepts", rows=300_000),
+    Workload(
+        "5,000 crossed with 500",
+        _RE.template + ' + s(item, bs="re")',
+        partial(designs.groups, each=10, each_item=100),
+        50_000,
+    ),
+    replace(
+        _FS,
+        name="fs, 1,000 subjects, AR(1)",
+        design=partial(designs.panel, each=100, rho=0.6),
+        rows=100_000,
+        options={"rho": 0.6, "ar_start": "first"},
+    ),
+    replace(_BY, name="by, 300 levels", rows=75_000),
+    _TENSOR.with_rows(1_000_000),
+)
+
+_GROUPED = "y ~ s(x0, k={10}) + s(x1, k={10})"
+KINDS = (
+    _kind("te", "y ~ te(u, v, k=c({5}, {5}))", designs.survey),
+    _kind("t2", "y ~ t2(u, v, k=c({4}, {4}))", designs.survey),
+    *(_kind(bs, f'y ~ s(u, v, bs="{bs}", k={{30}})', designs.survey) for bs in ("tp", "ds", "gp", "sos")),
+    _kind("ad", 'y ~ s(x0, bs="ad", k={20})', partial(designs.curves, count=1)),
+    _kind("sz", 'y ~ s(x0, k={10}) + s(x0, site, bs="sz", k={10})', partial(designs.panel, each=250)),
+    *(replace(curves(2, 1000, family=family), name=family) for family in ("nb", "tw")),
+    *(_likelihood(name, setting) for name, setting in SETTINGS.items()),
+    _kind(
+        "gamm, random",
+        _GROUPED,
+        partial(designs.groups, each=10),
+        options={"random": "list(site = ~ 1)"},
+        function="gamm",
+    ),
+    _kind(
+        "gamm, corAR1",
+        "y ~ s(x0, k={10})",
+        partial(designs.panel, each=50, rho=0.6),
+        options={"correlation": "corAR1(form = ~ 1 | site)"},
+        function="gamm",
+    ),
 )
