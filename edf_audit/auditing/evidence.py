@@ -80,6 +80,7 @@ def _measure(
             enough_rows=True,
             far_value=index in far,
             poor_optimum=index in missed,
+            by_gcv=first.estimate.problem.method == "GCV",
             first_edf=first.edf[index],
             last_edf=ladder.last_edf(index),
             settled=ladder.stabilised(index),

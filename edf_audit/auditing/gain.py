@@ -15,9 +15,7 @@ from edf_audit.fitting.working_model import WorkingFit, WorkingModel
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import Size
 
-# The true error need not be estimated if Cp and edf change by less than the first, or Cp falls by more than
-# the second beyond the edf.
-_SAME, _CLEAR = 1.0, 40.0
+_CLEAR = 40.0  # a fall in Cp, beyond the edf, at which the true error need not be estimated
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Improvement:
     remaining: float
 
     def material(self, share: float = 1.0) -> bool:
-        return self.fall > share * max(thresholds.LEAST_FALL, thresholds.ERROR_SHARE * self.remaining)
+        return self.fall > share * thresholds.ERROR_SHARE * self.remaining
 
 
 @dataclass(frozen=True)
@@ -82,20 +80,22 @@ class Gains:
         *risks, at_reml = self._prediction_error(deviances, others + np.append(scan.edfs, found.edf))
         best = int(np.argmin(risks))
         saved, edf = float(at_reml - risks[best]), float(scan.edfs[best])
-        if saved < thresholds.DECISIVE or edf < 2 * found.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
+        if saved < 0 or edf < 2 * found.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
             return by_reml
         return BasisFit(size, found.value, found.risk - saved, edf, tuple(scan.lambdas_at(best)), True)
 
     def improvement(self, index: int, small: BasisFit, large: BasisFit) -> Improvement:
         """Clear cases are left to Cp, with the edf for the error that remains."""
         gain = small.gain_from(large)
+        if gain < thresholds.LEAST_GAIN and large.edf < small.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
+            return Improvement(0.0, large.edf)
         before, after = (self.working.profile(self.fit, index, fit.size) for fit in (small, large))
-        close = max(gain, large.edf - small.edf) > _SAME and gain < _CLEAR + large.edf
-        if not close or after.scan is None or small.by_risk or large.by_risk:
+        if gain > _CLEAR + large.edf or after.scan is None or small.by_risk or large.by_risk:
             return Improvement(gain, large.edf)
+        credit = 1 if gain > thresholds.LEAST_GAIN else thresholds.UNCONFIRMED_CREDIT
         errors = squared_errors(self.working, self.fit, index, before, after)
         # An error above the edf is roughness that neither fit follows, which is no reason to keep the worse.
-        return Improvement(errors[0] - errors[1], min(errors[1], large.edf))
+        return Improvement(credit * (errors[0] - errors[1]), min(errors[1], large.edf))
 
     def look_ahead(self, index: int) -> BasisFit:
         """The best of the largest sizes and the smooth's present one, unless that is still its own."""

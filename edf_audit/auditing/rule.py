@@ -32,6 +32,7 @@ class Evidence:
     enough_rows: bool  # for every smooth to have the k that it needs
     far_value: bool  # the covariate's ranks fit decisively better than its values at any k
     poor_optimum: bool  # at its own k, a rougher λ than the search found fits decisively better
+    by_gcv: bool
     first_edf: float  # on the ladder, under the model's own criterion
     last_edf: float
     settled: bool
@@ -89,7 +90,7 @@ def _large_enough(evidence: Evidence) -> tuple[Verdict, ReasonCode]:
     if not rises(evidence.first_edf, evidence.last_edf):
         return "adequate", "no_gain"
     plain, allowing = evidence.plain, evidence.allowing
-    if evidence.last_edf > plain.best.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
+    if evidence.by_gcv and evidence.last_edf > plain.best.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
         return "adequate", "gcv_jump"
     if evidence.settled and all(rises(g.own.edf, g.best.edf) for g in (plain, allowing)):
         return "understated", "edf_rises"

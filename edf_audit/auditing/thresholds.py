@@ -1,10 +1,10 @@
 """Every number that turns a measurement into a verdict or a fault. docs/methods.md gives the table."""
 
-# A larger basis is better if the curve's expected squared error falls by both of these.
-ERROR_SHARE = 0.22  # of the error that remains
-LEAST_FALL = 2.0  # noise variances
-FAULT_SHARE = 1.0  # in place of the first, along estimated dependence or where a fault halves the gain
+# A larger basis is better if the curve's expected squared error falls by this share of what remains.
+ERROR_SHARE = 0.22
+FAULT_SHARE = 1.0  # in its place, along estimated dependence or where a fault halves the gain
 DOUBTFUL_SHARE = 2.5  # and along dependent errors that could have made the detail
+LEAST_GAIN, UNCONFIRMED_CREDIT = 2.0, 0.6  # a fall counts for less unless Mallows's Cp falls by this too
 TEMPTING_GAIN = 6.0  # a fall in Cp that a fault has to explain
 RECOMMENDED_SHARE = 0.8  # of a material fall, which a recommended k may leave, so that a second audit agrees
 DECISIVE = 10.0  # a fall in -2 log likelihood, or in Cp, that chance does not reach

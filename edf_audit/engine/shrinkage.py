@@ -6,6 +6,7 @@ averages over many spectra, each weighted by its marginal likelihood.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -19,17 +20,22 @@ _HEIGHTS = np.exp(np.arange(-1, 20, 1.5))  # over the noise
 _CORNERS = 16
 
 
-def posterior(observed: Array) -> tuple[Array, float]:
+def posterior(observed: Array, orderings: Sequence[Array] = ()) -> tuple[Array, float]:
     """The mean and the total variance of θ, where ``observed`` is θ plus standard normal noise.
 
     Under one prior with variances v, θ is normal with mean s·observed and variance s, for s = v / (1 + v).
+    Each of ``orderings`` is an orthogonal matrix whose columns run from smooth to rough in another sense.
     """
-    shares, log_determinants = _priors(len(observed))
-    evidence = (shares @ observed**2 - log_determinants) / 2
-    likely = evidence > evidence.max() - 18
-    weights, shares = softmax(evidence[likely]), shares[likely]
-    kept = weights @ shares
-    return kept * observed, float(kept.sum() + (weights @ shares**2 - kept**2) @ observed**2)
+    (shares, log_determinants), orderings = _priors(len(observed)), [np.eye(len(observed)), *orderings]
+    rotated = [observed @ ordering for ordering in orderings]
+    weights = softmax(np.array([shares @ each**2 - log_determinants for each in rotated]) / 2)
+    mean, second_moment = np.zeros(len(observed)), 0.0
+    for ordering, each, weight in zip(orderings, rotated, weights, strict=True):
+        likely = weight > 1e-8
+        kept = weight[likely] @ shares[likely]
+        mean += ordering @ (kept * each)
+        second_moment += kept.sum() + weight[likely] @ shares[likely] ** 2 @ each**2
+    return mean, max(float(second_moment - mean @ mean), 0.0)
 
 
 @lru_cache(maxsize=8)

@@ -12,10 +12,11 @@ import numpy as np
 
 from edf_audit.engine.shrinkage import posterior
 from edf_audit.fitting.working_model import SmoothAtK, WorkingFit, WorkingModel
-from edf_audit.model.frame import Array
+from edf_audit.model.frame import Array, Factor
 
 _IDENTIFIED = 1e-9  # the least share of a component's precision that must come from the data
 _COMPONENTS = 64  # at least; doubled until they are three times the edf
+_DEGREES, _POINTS = np.arange(2, 32), 500
 
 _truths: WeakKeyDictionary[SmoothAtK, tuple[Array, float]] = WeakKeyDictionary()
 
@@ -25,7 +26,7 @@ def squared_errors(
 ) -> tuple[float, float]:
     """E ‖fit - truth‖² = ‖fit - posterior mean‖² + posterior variance, in units of the noise variance."""
     if large not in _truths:
-        _truths[large] = _posterior(large)
+        _truths[large] = _posterior(working, index, large)
     mean, variance = _truths[large]
     truth = working.predictor(large.term, mean)
     gaps = (working.predictor(each.term, each.coefficients) - truth for each in (small, large))
@@ -33,7 +34,7 @@ def squared_errors(
     return before, after
 
 
-def _posterior(large: SmoothAtK) -> tuple[Array, float]:
+def _posterior(working: WorkingModel, index: int, large: SmoothAtK) -> tuple[Array, float]:
     """The true curve's coefficients. The free components and the very rough ones are left as fitted."""
     assert large.scan is not None
     spectrum, squares = large.scan.at_optimum(), large.scan.squares
@@ -45,6 +46,23 @@ def _posterior(large: SmoothAtK) -> tuple[Array, float]:
     if not len(known):
         return large.coefficients, free
     curves = spectrum.basis[:, known] / np.sqrt(spectrum.information[known])
-    mean, variance = posterior(squares.score @ curves / unit)
+    mean, variance = posterior(squares.score @ curves / unit, _by_degree(working, index, large, curves))
     fitted = large.coefficients @ np.asarray(squares.gram) @ curves
     return large.coefficients + curves @ (mean * unit - fitted), variance + free
+
+
+def _by_degree(working: WorkingModel, index: int, large: SmoothAtK, curves: Array) -> list[Array]:
+    """For a smooth of one covariate, the components rotated into polynomials of rising degree.
+
+    A natural spline's components are straight at the ends, so a curve that bends there needs many of them.
+    """
+    name, *others = working.model.spec.smooths[index].variables
+    x = working.model.frame[name]
+    if others or isinstance(x, Factor) or x.ndim > 1:
+        return []
+    rows = np.argsort(x)[:: max(len(x) // _POINTS, 1)]
+    weights = working.weights.values[rows, None]
+    angles = np.arccos(np.clip(2 * (x[rows] - x.min()) / np.ptp(x) - 1, -1, 1))
+    columns = large.term.block.take(rows).times(curves) * weights
+    polynomials = np.cos(angles[:, None] * _DEGREES)
+    return [np.linalg.qr(columns.T @ polynomials, mode="complete")[0]]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import edf_audit
+from tests.auditing import situations
 
 FIELD = Path(__file__).parent.parent / "data" / "field"
 
@@ -17,6 +18,15 @@ def field(name):
 def audited(formula, data, **options):
     """The JSON record of the one model."""
     return edf_audit.audit(formula, data=data, **options).to_dict()["models"][0]
+
+
+def situation(name, seed=0, **options):
+    table, formula, keywords = getattr(situations, name)(np.random.default_rng(seed))
+    return audited(formula, table, **keywords, **options)
+
+
+def found(model, name):
+    return next(check for check in model["checks"] if check["name"] == name)
 
 
 def verdicts(model):

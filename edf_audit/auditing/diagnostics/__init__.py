@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import get_args
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias, get_args
 
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.auditing.diagnostics.cyclic import check_cyclic_ends
@@ -14,6 +15,7 @@ from edf_audit.auditing.diagnostics.variance import check_variance
 from edf_audit.auditing.diagnostics.weights import check_repeats, check_weights
 from edf_audit.model.checks import Check, CheckName, Exemption
 
+_Step: TypeAlias = Callable[[ResidualContext], tuple[Check, ResidualContext]]
 # Each check sees the model as the earlier ones left it.
 _REWEIGHTING = (check_weights, check_cyclic_ends, check_variance, check_outliers, check_dispersion)
 
@@ -40,11 +42,27 @@ def diagnose(context: ResidualContext, before: Diagnosis | None = None) -> Diagn
     repeats, context = check_repeats(context)
     if context.exact:
         return _only(repeats, context, "exact_fit")
-    checks = [repeats]
-    for examine in _REWEIGHTING:
+    known = before.dependence if before and not before.dependence.allowing else None
+    found = _in_turn(context, repeats, _REWEIGHTING, known)
+    if found.dependence.allowing and any(
+        c.name == "unequal_variance" and c.status == "found" for c in found.others
+    ):
+        # Shared errors make the spread look uneven, so that finding has to hold once they are allowed for.
+        other = _in_turn(
+            context, repeats, [each for each in _REWEIGHTING if each is not check_variance], None
+        )
+        if (variance := check_variance(other.allowing)[0]).status != "found":
+            return replace(other, others=(*other.others, variance))
+    return found
+
+
+def _in_turn(
+    context: ResidualContext, first: Check, steps: Sequence[_Step], known: DependenceFound | None
+) -> Diagnosis:
+    checks = [first]
+    for examine in steps:
         check, context = examine(context)
         checks.append(check)
-    known = before.dependence if before and not before.dependence.allowing else None
     return Diagnosis(tuple(checks), context, known or check_dependence(context))
 
 

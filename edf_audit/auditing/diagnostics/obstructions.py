@@ -95,7 +95,10 @@ def _leftover_cycle(context: ResidualContext, index: int) -> Cycle | None:
     if len(rows.numeric(smooth.variables)) != 1 or context.exact or context.correlated:
         return None
     (name,), own = rows.numeric(smooth.variables), rows.of(smooth) & context.used
-    roots, residuals = np.sqrt(context.weights[own]), context.residuals[own]
+    fit, roots = context.gains.fit, np.sqrt(context.weights[own])
+    best = context.working.profile(fit, index, fit.sizes[index])  # the fit may be at a lesser optimum of REML
+    missed = fit.smooth_values(index) - best.term.block.times(best.coefficients)
+    residuals = context.residuals[own] + roots * (missed[own] - missed[own].mean())
     along = Residuals(numeric(rows.frame, name)[own], roots**2, residuals / roots, smooth.k[0])
     cycles, squares = along.strongest_cycle()
     evidence = squares / max(np.mean(residuals**2), context.working.scale or 1e-300)

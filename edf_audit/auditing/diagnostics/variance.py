@@ -17,7 +17,6 @@ from edf_audit.model.frame import Array, Factor, values
 _LEVEL = 0.001  # shared between the covariates that are tried
 _MOST_ROWS = 20_000
 _ROUNDS = 3
-_BATCHES = 4  # in a bin
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +37,10 @@ def check_variance(context: ResidualContext) -> tuple[Check, ResidualContext]:
     if len(sample) < 30:
         return Check("unequal_variance", "not_checked", exemption="few_rows"), context
     covariates = _covariates(context)
+    residuals = context.innovations[0] if context.correlated else context.studentised
     spread, found = np.ones(context.rows.n), []
     for _ in range(_ROUNDS):
-        sizes = np.abs(context.studentised[sample]) / spread[sample]
+        sizes = np.abs(residuals[sample]) / spread[sample]
         sizes = np.minimum(sizes, np.quantile(sizes, 0.99))
         patterns = [_pattern(name, x[sample], sizes, factor) for name, (x, factor) in covariates.items()]
         worst = min(patterns, key=lambda pattern: pattern.p_value)
@@ -48,6 +48,8 @@ def check_variance(context: ResidualContext) -> tuple[Check, ResidualContext]:
             worst.p_value > _LEVEL / len(patterns)
             or worst.spreads.max() < thresholds.LEAST_SPREAD_RATIO * worst.spreads.min()
         ):
+            break
+        if _of_differences(*covariates[worst.name], sample, residuals / spread) > _LEVEL:
             break
         found.append(worst)
         spread *= np.exp(np.interp(covariates[worst.name][0], worst.positions, np.log(worst.spreads)))
@@ -71,13 +73,18 @@ def _covariates(context: ResidualContext) -> dict[str | None, tuple[Array, bool]
     return covariates | {None: (context.fit.linear_predictor, False)}
 
 
+def _of_differences(x: Array, factor: bool, sample: Array, residuals: Array) -> float:
+    """The p-value for differences between neighbours, in which a missed spike or step cancels."""
+    order = sample[np.argsort(x[sample], kind="stable")]
+    sizes = np.abs(np.diff(residuals[order]))
+    return _pattern(None, x[order[1:]], np.minimum(sizes, np.quantile(sizes, 0.98)), factor).p_value
+
+
 def _pattern(name: str | None, x: Array, sizes: Array, factor: bool) -> _Pattern:
-    """Neighbouring rows may share an error or a missed feature, so batch means also measure the noise."""
-    n, batches = len(x), x
+    n, bins = len(x), x
     if not factor:
-        count = _BATCHES * int(np.clip(n // 25, 4, 12))
-        batches = np.searchsorted(np.sort(x)[np.arange(1, count) * n // count], x, side="right")
-    bins = batches if factor else batches // _BATCHES
+        count = int(np.clip(n // 25, 4, 12))
+        bins = np.searchsorted(np.sort(x)[np.arange(1, count) * n // count], x, side="right")
     counts = np.bincount(bins)
     present = counts > 0
     positions, totals = np.bincount(bins, x)[present], np.bincount(bins, sizes)[present]
@@ -88,13 +95,9 @@ def _pattern(name: str | None, x: Array, sizes: Array, factor: bool) -> _Pattern
     gaps = totals / counts - grand
     between = float(counts @ gaps**2)
     error = max(total - between, 1e-12 * total) / (n - df - 1)
-    error_df, filled = n - df - 1, np.bincount(batches)
-    if (spare := int(np.count_nonzero(filled)) - df - 1) > df:
-        among = float((np.bincount(batches, sizes - grand) ** 2 / np.maximum(filled, 1)).sum()) - between
-        error, error_df = (among / spare, spare) if among / spare > error else (error, error_df)
-    p_value = float(fdtrc(df, error_df, between / df / error))
+    p_value = float(fdtrc(df, n - df - 1, between / df / error))
     if not factor:
         rank = np.arange(df + 1) - np.average(np.arange(df + 1), weights=counts)
         trend = float((counts * rank) @ gaps) ** 2 / float(counts @ rank**2)
-        p_value = 2 * min(p_value, float(fdtrc(1, error_df, trend / error)))
+        p_value = 2 * min(p_value, float(fdtrc(1, n - df - 1, trend / error)))
     return _Pattern(name, p_value, positions / counts, (totals + grand) / (counts + 1))

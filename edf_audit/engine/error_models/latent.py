@@ -81,6 +81,10 @@ class LatentErrors(Dependence):
     def _precision(self, columns: Array) -> Array:
         return columns - self._members @ lapack.dpbtrs(self._factor, self._members.T @ columns, lower=1)[0]
 
+    def normalised(self, residuals: Array) -> Array:
+        """Less the latent processes' predicted values, which leaves the white noise."""
+        return self._precision(super().normalised(residuals)[:, None])[:, 0]
+
 
 def _banded_order(cliques: Sequence[Array], count: int) -> Array:
     """Each node's place in the reverse Cuthill-McKee order."""

@@ -112,7 +112,9 @@ class Search:
         if first and structure.count * structure.width > _MOST_BAND:
             return first
         cost = thresholds.PARAMETER_COST * sum(process.free_parameters for process in processes)
-        cost -= thresholds.DEPENDENCE_COST * candidates[0].named
+        cost += thresholds.DEPENDENCE_COST * (
+            len(set(candidates)) - 1 - sum(c.named for c in set(candidates))
+        )
 
         def starts(known: Estimate | None) -> list[Array]:
             kept = known.parameters if known else np.empty(0)

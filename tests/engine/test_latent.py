@@ -1,0 +1,105 @@
+"""Latent errors and their likelihood, against dense covariance matrices."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.linalg import toeplitz
+
+from edf_audit.engine.detail import Residuals
+from edf_audit.engine.error_models.against_detail import Costs, DetailModel
+from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
+from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, SecondOrder
+from edf_audit.engine.shrinkage import posterior
+
+N = 60
+SEEDS = settings(max_examples=10, derandomize=True, deadline=None)
+
+
+def assert_covariance(weights, processes, parameters, latent, tolerance=1e-7):
+    errors = LatentErrors(LatentStructure(weights, processes), np.array(parameters))
+    covariance = np.diag(1 / weights) + latent / weights.mean()
+    assert errors.times(np.eye(N)) == pytest.approx(np.linalg.inv(covariance), abs=tolerance)
+    expected = np.linalg.slogdet(covariance)[1] + np.log(weights).sum()
+    assert errors.log_determinant == pytest.approx(expected, abs=10 * tolerance)
+
+
+@SEEDS
+@given(st.integers(0, 1000), st.floats(-2, 2), st.floats(-1, 3))
+def test_series_at_uneven_and_tied_times_crossed_with_groups(seed, variance, reach):
+    rng = np.random.default_rng(seed)
+    time, series, groups = rng.integers(40, size=N) ** 1.2, rng.integers(3, size=N), rng.integers(7, size=N)
+    process, own = Markov(time, series), np.array([variance, reach])
+    serial = np.exp(-np.abs(time - time[:, None]) / process.range(own)) * (series == series[:, None])
+    latent = process.variance(own) * serial + 0.7 * (groups == groups[:, None])
+    assert_covariance(rng.uniform(0.5, 2, N), [process, Intercepts(groups)], [*own, np.log(0.7)], latent)
+
+
+def test_second_order_series_with_missed_times():
+    rng = np.random.default_rng(0)
+    time = rng.choice(75, N, replace=False)
+    process, own = SecondOrder(Markov(time * 7.0, np.zeros(N, int))), np.array([0.3, 0.9, -0.4])
+    first, second = process.coefficients(own)
+    correlations = [1, first / (1 - second)]
+    while len(correlations) < 75:  # the Yule-Walker recursion
+        correlations.append(first * correlations[-1] + second * correlations[-2])
+    variance = np.exp(0.3) / (1 - first * correlations[1] - second * correlations[2])
+    assert_covariance(np.ones(N), [process], own, variance * toeplitz(correlations)[np.ix_(time, time)])
+
+
+def test_a_field_is_close_to_the_exponential_one():
+    points = np.random.default_rng(0).uniform(size=(N, 2))
+    process, own = Field(points), np.array([-1.0, 0.5])
+    distances = np.linalg.norm(points - points[:, None], axis=2)
+    latent = process.variance(own) * np.exp(-distances / process.range(own))
+    assert_covariance(np.ones(N), [process], own, latent, tolerance=0.05)
+
+
+def test_the_estimate_is_the_maximum_of_the_restricted_likelihood():
+    rng = np.random.default_rng(0)
+    groups, fixed = np.arange(N) // 5, np.column_stack([np.ones(N), rng.normal(size=N)])
+    y, same = rng.normal(size=12)[groups] + rng.normal(size=N), groups == groups[:, None]
+
+    def reml(log_ratio):
+        inverse = np.linalg.inv(np.eye(N) + np.exp(log_ratio) * same)
+        information = fixed.T @ inverse @ fixed
+        projection = inverse - inverse @ fixed @ np.linalg.solve(information, fixed.T @ inverse)
+        determinants = np.linalg.slogdet(information)[1] - np.linalg.slogdet(inverse)[1]
+        return (N - 2) * np.log(y @ projection @ y) + determinants
+
+    model = DetailModel(y, fixed, [], np.empty((N, 0)), None, Costs(8, 20))
+    process = Intercepts(groups)
+    found = model.estimate(LatentStructure(np.ones(N), [process]), process.starts, rough=False)
+    gain = found.value - model.independent(rough=False)
+    assert gain == pytest.approx(reml(found.parameters[0]) - reml(-40), abs=1e-5)
+    assert reml(found.parameters[0]) < min(map(reml, np.linspace(-3, 3, 61))) + 0.3
+
+
+@pytest.mark.parametrize(
+    "feature",
+    [
+        lambda x: np.sin(2 * np.pi * 5.7 * x + 1),
+        lambda x: np.exp(-0.5 * ((x - 0.31) / 0.007) ** 2),
+        lambda x: 1.0 * (x > 0.62),
+    ],
+    ids=["cycle just beyond the basis", "spike", "step"],
+)
+def test_features_take_up_what_the_basis_leaves(feature):
+    x = np.linspace(0, 1, 400)
+    basis = np.cos(np.pi * np.outer(x, np.arange(10)))
+
+    def left(columns):
+        return feature(x) - columns @ np.linalg.lstsq(columns, feature(x))[0]
+
+    found = Residuals(x, np.ones(400), left(basis), 10).features(basis[:, 1:])
+    best = min(left(np.hstack([basis, found[:, j : j + 2]])).var() for j in range(0, found.shape[1], 2))
+    assert best < 0.03 * left(basis).var()
+
+
+def test_the_posterior_knows_its_own_error_and_beats_the_raw_components():
+    rng = np.random.default_rng(0)
+    truths = rng.normal(size=(200, 64)) * 12 / (1 + (np.arange(64) / 6) ** 3)
+    found = [posterior(truth + rng.normal(size=64)) for truth in truths]
+    error = np.mean([((mean - truth) ** 2).sum() for (mean, _), truth in zip(found, truths, strict=True)])
+    assert error < 64 / 3
+    assert np.mean([variance for _, variance in found]) == pytest.approx(error, rel=0.15)
