@@ -68,7 +68,10 @@ class Search:
             self.baseline = self.own.value
 
     def best(self, cost: float) -> Explanation | None:
-        """If it beats the baseline by ``cost``."""
+        """If it beats the baseline by ``cost``.
+
+        Beside detail it must do so decisively, or it could be making up for a spectrum that fits roughly.
+        """
         found: list[Explanation] = []
         for candidate in self._worth if self._model.residual_df > 10 else ():
             # Where the residuals show nothing, dependence can only matter as a rival to the detail.
@@ -82,7 +85,8 @@ class Search:
         if best.value > self.baseline - cost + thresholds.PARAMETER_COST:
             return None
         best = self._simplified(best)
-        return best if best.value < self.baseline - cost else None
+        value = min(best.smooth.value, best.rough.value + thresholds.DECISIVE) + best.cost
+        return best if value < self.baseline - cost else None
 
     def undecided(self, found: Explanation) -> bool:
         """Whether a rough curve with independent errors is not decisively worse."""
