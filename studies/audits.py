@@ -37,13 +37,13 @@ def audit_rows(analysis: Analysis) -> Records:
 
 def conclusions(model: Mapping[str, Any]) -> dict[str, bool]:
     """What differs in the repaired model, among the smooths and coefficients that both models have."""
-    repaired = model.get("repaired") or {"terms": [], "coefficients": []}
+    repaired = model["repaired"] or {"terms": [], "coefficients": []}
     before = {term["label"]: term for term in model["terms"] if term["verdict"] != "not_applicable"}
     smooths = [(before[term["original"]], term) for term in repaired["terms"] if term["original"] in before]
     pairs = [(old["p_value"], new["p_value"]) for old, new in smooths]
     signs = [_signs(one["coefficients"]) for one in (model, repaired)]
     return {
-        "repaired": bool(model.get("repaired")),
+        "repaired": bool(model["repaired"]),
         "p_crosses": any((old < LEVEL) != (new < LEVEL) for old, new in pairs if None not in (old, new)),
         "coefficient_crosses": any(signs[0][name] != signs[1][name] for name in signs[0].keys() & signs[1]),
         "curve_moves": any((new["shift"]["standard_errors"] or 0) > _MOVE for _, new in smooths),

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from edf_audit import EdfAuditError
+from edf_audit import EdfAuditError, audit
 from edf_audit.api.internals import Array, Fit, Model, Size, take_rows
 from studies.corpus import Analysis
 from studies.models import audited, bind, gravest
@@ -26,6 +26,7 @@ FOLDS = 5
 WORSE = 1.02
 _SPANS, _LEAST_SPAN, _BLOCKS_A_SIDE = 50, 3, 10
 _ADVICE = {
+    "repaired": "our repaired model, where k is too small",
     "k_alone": "our k alone, where k is too small",
     "k_check": "doubling k, where k.check has p < 0.05",
 }
@@ -65,6 +66,11 @@ class _Fold:
         possible = [tuple(np.minimum(k, self.model.ceiling(j)).tolist()) for j, k in enumerate(sizes)]
         fit = self.fit if tuple(sizes) == self.fit.sizes else self.model.fit(possible, near=self.fit)
         return fit.predict(take_rows(self.whole.frame, np.flatnonzero(self.held)))[0]
+
+    def repaired(self, analysis: Analysis) -> Array:
+        """The audit is run again, so that the repair has not seen the held-out rows."""
+        model = audit(analysis.formula, data=self.table[~self.held], **analysis.options).repaired()
+        return self.fit.family.link.predictor(model.predict(self.table[self.held]))
 
     def deviance(self, eta: Array) -> float:
         """In the user's own family."""
@@ -111,6 +117,7 @@ def _advice(
             for t, k in pairs
         ]
         yield "k_alone", lambda fold: fold.at(advised)
+        yield "repaired", lambda fold: fold.repaired(analysis)
 
 
 def table(rows: pd.DataFrame) -> Iterator[Row]:

@@ -29,7 +29,7 @@ def test_a_larger_k_predicts_the_motorcycle_crash_far_better_than_a_k_of_four():
     [row] = held_out.score(
         Analysis("crash", "accel ~ s(times, k=4)", held_out.REAL_DATA, {}, data=data)
     ).smooths.itertuples()
-    assert row.verdict == "too_small" and row.k_alone < 0.6
+    assert row.verdict == "too_small" and max(row.k_alone, row.repaired) < 0.6
 
 
 def test_the_real_data_have_panels_surveys_series_and_maps():
