@@ -167,7 +167,9 @@ def _sample(
         complexity = rng.uniform() ** 2 if rough_others else rng.uniform(0, 0.1)
         eta += 0.5 * response.size * standard(setting.curves.pick(rng)[1](other, complexity))
         terms.append(f"s(v{index})")
-    table = table.assign(**response.columns(rng, eta), **_bystanders(rng, table)).round({"y": 5})
+    table = table.assign(**response.columns(rng, eta)).round({"y": 5})
+    if not layout.bare:
+        table = table.assign(**_bystanders(rng, table))
     rows = np.repeat(np.arange(n), 1 if layout.copies is None else layout.copies)
     if not layout.ordered and rng.uniform() < 0.5:
         rows = rng.permutation(rows)

@@ -26,6 +26,7 @@ class Layout:
     places: int | None = None  # the number of clusters or times, where rows share them
     terms: tuple[str, ...] = ()  # the model's other terms
     ordered: bool = False  # the order of the rows matters
+    bare: bool = False  # the table has only the model's columns
     copies: Array | None = None  # how often each row stands in the table
 
 
@@ -162,7 +163,8 @@ def _groups(tied: bool, listed: bool, rng: Generator, n: int, smooth: Smooth) ->
     x, z = np.clip(rng.uniform(0.02, 0.98, (2, count))[:, group] + rng.normal(0, spread, (2, n)), 0, 1)
     columns = {"x": x, "z": z, "g": group % smooth.levels} | ({"unit": group} if listed else {})
     errors = _mix(rng.normal(size=count)[group], rng.normal(size=n), rng.uniform(0.2, 0.8))
-    return Layout(columns, errors, places=count, ordered=not (tied or listed))
+    runs = not (tied or listed)
+    return Layout(columns, errors, places=count, ordered=runs, bare=runs)
 
 
 def _field(rng: Generator, points: Array, reach: float, degrees: float) -> Array:
