@@ -19,6 +19,9 @@ from edf_audit.repairing.remedies.serial import as_gamm
 from edf_audit.repairing.revised import covariates
 
 _K = 10
+_FLEXIBLE = (
+    0.2  # edf for each row, at which the mean can reach single rows and their variance fall to nothing
+)
 _STAND_INS = 2  # covariates for the fitted values
 _SMALL_UNITS = 0.001
 _ROWS_A_BIN, _MOST_BINS = 40, 8
@@ -50,6 +53,8 @@ def remedies(unequal: UnequalVariance, case: Case) -> list[Remedy]:
 
 def _location_scale(unequal: UnequalVariance, case: Case) -> list[Remedy]:
     """A second formula, for the standard deviation. It stands for the fitted values by their covariates."""
+    if case.fit.edf_total > _FLEXIBLE * case.fit.observed.n:
+        return []
     smooths: list[SmoothSpec] = []
     parametric, names = [], []
     for name in _covariates(unequal, case):
