@@ -85,7 +85,7 @@ class Search:
         """Without likelihoods to compare, the check's own evidence is all there is, and the simplest wins."""
         best, to_beat = None, _WORTH
         for remedy in remedies:
-            if (trial := self._try(remedy, case)) is None:
+            if (best and remedy.last_resort) or (trial := self._try(remedy, case)) is None:
                 continue
             before, after = _comparable_aic(case.fit), _comparable_aic(trial.fit)
             if before is None or after is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from edf_audit.model.changes import Change
 from edf_audit.model.frame import Array, Column, Frame
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class Reviser(Protocol):
+    shares_knots: ClassVar[bool]  # whether knots belong to a covariate, rather than to one smooth of it
+
     def expresses(self, change: Change) -> bool:
         """Whether the library can fit a model with this change."""
 

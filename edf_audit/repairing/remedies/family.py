@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from edf_audit.model.changes import FreeScale, NewFamily
@@ -28,7 +29,8 @@ def for_overdispersion(_: Overdispersion, case: Case) -> list[Remedy]:
     y = case.fit.observed.y
     # gamm would leave nb's θ at 1.
     counts = not spec.errors.function and (y == y.round()).all()
-    return [switch("nb" if counts else "quasipoisson", "overdispersion", case)]
+    quasi = replace(switch("quasipoisson", "overdispersion", case), last_resort=True)
+    return [switch("nb", "overdispersion", case), quasi] if counts else [quasi]
 
 
 def for_outliers(_: Outliers, case: Case) -> list[Remedy]:

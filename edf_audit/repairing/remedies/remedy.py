@@ -42,6 +42,15 @@ class Case:
         names = (f"{stem}{number if number > 1 else ''}" for number in count(1))
         return Derived(next(n for n in names if n not in self.columns), function, tuple(of), constant)
 
+    def knotted(self, name: str) -> tuple[MarginSpec, int] | None:
+        """A basis with knots for this covariate, and its k. mgcv gives those knots to every smooth of it."""
+        margins = (
+            pair for smooth in self.spec.smooths for pair in zip(smooth.margins, smooth.k, strict=True)
+        )
+        if not self.reviser.shares_knots:
+            return None
+        return next(((m, k) for m, k in margins if name in m.variables and any(m.knots)), None)
+
     def smooth(self, margin: MarginSpec, k: int, predictor: int = 0, nth: int = 0) -> SmoothSpec:
         """The ``nth`` smooth that a remedy adds."""
         label = f"s{f'.{predictor}' if predictor else ''}({','.join(margin.variables)})"
@@ -53,6 +62,7 @@ class Remedy:
     step: Step
     apply: Edit
     instead_of_k: bool = False  # it takes the place of a larger basis, so it need only fit as well
+    last_resort: bool = False  # tried only if no earlier alternative was kept
     parameters: int = 0  # that it estimated itself, and that the fit's AIC does not count
 
 

@@ -16,6 +16,8 @@ def remedies(field: SpatialCorrelation, case: Case) -> list[Remedy]:
     """A smooth with the field's covariance, which gam fits for any family. A model with a surface has one."""
     if any(set(field.coordinates) <= set(smooth.variables) for smooth in case.spec.smooths):
         return []
+    if any(map(case.knotted, field.coordinates)):
+        return []
     places = len(combinations(case.columns, field.coordinates).levels)
     margin = MarginSpec(field.coordinates, "gp", (-2, rounded(field.range, 2), 1))
     smooth = case.smooth(margin, min(places, case.fit.observed.n // 3, _MOST_COLUMNS))

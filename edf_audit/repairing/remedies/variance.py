@@ -63,7 +63,8 @@ def _location_scale(unequal: UnequalVariance, case: Case) -> list[Remedy]:
         if isinstance(column, Factor) or len(np.unique(column)) < _K:
             parametric.append(ParametricSpec((name,), predictor=1))
         else:
-            smooths.append(case.smooth(MarginSpec((name,), "cr"), _K, predictor=1, nth=len(smooths)))
+            margin, k = case.knotted(name) or (MarginSpec((name,), "cr"), _K)
+            smooths.append(case.smooth(replace(margin, saved=None), k, predictor=1, nth=len(smooths)))
 
     # gaulss keeps the standard deviation above b, which is 0.01 whatever the units.
     least = rounded(0.01 * case.fit.scale**0.5, 1)

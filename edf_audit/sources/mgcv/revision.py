@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -33,6 +33,7 @@ def reviser(loaded: LoadedModel) -> RReviser:
 
 @dataclass(frozen=True, eq=False)
 class RReviser:
+    shares_knots: ClassVar[bool] = True
     loaded: LoadedModel
     writer: RWriter
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -34,6 +34,7 @@ def reviser(loaded: LoadedModel) -> PygamReviser:
 
 @dataclass(frozen=True, eq=False)
 class PygamReviser:
+    shares_knots: ClassVar[bool] = False
     loaded: LoadedModel
     writer: PygamWriter
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -55,6 +55,7 @@ def reviser(loaded: LoadedModel) -> StatsmodelsReviser:
 
 @dataclass(frozen=True, eq=False)
 class StatsmodelsReviser:
+    shares_knots: ClassVar[bool] = False
     loaded: LoadedModel
     own: ModelSpec
     writer: StatsmodelsWriter
