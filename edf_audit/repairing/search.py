@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from edf_audit.auditing.baseline import as_fitted
 from edf_audit.auditing.refit import Audited, audit_with_data
 from edf_audit.fitting import Fit, Model
+from edf_audit.model.changes import Transformation
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.revision import Revision
-from edf_audit.repairing.remedies import proposers
+from edf_audit.repairing.remedies import Proposer, for_faults, for_smooths
 from edf_audit.repairing.remedies.remedy import Case, Remedy
 from edf_audit.repairing.remedies.size import with_enough_k, without_understated
 from edf_audit.repairing.revised import all_columns, revised_model
@@ -65,14 +67,23 @@ class Search:
         return found
 
     def _mend(self, found: Searched) -> list[_Trial]:
+        """Faults that were measured under a curve on the wrong scale have to be measured again."""
+        last = found.last
+        revision, fit = without_understated(found.revision, last), last.resized.fit
+        kept = self._in_turn(for_smooths(last.audit, last.fitted.spec), revision, fit)
+        if not found.remedies and any(isinstance(each.remedy.step.change, Transformation) for each in kept):
+            return kept
+        revision, fit = (kept[-1].revision, kept[-1].fit) if kept else (revision, fit)
+        return kept + self._in_turn(for_faults(last.audit), revision, fit)
+
+    def _in_turn(self, proposers: Iterable[Proposer], revision: Revision, fit: Fit) -> list[_Trial]:
         """Each remedy is tried on the model as the earlier ones left it."""
-        kept: list[_Trial] = []
-        case = None
-        for propose in proposers(found.last.audit, found.last.fitted.spec):
-            case = case or self._case(without_understated(found.revision, found.last), found.last.resized.fit)
+        kept, case = [], None
+        for propose in proposers:
+            case = case or self._case(revision, fit)
             if best := self._best(propose(case), case):
                 kept.append(best)
-                case = self._case(best.revision, best.fit)
+                revision, fit, case = best.revision, best.fit, None
         return kept
 
     def _case(self, revision: Revision, fit: Fit) -> Case:

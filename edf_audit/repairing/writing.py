@@ -77,7 +77,14 @@ class Writer:
         if dependent and not remedies and not outgrown(first):
             return self.as_fitted  # a λ chosen afresh would follow the dependence too
         needed = any(not isinstance(remedy.step.change, _OPTIONAL) for remedy in written.remedies)
-        if dependent or needed or outgrown(first) or first.audit.summary.tuned is False:
+        tuned = first.audit.summary.tuned
+        if (
+            dependent
+            or needed
+            or outgrown(first)
+            or tuned is False
+            or (written.remedies and not self.reviser.for_prediction)
+        ):
             return written
         gain = prediction_gain(written.fit, written.frame, first.fitted, first.model.frame)
         return written if gain > _CLEAR_GAIN else self.as_fitted

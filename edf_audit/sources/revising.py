@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 class Reviser(Protocol):
+    for_prediction: ClassVar[bool]  # whether its users tune a model to predict, rather than to test effects
     shares_knots: ClassVar[bool]  # whether knots belong to a covariate, rather than to one smooth of it
 
     def expresses(self, change: Change) -> bool:

@@ -37,14 +37,18 @@ _FOR_FAULTS: dict[CheckName, Callable[[Any, Case], list[Remedy]]] = {
 }
 
 
-def proposers(audit: ModelAudit, spec: ModelSpec) -> Iterator[Proposer]:
-    """One for each finding, the mean's before its errors'. Each offers alternatives, the simplest first."""
+def for_smooths(audit: ModelAudit, spec: ModelSpec) -> Iterator[Proposer]:
+    """One for each finding. Given the model so far, it offers alternatives, the simplest first."""
     for term, smooth in zip(audit.terms, spec.smooths, strict=True):
         if term.refit and isinstance(term.refit.obstruction, Cycle):
             yield partial(cycle.remedies, term.refit.obstruction, smooth)
         if term.refit and term.verdict in NEEDS_ACTION:
             yield partial(transformation.remedies, term.refit, smooth)
+        if term.refit and term.verdict == "too_small":
             yield partial(factor.remedies, term.refit, smooth, audit.checks)
+
+
+def for_faults(audit: ModelAudit) -> Iterator[Proposer]:
     found = {check.name: check.measured for check in audit.checks if check.status == "found"}
     offers = {name: partial(remedies, found[name]) for name, remedies in _FOR_FAULTS.items() if name in found}
     # Heavy tails and a changing variance mimic each other, and a model has one family, so they compete.

@@ -24,7 +24,7 @@ def remedies(refit: Refit, smooth: SmoothSpec, checks: Sequence[Check], case: Ca
     name, spec = smooth.variables[0], case.spec
     x = case.columns[name]
     users = [other for other in spec.smooths if name in (*other.variables, other.by)]
-    alone = len(users) == 1 < len(spec.smooths) and not any(
+    alone = len(users) == 1 < sum(not other.random for other in spec.smooths) and not any(
         name in term.variables for term in spec.parametric
     )
     if not alone or smooth.variables != (name,) or smooth.by or isinstance(x, Factor) or x.ndim > 1:

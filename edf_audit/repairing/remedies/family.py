@@ -34,8 +34,12 @@ def for_overdispersion(_: Overdispersion, case: Case) -> list[Remedy]:
 
 
 def for_outliers(_: Outliers, case: Case) -> list[Remedy]:
-    name = {"gaussian": "scat", "poisson": "nb"}.get(case.spec.family.name)
-    return [switch(name, "outliers", case)] if name and not case.spec.errors.function else []
+    """High values of a positive response may be no more than its skewness."""
+    positive = case.fit.observed.y.min() > 0 and not case.spec.errors.correlated
+    names = {"gaussian": ["scat", *["Gamma"] * bool(positive)], "poisson": ["nb"]}.get(
+        case.spec.family.name, []
+    )
+    return [] if case.spec.errors.function else [switch(name, "outliers", case) for name in names]
 
 
 def switch(name: str, fault: CheckName, case: Case) -> Remedy:

@@ -120,7 +120,7 @@ def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
     """nlme allows one row at a time, so a process that several rows share is a smooth with its covariance."""
     if serial.time is None:
         return []
-    if serial.series or case.knotted(serial.time):
+    if serial.series or _range(serial) < serial.step or case.knotted(serial.time):
         return random_intercept((*serial.series, serial.time), "autocorrelation", case)
     margin = MarginSpec((serial.time,), "gp", (-2, _range(serial), 1))
     if any(

@@ -25,6 +25,7 @@ _FLEXIBLE = (
 _STAND_INS = 2  # covariates for the fitted values
 _SMALL_UNITS = 0.001
 _ROWS_A_BIN, _MOST_BINS = 40, 8
+_MOST_STRATA = 6  # in gamm, where each is one more parameter to search over
 _MOST_LEVELS = 20  # of a factor that gets a variance for each
 
 
@@ -84,7 +85,9 @@ def _location_scale(unequal: UnequalVariance, case: Case) -> list[Remedy]:
 
 def _variance_function(unequal: UnequalVariance, case: Case) -> list[Remedy]:
     """Beside correlated errors only gamm can fit one, and only along one variable."""
-    name = unequal.variables[0]
+    name = next(
+        (n for n in unequal.variables if n is None or _few_values(case.columns[n], _MOST_STRATA)), None
+    )
     if not plain_gaussian(case.spec) or case.spec.errors.variance or as_gamm(case.revision, case) is None:
         return []
     if name and isinstance(case.columns[name], Factor):
@@ -130,8 +133,7 @@ def _covariates(unequal: UnequalVariance, case: Case) -> list[str]:
     squares = _squares(case)
 
     def usable(name: str) -> bool:
-        column = case.columns[name]
-        return len(column.levels) <= _MOST_LEVELS if isinstance(column, Factor) else column.ndim == 1
+        return _few_values(case.columns[name], _MOST_LEVELS)
 
     def misfit(name: str) -> float:
         bins = _bins(case.columns[name])
@@ -141,6 +143,11 @@ def _covariates(unequal: UnequalVariance, case: Case) -> list[str]:
     if None in unequal.variables:
         names += sorted(filter(usable, covariates(case.spec)), key=misfit)[:_STAND_INS]
     return list(dict.fromkeys(names))
+
+
+def _few_values(column: Column, levels: int) -> bool:
+    """Whether it is one number a row, or a factor of at most so many levels."""
+    return len(column.levels) <= levels if isinstance(column, Factor) else column.ndim == 1
 
 
 def _squares(case: Case) -> Array:

@@ -33,6 +33,7 @@ def reviser(loaded: LoadedModel) -> RReviser:
 
 @dataclass(frozen=True, eq=False)
 class RReviser:
+    for_prediction: ClassVar[bool] = False
     shares_knots: ClassVar[bool] = True
     loaded: LoadedModel
     writer: RWriter

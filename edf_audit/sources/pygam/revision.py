@@ -34,6 +34,7 @@ def reviser(loaded: LoadedModel) -> PygamReviser:
 
 @dataclass(frozen=True, eq=False)
 class PygamReviser:
+    for_prediction: ClassVar[bool] = True
     shares_knots: ClassVar[bool] = False
     loaded: LoadedModel
     writer: PygamWriter
@@ -117,6 +118,11 @@ class PygamReviser:
                 return training.scaling.apply(np.outer(table.numbers(own), np.ones(len(training.names))))[
                     :, feature
                 ]
+        if (
+            self.loaded.spec and name in self.loaded.spec.offsets
+        ):  # as in pyGAM, the exposure is 1 unless given
+            exposure = name.removeprefix("log(").removesuffix(")")
+            return np.log(table.numbers(exposure)) if table.has(exposure) else np.zeros(len(table))
         if "*" in name and not table.has(name):
             return np.prod([np.asarray(self.column(part, table)) for part in name.split("*")], axis=0)
         return table.column(name)

@@ -55,6 +55,7 @@ def reviser(loaded: LoadedModel) -> StatsmodelsReviser:
 
 @dataclass(frozen=True, eq=False)
 class StatsmodelsReviser:
+    for_prediction: ClassVar[bool] = False
     shares_knots: ClassVar[bool] = False
     loaded: LoadedModel
     own: ModelSpec
