@@ -17,9 +17,11 @@ from edf_audit.bases.penalties import weighted
 from edf_audit.bases.registry import spline_basis
 from edf_audit.bases.tensor import product_rows
 from edf_audit.engine.columns import row_products
-from edf_audit.model.errors import DataError
+from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import MarginSpec
+
+_WIDEST_SURFACE = 60  # its differences are then a dense matrix of 300 MB
 
 
 class Adaptive(BuiltOn):
@@ -87,6 +89,8 @@ class Adaptive(BuiltOn):
         """Differences along each covariate and across both, each weighted at its middle coefficient."""
         if min(self._counts) < 3 and self._counts != [1, 1]:
             raise DataError("bs='ad' of two covariates needs m = 1, or m of 3 or more")
+        if size > _WIDEST_SURFACE:
+            raise UnsupportedError(f"bs='ad' of two covariates can have at most k = {_WIDEST_SURFACE}")
         one = np.eye(size)
         second, central = np.diff(one, 2, axis=0), one[2:] - one[:-2]
         differences = np.vstack(

@@ -13,12 +13,15 @@ from edf_audit.bases.coordinates import Coordinates
 from edf_audit.bases.covariates import Covariates, Rows, transformed
 from edf_audit.bases.expansion import Expansion
 from edf_audit.bases.penalties import Diagonal
+from edf_audit.bases.registry import curve_columns, curve_count
 from edf_audit.bases.summation import SummedRows, distinct_entries, has_constant_sum, is_summed
 from edf_audit.bases.tensor import tensor
 from edf_audit.engine.columns import Block, Term
-from edf_audit.model.errors import DataError
+from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Array, Column, Factor, Frame, numeric, take_rows, values
 from edf_audit.model.spec import ModelSpec, Size, SmoothSpec
+
+MAX_COLUMNS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +174,7 @@ class SmoothBuilder:
         smooth, margins = self._spec.smooths[index], self._margins[index]
         for margin, k in zip(margins, size, strict=True):
             _check_size(smooth.label, margin, k)
+        self._check_width(smooth, size)
         if smooth.kind == "s":
             expansion = margins[0].expansion(size[0])
         else:
@@ -180,6 +184,15 @@ class SmoothBuilder:
         columns = len(expansion.diagonal.penalties)
         rows = SummedRows(expansion.rows, expansion.transform, columns, smooth.variables, smooth.by)
         return replace(expansion, rows=rows, transform=None)
+
+    def _check_width(self, smooth: SmoothSpec, size: Size) -> None:
+        """Before any square matrix of that order is made. Only "re" and "fs" do without one."""
+        if smooth.kind != "s" or smooth.margins[0].basis not in ("re", "fs"):
+            columns = curve_columns(smooth, size) * curve_count(smooth, self._data.frame)
+            if columns > MAX_COLUMNS:
+                raise UnsupportedError(
+                    f"{smooth.label} would have {columns:,} columns; the limit is {MAX_COLUMNS:,}. Lower k"
+                )
 
     def _times_by(self, rows: Rows, smooth: SmoothSpec) -> Block:
         """The rows on the data. Sizes that share them also share their product with ``by``."""

@@ -58,15 +58,19 @@ class SmoothCall:
         self.margins = self._margins()
 
     def following(self, leader: SmoothCall) -> SmoothCall:
-        """This call with the leader's settings, but its own covariates, ``by`` and point constraint."""
+        """This call with the leader's settings, but its own covariates and ``by``."""
         if (self.tensor, len(self.names)) != (leader.tensor, len(leader.names)):
             raise Mistake(
                 "Smooths with one id must be of one kind, with equally many covariates", self.call.span
             )
-        own = ("by", "pc")
-        keywords = [(key, node) for key, node in leader.given.items() if key not in own]
-        keywords += [(key, node) for key, node in self.given.items() if key in own]
-        return SmoothCall(replace(self.call, function=leader.call.function, keywords=tuple(keywords)))
+        if "pc" in leader.given and self.names != leader.names:
+            raise Mistake(
+                "Smooths with one id share the first one's pc, so need its covariates", self.call.span
+            )
+        keywords = {key: node for key, node in leader.given.items() if key != "by"} | (
+            {"by": self.by} if self.by else {}
+        )
+        return SmoothCall(replace(self.call, function=leader.call.function, keywords=tuple(keywords.items())))
 
     def specs(self, position: int, frame: Frame, knots: Knots) -> list[SmoothSpec]:
         """One smooth, or one for each level of a factor ``by`` but an ordered factor's first."""
