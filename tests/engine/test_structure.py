@@ -138,8 +138,8 @@ def test_iterated_fits_are_the_dense_ones(shape, family, method):
 
 @pytest.mark.parametrize(("clusters", "bordered"), [(GROUP, True), (ITEM, False)])
 def test_correlated_errors_keep_the_blocks_only_if_they_stay_within_them(clusters, bordered):
-    effects = EffectsMatrix([Level(RandomSpec(("g",)), clusters, np.ones((N, 1)))])
-    errors = effects.products(Errors(WEIGHTS)).at([np.arcsinh([0.5**0.5])])
+    level = Level(RandomSpec(("g",), values=(0.5,)), clusters, np.ones((N, 1)), WEIGHTS)
+    errors = EffectsMatrix([level]).products(Errors(WEIGHTS)).at([level.parameters(level.spec)])
     blocks = [term.block for term in terms_of("fs")]
     gram, columns = model_matrix(blocks).gram(errors), np.hstack([block.dense() for block in blocks])
     covariance = np.diag(1 / WEIGHTS) + 0.5 * (clusters[:, None] == clusters)
