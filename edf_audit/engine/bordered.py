@@ -132,6 +132,8 @@ class Bordered(_Structured):
     def _outside_blocks(self, rows: Array, columns: Array) -> Array:
         group, slot = self.layout.places
         entries = np.zeros((len(rows), len(columns)))
+        if min(group[rows].min(initial=0), group[columns].min(initial=0)) == 0:
+            return entries
         for part, first, second in ((entries, rows, columns), (entries.T, columns, rows)):
             local, border = group[first] >= 0, group[second] < 0
             at = first[local, None]

@@ -39,17 +39,38 @@ class _Plan:
     border: list[tuple[Block, Array]]
 
     @cached_property
-    def best(self) -> tuple[float, int]:
-        """The least cost of a factorisation, and its width of block. Wider groups spill into the border."""
-        count, base = self.partition.count, sum(len(columns) for _, columns in self.bands)
-        own = np.zeros(count, dtype=int)
+    def _widths(self) -> tuple[int, Array]:
+        """The columns that every group has, and the further ones of each."""
+        own = np.zeros(self.partition.count, dtype=int)
         for _, columns, group in self.singles:
             own[group] += len(columns)
+        return sum(len(columns) for _, columns in self.bands) // len(own), own
+
+    @cached_property
+    def best(self) -> tuple[float, int]:
+        """The least cost of a factorisation, and its width of block. Wider groups spill into the border."""
+        base, own = self._widths
         extra, copies = np.unique(own, return_counts=True)
-        spilt = (extra * copies)[::-1].cumsum()[::-1] - extra * copies
-        width, border = base // count + extra * 1.0, sum(len(c) for _, c in self.border) + spilt * 1.0
+        kept = (extra * copies).cumsum()
+        width = np.maximum(base + extra, 1.0)
+        border = sum(len(columns) for _, columns in self.border) + kept[-1] - kept * 1.0
+        count = np.minimum(len(own), 1.3 * (base * len(own) + kept) / width)
         costs = count * width * (4 * width**2 + 3 * border**2 + 100 * (width + border)) + 2 * border**3
-        return float(costs.min()) + _OVERHEAD, max(int(width[costs.argmin()]), 1)
+        return float(costs.min()) + _OVERHEAD, int(width[costs.argmin()])
+
+    def packed(self) -> tuple[Array, Array]:
+        """Each group's block, and its first place there. Narrow groups share one, in place of padding it."""
+        (base, own), width = self._widths, self.best[1]
+        if not self.singles:
+            return np.arange(len(own)), np.zeros(len(own), dtype=int)
+        sizes, (blocks, places) = np.minimum(base + own, width), np.zeros((2, len(own)), dtype=int)
+        block = filled = 0
+        for group in np.argsort(sizes, kind="stable"):
+            if filled + sizes[group] > width:
+                block, filled = block + 1, 0
+            blocks[group], places[group] = block, filled
+            filled += sizes[group]
+        return blocks, places
 
 
 def model_matrix(blocks: Sequence[Block]) -> ModelMatrix:
@@ -66,22 +87,24 @@ def model_matrix(blocks: Sequence[Block]) -> ModelMatrix:
 class GroupedMatrix(ModelMatrix):
     def __init__(self, blocks: Sequence[Block], plan: _Plan) -> None:
         super().__init__(blocks)
-        self._codes, count, width = plan.partition.codes, plan.partition.count, plan.best[1]
+        (places, filled), groups, width = plan.packed(), plan.partition.codes, plan.best[1]
+        self._codes, count = places[groups], int(places.max()) + 1
         local, values = np.full((count, width), -1), np.zeros((self.rows, width))
-        border, used = list(plan.border), 0
+        border = list(plan.border)
         for block, columns in plan.bands:
             at, band = _inner(block)
             assert isinstance(band.rows, Band)
-            slots = slice(used, used := used + band.rows.width)
-            local[:, slots], values[at, slots] = columns.reshape(count, -1), band.rows.values
-        filled = [used] * count
+            slots, rows = filled[:, None] + np.arange(band.rows.width), np.arange(self.rows)[at]
+            local[places[:, None], slots] = columns.reshape(slots.shape)
+            values[rows[:, None], slots[groups[rows]]] = band.rows.values
+            filled += band.rows.width
         for block, columns, group in plan.singles:
-            slots = slice(filled[group], filled[group] + len(columns))
-            if slots.stop > width:
+            own = slice(filled[group], filled[group] + len(columns))
+            if own.stop > width:
                 border.append((block, columns))
             else:
                 at, inner = _inner(block)
-                local[group, slots], values[at, slots], filled[group] = columns, inner.dense(), slots.stop
+                local[places[group], own], values[at, own], filled[group] = columns, inner.dense(), own.stop
         border.sort(key=lambda each: each[1][:1].tolist())
         self.layout = Layout(local, np.concatenate([np.empty(0, dtype=int), *(each for _, each in border)]))
         self._values, self._band = values, Band(self._codes * width, values, count * width)
