@@ -8,11 +8,12 @@ refit <- function(job, rung, frame) {
                    lapply(job$code, str2lang)))
   if (length(rung$knots)) fit$knots <- lapply(rung$knots, unlist)
   model <- suppressWarnings(eval(fit))
-  if (job$engine == "gamm") model <- model$gam
+  if (!inherits(model, "gam")) model <- model$gam
   I(sapply(model$smooth, function(smooth) sum(model$edf[smooth$first.para:smooth$last.para])))
 }
 
 time_job <- function(job) {
+  if (job$engine == "gamm4") suppressMessages(library(gamm4))
   frame <- read.csv(job$table, check.names = FALSE)
   for (name in job$factors) frame[[name]] <- factor(frame[[name]])
   times <- numeric()
