@@ -45,13 +45,20 @@ class StackedBlock(Block):
         return sum(block.columns for _, block in self.pieces)
 
     def dense(self) -> Array:
-        return self.times(np.eye(self.columns))
+        return self.take(slice(None)).dense()
 
     def times(self, coefficients: Array) -> Array:
         return self._matrix.times(coefficients)
 
     def transposed_times(self, vector: Array) -> Array:
         return self._matrix.transposed_times(vector)
+
+    def take(self, rows: slice | Array) -> Block:
+        """As plain columns."""
+        predictors, own = np.divmod(np.arange(len(self))[rows], len(self) // self.count)
+        return Block(
+            np.hstack([block.take(own).dense() * (predictors == a)[:, None] for a, block in self.pieces])
+        )
 
     @cached_property
     def _matrix(self) -> StackedMatrix:

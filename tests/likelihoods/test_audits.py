@@ -1,0 +1,73 @@
+"""Whole audits, against a known truth, and what users are told of input that does not suit a family."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import edf_audit
+from edf_audit.model.errors import EdfAuditError
+from simulations.likelihoods import SETTINGS, table
+from tests.likelihoods.cases import SIMULATED
+
+
+def audited(data, formula, family, **options):
+    return edf_audit.audit(data, formula=formula, family=family, **options).to_dict()["models"][0]
+
+
+def found(model):
+    return {check["name"] for check in model["checks"] if check["status"] == "found"}
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_each_smooth_has_its_own_verdict(name):
+    setting = SETTINGS[name]
+    data = table(setting, np.random.default_rng(5), 800, starved="z")
+    model = audited(data, setting.formula, setting.family, weights=setting.weights)
+    assert [term["verdict"] for term in model["terms"]] == ["adequate", "too_small"]
+    assert "s(z, k = " in model["recommended"] and f"family = {name}" in model["recommended"]
+    assert found(model) == set()
+
+
+def test_correlated_errors_are_found_under_a_location_scale_family():
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 600)
+    z = rng.uniform(size=600)
+    y = np.sin(5 * x) + np.exp(0.4 * np.cos(4 * z)) * lfilter([0.5], [1, -0.8], rng.normal(size=600))
+    model = audited({"x": x, "z": z, "y": y}, "list(y ~ s(x), ~ s(z))", "gaulss")
+    assert "autocorrelation" in found(model)
+    assert [term["verdict"] for term in model["terms"]] == ["unresolved", "adequate"]
+
+
+def test_overdispersed_positive_counts_are_not_taken_for_a_small_k():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(size=(2, 600))
+    y = rng.poisson(np.exp(2.5 + np.sin(5 * x) + 0.6 * rng.normal(size=600))) * (rng.uniform(size=600) < 0.6)
+    model = audited({"x": x, "z": z, "y": y}, "list(y ~ s(x), ~ s(z))", "ziplss")
+    assert "overdispersion" in found(model)
+    assert "too_small" not in [term["verdict"] for term in model["terms"]]
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "options", "words"),
+    [
+        ("uneven ~ s(x)", "gaulss", {}, "takes 2 formulas"),
+        ("list(uneven ~ s(x), ~ s(z))", "gaussian", {}, "A list is for"),
+        ("list(uneven ~ s(x), uneven ~ s(z))", "gaulss", {}, "has no response"),
+        ("list(kind ~ s(x), ~ 1, 1 + 2 ~ s(z) - 1)", "multinom(K=2)", {}, "share"),
+        ("list(uneven ~ s(x), ~ s(z))", "gaulss", {"weights": "w"}, "ignores weights"),
+        ("list(I(uneven / 1000) ~ s(x), ~ s(z))", "gaulss", {}, "change its units"),
+        ("list(uneven ~ s(x), ~ s(z))", 'gaulss(link="log")', {}, "takes 2 links"),
+        ("list(skewed ~ s(x), ~ s(z))", "gammals", {}, "above zero"),
+        ("list(grade ~ s(x), ~ s(z))", "multinom(K=2)", {}, "from 0 to 2"),
+        ("grade ~ s(x)", "ocat", {}, "number of categories"),
+        ("kind ~ s(x)", "ocat(R=3)", {}, "from 1 to 3"),
+        ("amount ~ s(x)", "ziP", {}, "whole number"),
+        ("heavy ~ s(x)", "scat(theta=c(2, 1))", {}, "above that"),
+        ("heavy ~ s(x)", "scat", {"rho": 0.5}, "model of its errors"),
+        ("time ~ s(x)", "cox.ph", {"weights": "site"}, "1 for an event"),
+        ("cbind(time, site, event) ~ s(x)", "cox.ph", {}, "3 columns"),
+        ("high ~ s(x)", "scat", {}, "infinite"),
+    ],
+)
+def test_what_does_not_suit_a_family_is_named(formula, family, options, words):
+    with pytest.raises(EdfAuditError, match=words):
+        audited(SIMULATED, formula, family, **options)
