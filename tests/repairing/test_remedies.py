@@ -6,8 +6,8 @@ import pytest
 from scipy.signal import lfilter
 
 import edf_audit
+from benchmarks.repairs.data import EFFECT, simulate
 from edf_audit.fitting import Model
-from simulations.repairs.data import EFFECT, simulate
 
 
 def audited(fault, seed=2):

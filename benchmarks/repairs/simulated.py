@@ -18,7 +18,7 @@ from edf_audit.repairing.revised import revised_model
 from edf_audit.repairing.run import repair
 from edf_audit.reports.numbers import Z_95
 from edf_audit.sources import read
-from simulations.repairs.data import EFFECT, Simulated
+from benchmarks.repairs.data import EFFECT, Simulated
 
 
 def score(case: Simulated) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""python -m simulations.repairs PART measures the repair. ``simulated`` and ``corpus`` need Rscript."""
+"""python -m benchmarks.repairs PART measures the repair. ``simulated`` and ``corpus`` need Rscript."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ import pandas as pd
 
 import edf_audit
 from edf_audit.api.batch import one_blas_thread
-from simulations.repairs import simulated
-from simulations.repairs.data import FAULTS, simulate
-from simulations.repairs.held_out import held_out_errors
-from simulations.repairs.in_r import follow
+from benchmarks.repairs import simulated
+from benchmarks.repairs.data import FAULTS, simulate
+from benchmarks.repairs.held_out import held_out_errors
+from benchmarks.repairs.in_r import follow
 from studies.corpus import read_manifest
 
 
