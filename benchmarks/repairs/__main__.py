@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 
 import edf_audit
-from edf_audit.api.batch import one_blas_thread
 from benchmarks.repairs import simulated
 from benchmarks.repairs.data import FAULTS, simulate
 from benchmarks.repairs.held_out import held_out_errors
 from benchmarks.repairs.in_r import follow
+from edf_audit.api.batch import one_blas_thread
 from studies.corpus import read_manifest
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import edf_audit
+from benchmarks.repairs.data import EFFECT, Simulated
 from edf_audit.auditing.refit import audit_with_data
 from edf_audit.fitting import Fit, Model
 from edf_audit.model.frame import Array
@@ -18,7 +19,6 @@ from edf_audit.repairing.revised import revised_model
 from edf_audit.repairing.run import repair
 from edf_audit.reports.numbers import Z_95
 from edf_audit.sources import read
-from benchmarks.repairs.data import EFFECT, Simulated
 
 
 def score(case: Simulated) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -35,7 +35,7 @@ def repair(loaded: LoadedModel, first: Audited, progress: Progress | None = None
     try:
         found = Search(loaded, writer.reviser, replace(first.audit.options, cv=None), progress).run(first)
         return _with_repair(writer, found)
-    except EdfAuditError as error:
+    except (EdfAuditError, ArithmeticError, ValueError) as error:  # the audit itself still stands
         note = f"The recommended code only raises k, as the repair failed: {str(error).rstrip('.')}."
         return replace(first.audit, notes=(*first.audit.notes, note))
 

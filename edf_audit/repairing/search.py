@@ -50,7 +50,8 @@ class Search:
     progress: Progress | None
 
     def run(self, first: Audited) -> Searched:
-        found = Searched(with_enough_k(Revision(first.fitted.spec), first), (), first)
+        assert self.loaded.spec is not None
+        found = Searched(with_enough_k(Revision(self.loaded.spec), first), (), first)
         for _ in range(_AUDITS):
             if not (trials := self._mend(found)):
                 break

@@ -26,6 +26,8 @@ def _for_code(model: ModelAudit, term: TermAudit) -> str:
             return "It is not penalised, so its ratio is 1 by construction and k alone sets its shape."
         case "random_effect":
             return f"It is a random effect with {term.summary.columns} levels, so there is no k to raise."
+        case "not_a_spline" if "mrf" in term.summary.basis:
+            return "It already has a column for every region, so there is no k to raise."
         case "not_a_spline":
             return "It is not a spline, so there is no k to raise."
         case "distinct_values":

@@ -120,3 +120,11 @@ def test_several_models_need_a_name(sound):
         result.repaired()
     with pytest.raises(edf_audit.EdfAuditError, match="not refitted"):
         edf_audit.audit("y ~ s(x)", data=sound, refit=False).repaired()
+
+
+def test_a_correlation_that_the_user_estimated_stays_estimated():
+    case = simulate("ar1", 1)
+    result = edf_audit.audit(case.formula, data=case.table, correlation="corAR1(form = ~ x)")
+    record = result.to_dict()["models"][0]
+    assert [change["kind"] for change in record["repaired"]["changes"]] == ["k"]
+    assert "corAR1" in code(record) and "fixed" not in code(record)

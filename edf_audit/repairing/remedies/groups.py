@@ -10,6 +10,8 @@ from edf_audit.model.repair import Step
 from edf_audit.model.spec import MarginSpec
 from edf_audit.repairing.remedies.remedy import Case, Remedy, adding
 
+_MOST_GROUPS = 0.6  # for each row; with more, most are single rows and the intercepts only stand in for noise
+
 
 def remedies(clustering: Clustering, case: Case) -> list[Remedy]:
     return random_intercept(clustering.groups, "clustering", case) if clustering.groups else []
@@ -18,7 +20,7 @@ def remedies(clustering: Clustering, case: Case) -> list[Remedy]:
 def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> list[Remedy]:
     """The groups get a factor of their own, since mgcv takes neither numbers nor text as levels."""
     levels = combinations(case.columns, groups).levels
-    if case.fit.edf_total + len(levels) >= case.fit.observed.n:
+    if len(levels) > _MOST_GROUPS * case.fit.observed.n:
         return []
     own = len(groups) == 1 and isinstance(case.columns[groups[0]], Factor) and _in_smooth(groups[0], case)
     columns = [] if own else [case.derived("_".join([*groups, "group"]), "factor", groups)]

@@ -121,7 +121,8 @@ def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
     if serial.time is None:
         return []
     if serial.series or _range(serial) < serial.step or case.knotted(serial.time):
-        return random_intercept((*serial.series, serial.time), "autocorrelation", case)
+        choices = [serial.series] * bool(serial.series) + [(*serial.series, serial.time)]
+        return [remedy for groups in choices for remedy in random_intercept(groups, "autocorrelation", case)]
     margin = MarginSpec((serial.time,), "gp", (-2, _range(serial), 1))
     if any(
         other.basis == "gp" and other.variables == margin.variables
