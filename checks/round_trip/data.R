@@ -42,6 +42,7 @@ train <- sort(sample(n, 180))
 outside <- d$w
 
 lags <- list(L = matrix(0:5, n, 6, byrow = TRUE), X = matrix(runif(6 * n), n))
+lags$half <- rep(0:1, each = n / 2)
 lags$y <- c(sin(6 * lags$X) %*% exp(-(0:5) / 2)) + rnorm(n, 0, .3)
 
 cells <- expand.grid(a = 1:5, b = 1:7)

@@ -135,7 +135,7 @@ models <- alist(
   linked_and_held = {held <- c(.01, -1); gam(y ~ s(x, by = plot, id = 1) + s(z) + plot, data = d, sp = held)},
   linked = gam(y ~ s(x, by = plot, id = 1, k = 7) + plot, data = d, method = "REML"),
   point_constraint = gam(y ~ s(x, pc = .5), data = d, method = "REML"),
-  distributed_lag = gam(y ~ te(X, L, k = c(4, 3)), data = lags, method = "REML"),
+  distributed_lag = gam(y ~ te(X, L, k = c(4, 3)) + half, data = lags, method = "REML"),
   regression_spline = gam(y ~ s(x) + ns(z, 3), data = d, method = "REML"),
 
   # Models with a fault, whose whole audit is run

@@ -56,7 +56,13 @@ CHANGES: dict[str, Callable[[ModelSpec], Revision]] = {
     "gaulss": lambda spec: Revision(
         replace(_plus(spec, MarginSpec(("x",)), 5, 1), family=FamilySpec("gaulss"), errors=ErrorSpec())
     ),
+    "season": lambda spec: Revision(
+        replace(_plus(spec, MarginSpec(("month",), "cr"), 4, 1), family=FamilySpec("gaulss"))
+    ),
     "random": lambda spec: Revision(_plus(spec, MarginSpec((_SITE.name,), "re"), 12), (_SITE,)),
+    "halves": lambda spec: Revision(
+        replace(spec, parametric=(ParametricSpec(("halves",)),)), (Derived("halves", "factor", ("half",)),)
+    ),
     "cycle": lambda spec: Revision(
         _plus(spec, MarginSpec(("phase",), "cc", knots=((0.0, 12.0),)), 6),
         (Derived("phase", "modulo", ("t",), 12),),
@@ -92,9 +98,10 @@ REVISED = {
     "magrittr_dot": "random series capped",
     "offset_argument": "nb mixed",
     "bam_offset_discrete": "nb quasi random",
+    "distributed_lag": "halves",
     "sp_fixed": "random held",
     "by_factor": "held",
-    "cyclic": "factor mixed",
+    "cyclic": "factor mixed season",
     "transformed": "series log",
     "gamm_subset": "gaulss ar1 series",
     "PANEL ~ s(day, k=6) + Gappy": "series ar1 random",

@@ -15,6 +15,7 @@ from edf_audit.model.loaded import SavedFit
 
 # A reproduced linear predictor is within this many of its standard errors, as a root mean square.
 _EXACT, _APPROXIMATE = 0.02, 0.25
+_SAME_EDF = 0.1
 
 
 def reproduce(model: Model, saved: SavedFit) -> Fit:
@@ -22,7 +23,7 @@ def reproduce(model: Model, saved: SavedFit) -> Fit:
     allowed, gap = _APPROXIMATE if saved.approximate else _EXACT, np.inf
     for fit in _attempts(model, saved):
         gap = min(gap, _gap(fit, saved))
-        if gap < allowed:
+        if gap < allowed or (saved.only_edf and abs(fit.edf_total - saved.only_edf) < _SAME_EDF):
             return fit
     detail = f"its fitted values differ from the saved ones by {gap:.2g} standard errors"
     reasons = [detail if np.isfinite(gap) else "it failed", saved.doubt]

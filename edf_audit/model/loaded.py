@@ -62,6 +62,7 @@ class SavedFit:
     approximate: bool = False  # the source used another algorithm (bam, gamm)
     rounded: bool = False  # each row's predictor is that of its rounded covariates
     smooths: tuple[SmoothSpec, ...] = ()  # on the source's own knots, where ours may lie elsewhere
+    only_edf: float | None = None  # the total, where the source stops too early for more to be compared
     doubt: str = ""  # a reason to think that the source's own fit went wrong
     searched: bool = False  # λ is the optimum of the specification's criterion, rather than given
 

@@ -1,6 +1,16 @@
-import numpy as np
+from dataclasses import replace
 
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edf_audit.formula.parser import parse
+from edf_audit.formula.tree import Call, Name, Sum, deparse
+from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.options import ReadOptions
+from edf_audit.model.revision import Derived, Revision
+from edf_audit.model.spec import CorrelationSpec, ErrorSpec, FamilySpec, MarginSpec, SmoothSpec
 from edf_audit.sources import read
 from edf_audit.sources.code import model_code
 from tests.formula.samples import TABLE, load
@@ -32,6 +42,74 @@ def test_variables_that_are_gone_are_replaced_by_their_values():
         'gam(y ~ s(hour, bs = "cc", k = 6, sp = 0.5) + s(x, bs = "cr", k = 12, sp = 1234.57), data = d, '
         "knots = list(hour = c(0, 24)))"
     )
+
+
+def revised(model, *derived, order=(), **changes):
+    return model.writer.revised(model, Revision(replace(model.spec, **changes), derived, order), None)
+
+
+def test_a_series_is_sorted_and_started_among_the_complete_rows():
+    errors, first = ErrorSpec.in_row_order(0.6, "starts"), Derived("starts", "first", ("site",))
+    lines = revised(load("y ~ s(x) + gappy"), first, order=("site", "t"), errors=errors).splitlines()
+    assert "complete.cases" in lines[1] and '"gappy"' in lines[1]
+    assert lines[2:] == [
+        "fit_data <- fit_data[with(fit_data, order(site, t)), ]",
+        "fit_data$starts <- with(fit_data, !duplicated(site))",
+        'bam(y ~ s(x) + gappy, family = gaussian, data = fit_data, method = "REML", rho = 0.6, '
+        "AR.start = starts)",
+    ]
+
+
+def test_an_added_smooth_does_not_get_the_knots_of_its_variable():
+    model = load("y ~ s(hour, bs='cc')", knots={"hour": (0, 24)})
+    spread = SmoothSpec("s.1(hour)", (MarginSpec(("hour",), "cr"),), (5,), call=1, predictor=1)
+    text = revised(model, smooths=(*model.spec.smooths, spread), family=FamilySpec("gaulss"))
+    assert (
+        '~s(hour_copy, bs = "cr", k = 5)), family = gaulss, data = transform(data, hour_copy = hour)' in text
+    )
+
+
+def test_gamm_is_not_given_a_family_whose_parameter_it_cannot_estimate():
+    errors = ErrorSpec(CorrelationSpec("AR1", covariates=("t",)))
+    with pytest.raises(UnsupportedError, match="estimates no parameter"):
+        revised(load("count ~ s(x)", family="nb"), errors=errors)
+
+
+def test_numbered_groups_and_letter_case_are_written_as_r_needs_them():
+    model = load('Y ~ s(X) + s(factor(DOSE), bs="re")')
+    assert code(model, *model.spec.sizes).startswith(
+        'gam(y ~ s(x) + s(factor_dose, bs = "re"), family = gaussian, '
+        "data = transform(data, factor_dose = factor(dose))"
+    )
+
+
+TREES = st.recursive(
+    st.sampled_from("abc").map(Name),
+    lambda parts: (
+        st.builds(lambda sign, a, b: Sum(a, ((sign, b),)), st.sampled_from("+-"), parts, parts)
+        | st.builds(lambda sign, a, b: Call(sign, (a, b)), st.sampled_from("*/^"), parts, parts)
+        | st.builds(lambda a: Call("-", (a,)), parts)
+    ),
+    max_leaves=6,
+)
+
+
+def worked_out(node):
+    match node:
+        case Name(name):
+            return np.float64({"a": 1.3, "b": 0.7, "c": 2.1}[name])
+        case Sum(first, rest):
+            return worked_out(first) + sum(worked_out(part) * (-1) ** (sign == "-") for sign, part in rest)
+        case Call(function, (only,)):
+            return worked_out(only) * (-1) ** (function == "-")
+    return {"*": np.multiply, "/": np.divide, "^": np.power}[node.function](*map(worked_out, node.arguments))
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(TREES)
+def test_a_tree_that_a_program_built_keeps_its_meaning_as_text(tree):
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(worked_out(parse(deparse(tree))), worked_out(tree), atol=1e-9)
 
 
 def test_a_full_set_of_knots_is_respaced():

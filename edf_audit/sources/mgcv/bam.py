@@ -20,7 +20,8 @@ _Item = TypeVar("_Item")
 def as_bam_fitted(saved: SavedFit, gam: RObject, spec: ModelSpec, frame: Frame) -> SavedFit:
     """bam places knots by a sample of the rows, or by rounded covariates.
 
-    Unless it is discrete, it also leaves an ``offset`` argument out of its linear predictor.
+    Unless it is discrete, it also leaves an ``offset`` argument out of its linear predictor. With ``rho`` and
+    a family other than the Gaussian it can stop several standard errors short of its own equations' root.
     """
     predictor, discrete = saved.linear_predictor, bool(gam["dinfo"])
     if predictor is not None and "(offset)" in frame and not discrete:
@@ -35,7 +36,9 @@ def as_bam_fitted(saved: SavedFit, gam: RObject, spec: ModelSpec, frame: Frame) 
         )
         for smooth, stored in zip(spec.smooths, gam["smooth"].elements(), strict=True)
     )
-    return replace(saved, linear_predictor=predictor, smooths=smooths, rounded=discrete)
+    gaussian = (spec.family.name, spec.family.link) == ("gaussian", "identity")
+    edf = float(gam["edf"].numbers().sum()) if spec.errors.rho and not gaussian else None
+    return replace(saved, linear_predictor=predictor, smooths=smooths, rounded=discrete, only_edf=edf)
 
 
 def _on_stored_knots(margin: MarginSpec, stored: RObject, frame: Frame) -> MarginSpec:

@@ -19,14 +19,14 @@ from edf_audit.formula.tree import (
     deparse,
     walk,
 )
-from edf_audit.model.frame import Column, Factor, Frame
+from edf_audit.model.frame import Column, Factor, Frame, values
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.revision import Derived, Revision
 from edf_audit.model.spec import ModelSpec, SmoothSpec
 from edf_audit.model.spec.terms import Regions
 from edf_audit.sources.mgcv.argument_code import revised_arguments, with_lambdas
 from edf_audit.sources.mgcv.data_code import STAND_IN, DataChanges, from_fit, from_table, syntactic
-from edf_audit.sources.mgcv.formula_code import Variables, revised_formula
+from edf_audit.sources.mgcv.formula_code import Variables, apart_from_knots, knotted, revised_formula
 from edf_audit.sources.mgcv.knots import knots_at
 
 _IN_FORMULA = ("log", "asinh", "at_most", "at_least")  # so that predict() takes the original column
@@ -55,14 +55,20 @@ class RWriter:
                 new, smooths=tuple(replace(s, sp=own) for s, own in zip(new.smooths, sp, strict=True))
             )
         variable, changes = self._derived(revision)
-        call = revised_formula(self.call, old, new, variable)
+        call, copies = apart_from_knots(revised_formula(self.call, old, new, variable), old, new, variable)
+        changes = replace(changes, added={**changes.added, **copies})
         call = revised_arguments(call, old, replace(new, smooths=revision.spec.smooths), variable)
         call = call.with_arguments({"knots": knots_code(new.smooths, model.frame or {}, variable)})
         if not call.function.startswith("gamm") and _holds_other_lambdas(old, new):
             call = with_lambdas(call, new, partial(_penalty_count, model))
-        return self.written(call, changes)
+        return self.written(call, changes, needs_frame=bool(changes.added) and self._has_matrix(model))
 
-    def written(self, call: FitCall, changes: DataChanges) -> str:
+    def _has_matrix(self, model: LoadedModel) -> bool:
+        """transform() would split it into columns."""
+        frame = model.frame or {}
+        return any(values(frame[n]).ndim > 1 for n in frame if self.variables.get(n) == Name(n))
+
+    def written(self, call: FitCall, changes: DataChanges, needs_frame: bool = False) -> str:
         used = call.names | changes.names
         conversions = {name: node for name, node in self.conversions.items() if name in used}
         changes = replace(changes, added={**conversions, **changes.added})
@@ -70,7 +76,7 @@ class RWriter:
             call = call.with_arguments({"data": Call("data.frame", (call.arguments["data"],))})
         if not self.names_table:
             call = call.with_arguments({"data": STAND_IN})
-        if self.frame is not None and (not self.names_table or changes.moves_rows):
+        if self.frame is not None and (needs_frame or not self.names_table or changes.moves_rows):
             statements = from_fit(call, changes, self.frame, self.variables, {*self.others.values()})
         else:
             statements = from_table(call, changes)
@@ -87,15 +93,12 @@ class RWriter:
         def variable(name: str) -> Node:
             return next((known[found] for found in matching_names(name, [*known])), Name(name))
 
-        knotted = {n for s in revision.spec.smooths for m in s.margins if any(m.knots) for n in m.variables}
+        named = {*knotted(revision.spec), *revision.spec.errors.columns}
         added: dict[str, Node] = {}
         after: dict[str, Node] = {}
         for column in revision.derived:
             node = _expression(column, [variable(name) for name in column.of])
-            if column.function in _IN_FORMULA and column.name not in {
-                *knotted,
-                *revision.spec.errors.columns,
-            }:
+            if column.function in _IN_FORMULA and not named & {column.name, *column.of}:
                 known[column.name] = node
             else:
                 known[column.name] = Name(syntactic(column.name))

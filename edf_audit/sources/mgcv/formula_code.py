@@ -8,10 +8,11 @@ from typing import TypeAlias
 
 from edf_audit.formula.code import FitCall, by_margin, with_keywords
 from edf_audit.formula.literals import as_node
-from edf_audit.formula.tree import Call, Constant, Node, Sum, column_name, combined
+from edf_audit.formula.tree import Call, Constant, Name, Node, Sum, column_name, combined
 from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.spec import ModelSpec, ParametricSpec, SmoothSpec
 from edf_audit.model.spec.terms import TensorSpec
+from edf_audit.sources.mgcv.data_code import unused_name
 
 Variables: TypeAlias = Callable[[str], Node]  # how the code writes a column of the frame
 
@@ -37,6 +38,34 @@ def revised_formula(call: FitCall, old: ModelSpec, new: ModelSpec, variable: Var
     if new.response != old.response and isinstance(first := formulas[0], Call):
         formulas[0] = replace(first, arguments=(variable(new.response), first.arguments[-1]))
     return call.with_formulas(formulas)
+
+
+def apart_from_knots(
+    call: FitCall, old: ModelSpec, new: ModelSpec, variable: Variables
+) -> tuple[FitCall, dict[str, Node]]:
+    """mgcv gives a variable's knots to every smooth of it, so one that is not to have them takes a copy."""
+    before, after = knotted(old), knotted(new)
+    own = {smooth.call for smooth in old.smooths}
+    changes, copies = {}, {}
+    for position, (written, smooth) in enumerate(zip(call.smooths, one_a_call(new), strict=False)):
+        unwanted = after - before if smooth.call in own else after
+        names = [n for m in smooth.margins if m.basis != "re" and not any(m.knots) for n in m.variables]
+        hidden = {variable(n): unused_name(f"{n}_copy", call.names) for n in names if n in unwanted}
+        arguments = (Name(hidden[node]) if node in hidden else node for node in written.arguments)
+        changes[position] = replace(written, arguments=tuple(arguments))
+        copies |= {name: node for node, name in hidden.items()}
+    return call.with_smooths(changes), copies
+
+
+def knotted(spec: ModelSpec) -> set[str]:
+    margins = [margin for smooth in spec.smooths for margin in smooth.margins]
+    return {name for m in margins for name, knots in zip(m.variables, m.knots, strict=False) if knots}
+
+
+def one_a_call(spec: ModelSpec) -> list[SmoothSpec]:
+    """A smooth for each of the revised formulas' calls, in their order."""
+    smooths = sorted(spec.smooths, key=lambda smooth: (smooth.predictor, smooth.call))
+    return list({smooth.call: smooth for smooth in smooths}.values())
 
 
 def with_terms(formula: Node, added: Sequence[tuple[str, Node]], lost: Sequence[Node] = ()) -> Node:

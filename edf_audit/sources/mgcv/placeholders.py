@@ -63,7 +63,7 @@ def fitted_in_a_loop(models: Sequence[RObject]) -> set[int]:
 def _differ(models: Sequence[RObject]) -> bool:
     seen: dict[object, object] = {}
     for gam in models:
-        rows = row_count(gam) or 0
+        rows = len(gam["linear.predictors"].numbers())
         facts: dict[object, object] = {"rows": rows + len(gam["na.action"].numbers())}
         facts |= {(name, rows): hash(column.numbers().tobytes()) for name, column in gam["model"].items()}
         if any(seen.setdefault(key, value) != value for key, value in facts.items()):

@@ -9,7 +9,8 @@ from dataclasses import replace
 from edf_audit.formula.code import FitCall
 from edf_audit.formula.names import matching_names
 from edf_audit.formula.tree import Call, Constant, Name, Node, column_name, deparse, rewrite, walk
-from edf_audit.model.frame import Factor, Frame
+from edf_audit.formula.variables import matrix_columns
+from edf_audit.model.frame import Factor, Frame, values
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import ReadOptions
 from edf_audit.sources.mgcv.code import RWriter
@@ -44,6 +45,18 @@ def formula_writer(call: FitCall, model: LoadedModel, table: Table, options: Rea
         elif name != model.spec.response:  # mgcv fails on s(factor(g), bs = "re")
             variables[name] = Name(column := unused_name(deparse(node), [*map(syntactic, table.names)]))
             conversions[column] = node if _makes_factor(node) else Call("factor", (node,))
+            call = call.with_variables({node: variables[name]})
+    for name in dict.fromkeys(name for name in grouping[1:] if name and values(model.frame[name]).ndim > 1):
+        node = variables[name]
+        if count := len(matrix_columns(name, table.names)):
+            numbered = Call(
+                "paste0", (Constant(f"{name}."), Call(":", (Constant(1.0), Constant(float(count)))))
+            )
+            conversions[name] = Call("I", (Call("as.matrix", (Call("[", (Name("data"), numbered)),)),))
+        elif isinstance(node, Call):  # mgcv fails on a long cbind()
+            first = deparse(node.arguments[0] if node.arguments else node)
+            variables[name] = Name(column := unused_name(f"{first}_matrix", [*table.names, *conversions]))
+            conversions[column] = Call("I", (node,))
             call = call.with_variables({node: variables[name]})
     renamed = frozenset(spelt for name, spelt in spelling.items() if spelt != table.find(name))
     return RWriter(call, variables, conversions=conversions, renamed=renamed)
