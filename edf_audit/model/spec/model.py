@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from edf_audit.model.spec.error_model import ErrorSpec
@@ -57,7 +58,7 @@ class ModelSpec:
             for index, part in enumerate(parts[:count])
         )
 
-    @property
+    @cached_property
     def sizes(self) -> tuple[Size, ...]:
         return tuple(smooth.k for smooth in self.smooths)
 
