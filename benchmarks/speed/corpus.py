@@ -23,8 +23,9 @@ _BATCH = 15  # analyses for one R process
 _R_ARGUMENTS = ("method", "select", "gamma", "scale", "rho", "discrete")
 
 
-def measure(mgcv: Mgcv, folder: Path, wanted: Sequence[str] = ()) -> list[str]:
-    analyses = [each for each in read_manifest(folder) if not wanted or each.id in wanted]
+def measure(mgcv: Mgcv, folder: Path, wanted: Sequence[str], every: int) -> list[str]:
+    listed = read_manifest(folder)
+    analyses = [each for each in listed if each.id in wanted] if wanted else listed[::every]
     theirs = np.array(mgcv_times(mgcv, folder, [each.id for each in analyses]))
     ours = np.empty(len(analyses))
     for position, analysis in enumerate(analyses):
@@ -33,7 +34,7 @@ def measure(mgcv: Mgcv, folder: Path, wanted: Sequence[str] = ()) -> list[str]:
         ours[position] = best_time(audit, patience=_PATIENCE)[0]
     totals = [duration(ours.sum()), duration(theirs.sum()), times(theirs.sum() / ours.sum())]
     spread = [times(float(np.median(theirs / ours))), str((ours > theirs).sum())]
-    return [str(len(ours)), *totals, *spread]
+    return [f"{len(ours)} of {len(listed)}", *totals, *spread]
 
 
 def mgcv_times(mgcv: Mgcv, folder: Path, names: Sequence[str]) -> list[float]:

@@ -26,6 +26,7 @@ class Run:
     contests: Contests
     only: tuple[str, ...]
     folder: Path | None
+    every: int
 
     def rows(
         self, measure: Callable[[Workload], list[str]], candidates: Iterable[Workload]
@@ -42,7 +43,7 @@ class Run:
 
     def published(self) -> list[list[str]]:
         assert self.folder is not None
-        return [corpus.measure(self.contests.mgcv, self.folder, self.only)]
+        return [corpus.measure(self.contests.mgcv, self.folder, self.only, self.every)]
 
 
 SECTIONS: dict[str, tuple[Sequence[str], Callable[[Run], Iterable[list[str]]]]] = {
@@ -73,6 +74,7 @@ SECTIONS: dict[str, tuple[Sequence[str], Callable[[Run], Iterable[list[str]]]]] 
     type=click.Path(file_okay=False, path_type=Path),
     help="A folder that keeps mgcv's times for later runs.",
 )
+@click.option("--every", default=1, type=click.IntRange(1), help="Time only every Nth published analysis.")
 @click.option("--seed", default=2027, show_default=True, help="For the simulated data.")
 @click.option(
     "--page", default=_PAGE, type=click.Path(exists=True, path_type=Path), help="The page to update."
@@ -82,6 +84,7 @@ def main(
     only: tuple[str, ...],
     folder: Path | None,
     cache: Path | None,
+    every: int,
     seed: int,
     page: Path,
 ) -> None:
@@ -93,7 +96,7 @@ def main(
     hardware = machine(output_of(["Rscript", "-e", _VERSIONS]))
     for name in names or [name for name in SECTIONS if folder or name != "corpus"]:
         header, rows = SECTIONS[name]
-        text = markdown(header, rows(Run(Contests(Mgcv(cache), seed), only, folder)))
+        text = markdown(header, rows(Run(Contests(Mgcv(cache), seed), only, folder, every)))
         click.echo(f"{text}\n")
         if not only:
             replace_section(page, name, text)

@@ -81,9 +81,9 @@ FEW = (
 LONG = (
     curves(4, 1_000_000),
     curves(4, 1_000_000, family="poisson"),
-    curves(4, 1_000_000, family="binomial"),
-    curves(4, 200_000, family="nb"),
-    curves(4, 200_000, family="tw"),
+    curves(4, 200_000, family="binomial"),
+    curves(4, 100_000, family="nb"),
+    curves(4, 100_000, family="tw"),
 )
 
 _BY = Workload("by", "y ~ site + s(x0, by=site, k={10})", partial(designs.panel, each=250), 10_000)
