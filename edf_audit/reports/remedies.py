@@ -58,7 +58,7 @@ def remedy(model: ModelAudit, check: Check) -> str | None:
 def sentence(model: ModelAudit, step: Step) -> str:
     fall = f" (AIC falls by {step.aic_fall:.0f})" if step.aic_fall and step.aic_fall >= 1 else ""
     text = f"{_capitalised(action(model, step))}, as {_because(model, step)}{fall}."
-    return text + _omission(model, step)
+    return text + (_omission(model, step) or _held(model, step))
 
 
 def left(model: ModelAudit) -> list[str]:
@@ -133,6 +133,8 @@ def action(model: ModelAudit, step: Step) -> str:
 
 
 def _because(model: ModelAudit, step: Step) -> str:
+    if isinstance(step.change, changes.RandomIntercept):
+        return _BECAUSE["clustering"]
     if step.fault:
         return _BECAUSE[step.fault]
     match step.change:
@@ -172,6 +174,13 @@ def _structure(correlation: CorrelationSpec) -> str:
                 else f"AR({correlation.p}) errors"
             )
     return "errors whose correlation decays exponentially"
+
+
+def _held(model: ModelAudit, step: Step) -> str:
+    written = model.recipe.revision.spec.errors.correlation if model.recipe else None
+    estimated = isinstance(step.change, changes.CorrelatedErrors) and not step.change.correlation.fixed
+    held = estimated and written is not None and written.fixed
+    return " They are fixed at their estimates, or gamm could take the curve for correlation." * held
 
 
 def _omission(model: ModelAudit, step: Step) -> str:
