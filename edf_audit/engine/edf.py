@@ -9,19 +9,10 @@ import numpy as np
 from edf_audit.engine.columns import Term, row_chunks, spans_of
 from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.penalties import Roots
-from edf_audit.engine.pirls import Solution
 from edf_audit.engine.solver import Estimate
 from edf_audit.model.frame import Array
 
 PRIOR_PRECISION = 0.1  # on log λ; without it a λ on its plateau would have unbounded variance
-
-
-def coefficient_edf(solution: Solution) -> Array:
-    return solution.edf
-
-
-def reference_edf(solution: Solution) -> Array:
-    return solution.reference_edf
 
 
 def corrected_edf(estimate: Estimate, scale: float) -> float:
