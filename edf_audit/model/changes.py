@@ -65,6 +65,11 @@ class CorrelatedErrors:
 
 
 @dataclass(frozen=True)
+class IndependentErrors:
+    kind: ClassVar[str] = "correlation"
+
+
+@dataclass(frozen=True)
 class RandomField:
     """A smooth that stands for errors which neighbours in time or space share."""
 
@@ -118,6 +123,7 @@ Change: TypeAlias = (
     | VarianceModel
     | PrecisionWeights
     | CorrelatedErrors
+    | IndependentErrors
     | RandomField
     | RandomIntercept
     | NewEnds

@@ -112,6 +112,8 @@ def action(model: ModelAudit, step: Step) -> str:
             return f"use {_structure(correlation)}{where}" + f" within {numbers.listing(series)}" * bool(
                 series
             )
+        case changes.IndependentErrors():
+            return "leave out rho"
         case changes.RandomField(along):
             return f"add a random field over {numbers.listing(along)}"
         case changes.RandomIntercept(groups):
@@ -135,6 +137,8 @@ def action(model: ModelAudit, step: Step) -> str:
 def _because(model: ModelAudit, step: Step) -> str:
     if isinstance(step.change, changes.RandomIntercept):
         return _BECAUSE["clustering"]
+    if isinstance(step.change, changes.IndependentErrors):
+        return "the errors are not correlated"
     if step.fault:
         return _BECAUSE[step.fault]
     match step.change:

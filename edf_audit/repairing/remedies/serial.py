@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from edf_audit.bases.registry import fit_in_gamm
 from edf_audit.formula.derived import combinations
-from edf_audit.model.changes import CorrelatedErrors, RandomField
+from edf_audit.model.changes import CorrelatedErrors, IndependentErrors, RandomField
 from edf_audit.model.checks import Autocorrelation
 from edf_audit.model.frame import numeric, row_count, values
 from edf_audit.model.repair import Step
@@ -19,10 +20,13 @@ from edf_audit.repairing.remedies.groups import random_intercept
 from edf_audit.repairing.remedies.remedy import Case, Edit, Remedy, adding, changed, plain_gaussian, rounded
 
 _LONGEST_SERIES = 1000  # gamm factorises each series' covariance, which takes R minutes beyond this
+_NEGLIGIBLE = 0.05
 _MOST_TIMES = 200  # basis functions of a process that several rows share
 
 
 def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
+    if any(column.name == serial.time and column.function == "modulo" for column in case.revision.derived):
+        return []
     times = (*serial.series, serial.time) if serial.time else ()
     if serial.tied and times and len(combinations(case.columns, times).levels) < row_count(case.columns):
         return _shared_process(serial, case)
@@ -76,6 +80,8 @@ def estimated(structure: CorrelationSpec, serial: Autocorrelation, case: Case) -
 
 def _rho(serial: Autocorrelation, case: Case) -> Remedy:
     correlation = serial.correlation if serial.time or not case.spec.errors.rho else _lag_one(case)
+    if case.spec.errors.rho and abs(correlation) < _NEGLIGIBLE:
+        return Remedy(Step(IndependentErrors(), "autocorrelation"), partial(changed, errors=ErrorSpec()))
     rho = float(np.clip(round(correlation, 2 + (correlation > 0.95)), -0.99, 0.999))
     columns = [case.derived("series_start", "first", serial.series)] if serial.series else []
     start = columns[0].name if columns else None if serial.time else case.spec.errors.ar_start
@@ -95,7 +101,10 @@ def _lag_one(case: Case) -> float:
 
 
 def _sorted(revision: Revision, serial: Autocorrelation) -> Revision:
-    return replace(revision, order=(*serial.series, serial.time)) if serial.time else revision
+    """Rows are sorted before columns are derived, so by the columns that those come from."""
+    sources = {column.name: column.of for column in revision.derived}
+    order = [raw for name in (*serial.series, serial.time) if name for raw in sources.get(name, (name,))]
+    return replace(revision, order=tuple(order)) if serial.time else revision
 
 
 def _structures(serial: Autocorrelation, case: Case) -> list[CorrelationSpec]:

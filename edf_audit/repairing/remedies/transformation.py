@@ -51,7 +51,7 @@ def _candidates(name: str, refit: Refit, case: Case) -> list[Derived]:
         offers.append(case.derived(f"log_{name}", "log", (name,), shift))
     elif typical := rounded(float(np.median(np.abs(x))), 1):
         offers.append(case.derived(f"asinh_{name}", "asinh", (name,), typical))
-    if isinstance(far, FarValue) and far.variable == name:
+    if isinstance(far, FarValue) and far.variable == name and _isolated(x, far):
         high = far.value > far.bulk[1]
         limit = rounded(far.bulk[high], 4)
         offers.append(case.derived(f"{name}_capped", "at_most" if high else "at_least", (name,), limit))
@@ -60,6 +60,13 @@ def _candidates(name: str, refit: Refit, case: Case) -> list[Derived]:
     return [c for c, share in zip(offers, spread, strict=True) if _SPREADING * crowding < share] * (
         crowding < _CROWDED
     )
+
+
+def _isolated(x: Array, far: FarValue) -> bool:
+    """Whether a wide gap sets the far values apart, as it does codes and slips, and not a long tail."""
+    low, high = far.bulk
+    beyond = np.maximum(x - high, low - x)
+    return bool(beyond[beyond > 0].min(initial=np.inf) > high - low)
 
 
 def _middle_share(x: Array) -> float:
