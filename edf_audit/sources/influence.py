@@ -6,21 +6,15 @@ from collections.abc import Callable
 
 import numpy as np
 
+from edf_audit.engine.columns import row_chunks
 from edf_audit.engine.likelihoods.families import Family
 from edf_audit.model.frame import Array
-
-_CHUNK = 8192
 
 
 def working_weights(family: Family, predictor: Array) -> Array:
     """Fisher's weights, for prior weights of one."""
     mean = family.link.mean(predictor)
     return family.link.slopes(predictor, mean)[0] ** 2 / family.variance(mean)[0]
-
-
-def chunks(count: int) -> list[slice]:
-    """Runs of rows, so that no dense model matrix is held whole."""
-    return [slice(first, first + _CHUNK) for first in range(0, count, _CHUNK)]
 
 
 def finite(matrix: Array) -> Array:
@@ -36,7 +30,7 @@ def weighted_root(rows: Callable[[slice], Array], weights: Array) -> Array:
     """R with ``R.T @ R = X.T @ W @ X``, by QR. A cross-product would lose the directions that only a tiny
     ridge determines."""
     root = rows(slice(0, 0))
-    for part in chunks(len(weights)):
+    for part in row_chunks(len(weights), root.shape[1], least=4 * root.shape[1] + 1):
         root = triangle(np.vstack([root, np.sqrt(weights[part])[:, None] * rows(part)]))
     return root
 

@@ -46,7 +46,8 @@ def apart_from_knots(
     """mgcv gives a variable's knots to every smooth of it, so one that is not to have them takes a copy."""
     before, after = knotted(old), knotted(new)
     own = {smooth.call for smooth in old.smooths}
-    changes, copies = {}, {}
+    changes: dict[int, Call] = {}
+    copies: dict[str, Node] = {}
     for position, (written, smooth) in enumerate(zip(call.smooths, one_a_call(new), strict=False)):
         unwanted = after - before if smooth.call in own else after
         names = [n for m in smooth.margins if m.basis != "re" and not any(m.knots) for n in m.variables]

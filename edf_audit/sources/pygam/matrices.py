@@ -8,8 +8,9 @@ from functools import reduce
 import numpy as np
 
 from edf_audit.bases.pygam import PygamRows, penalty_root
+from edf_audit.engine.columns import row_chunks
 from edf_audit.model.frame import Array
-from edf_audit.sources.influence import block_diagonal, chunks, coefficient_edf, weighted_root
+from edf_audit.sources.influence import block_diagonal, coefficient_edf, weighted_root
 from edf_audit.sources.pygam.stored import StoredGam
 from edf_audit.sources.pygam.terms import Marginal, PygamTerm
 
@@ -33,7 +34,10 @@ def model_matrix(gam: StoredGam, features: Array) -> Array:
 
 
 def linear_predictor(gam: StoredGam, features: Array) -> Array:
-    parts = [model_matrix(gam, features[part]) @ gam.coefficients for part in chunks(len(features))]
+    parts = [
+        model_matrix(gam, features[part]) @ gam.coefficients
+        for part in row_chunks(len(features), len(gam.coefficients))
+    ]
     return np.concatenate(parts)
 
 
@@ -106,7 +110,10 @@ def exact_edf(gam: StoredGam, features: Array, weights: Array) -> list[float]:
     Terms that hold the constant are centred first, as in mgcv, so that no term's edf depends on their order.
     """
     data = weighted_root(lambda part: model_matrix(gam, features[part]), weights)
-    sums = sum(model_matrix(gam, features[part]).sum(axis=0) for part in chunks(len(features)))
+    sums = sum(
+        model_matrix(gam, features[part]).sum(axis=0)
+        for part in row_chunks(len(features), len(gam.coefficients))
+    )
     columns, penalties = [], []
     for index, (term, span) in enumerate(zip(gam.terms, gam.spans, strict=True)):
         kept = np.eye(term.size)

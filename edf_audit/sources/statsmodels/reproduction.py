@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edf_audit.engine.columns import row_chunks
 from edf_audit.engine.likelihoods.families import Family
 from edf_audit.model.frame import Array
 from edf_audit.sources.influence import (
     block_diagonal,
-    chunks,
     coefficient_edf,
     finite,
     weighted_root,
@@ -42,7 +42,7 @@ class Reproduction:
 
 
 def reproduce(results: StoredResults, family: Family) -> Reproduction | None:
-    parts = chunks(len(results.response))
+    parts = row_chunks(len(results.response), len(results.coefficients))
     predictor = np.concatenate([results.rows(part) @ results.coefficients for part in parts])
     if results.offset is not None:
         predictor += results.offset
