@@ -39,16 +39,17 @@ def smooths_of(spec: ModelSpec, predictor: int) -> list[int]:
     return [index for index, smooth in enumerate(spec.smooths) if smooth.predictor == predictor]
 
 
-def one_predictor(whole: Model, fit: Fit, predictor: int) -> WorkingModel:
+def one_predictor(joint: WorkingModel, fit: Fit, predictor: int) -> WorkingModel:
     """Its residuals are that predictor's standardised scores: for a normal mean, (y - μ) / σ."""
+    whole = joint.model
     model = Model(whole.spec.formulas[predictor], whole.frame)
     model.designer = _SharedDesigner(model.spec, whole.designer, smooths_of(whole.spec, predictor))
     response, eta = fit.estimate.response, fit.estimate.eta
     working = response.working(eta)
-    level, score, weights = (
+    level, score, information, weights = (
         np.split(each, response.predictors)[predictor]
-        for each in (eta - response.offset, working.score, working.expected)
+        for each in (eta - response.offset, working.score, working.expected, joint.weights.values)
     )
-    data = level + np.divide(score, weights, out=np.zeros_like(score), where=weights > 0)
+    data = level + np.divide(score, information, out=np.zeros_like(score), where=weights > 0)
     centre = np.average(data, weights=weights) * model.spec.intercept
     return WorkingModel(model, data - centre, Weights(weights), 1.0)

@@ -6,17 +6,40 @@ from dataclasses import replace
 
 import numpy as np
 
+from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.auditing.gain import BasisGain, Gains
 from edf_audit.auditing.limits import KLimits
+from edf_audit.engine.stacked import CoupledWeights
+from edf_audit.fitting import Fit
 from edf_audit.fitting.one_predictor import one_predictor, smooths_of
 from edf_audit.fitting.working_model import WorkingModel
+
+
+def calibrated(fit: Fit, gains: Gains) -> Gains:
+    """With the information cut for any later predictor whose scores vary more than it says.
+
+    The scores of a spread or a shape do so under tails that are heavier than the family's, and a larger basis
+    then seems to find detail in them. So do those of a starved smooth, until the ladder has climbed.
+    """
+    old, later = gains.working, [i for i in gains.limits.growable if fit.spec.smooths[i].predictor]
+    if not isinstance(old.weights, CoupledWeights) or not any(gains.of(i).material for i in later):
+        return gains
+    score, count = fit.estimate.response.working(fit.estimate.eta).score, old.weights.count
+    dispersions = (score**2 / np.maximum(old.weights.values, 1e-300)).reshape(count, -1).mean(axis=1)
+    excess = (np.arange(count) > 0) & (dispersions > thresholds.LEAST_DISPERSION)
+    if not excess.any() or fit.family.name in ("multinom", "ziplss"):  # whose later outcomes are binary
+        return gains
+    roots = np.sqrt(np.where(excess, dispersions, 1))
+    cut = {(a, b): own.values / (roots[a] * roots[b]) for (a, b), own in old.weights.pairs.items()}
+    working = WorkingModel(old.model, old.data, CoupledWeights(cut, count), old.scale)
+    return replace(gains, working=working, fit=working.fit(gains.fit.sizes, gains.fit.lambdas))
 
 
 def of_predictor(whole: ResidualContext, predictor: int) -> ResidualContext:
     """Its smooths are numbered from 0, so those of the first predictor keep their numbers."""
     large, indices = whole.gains, smooths_of(whole.spec, predictor)
-    working = one_predictor(whole.working.model, whole.fit, predictor)
+    working = one_predictor(whole.working, whole.fit, predictor)
     limits = KLimits(working.model, large.limits.max_k)
     limits.caps = {own: large.limits.caps[indices[own]] for own in limits.caps}
     fit = working.fit([large.fit.sizes[i] for i in indices], [large.fit.lambdas[i] for i in indices])
