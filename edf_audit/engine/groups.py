@@ -16,7 +16,8 @@ import numpy as np
 from edf_audit.engine.bordered import BlocksPlusLowRank, Bordered, Gram, Inverse, Layout, flattened
 from edf_audit.engine.cells import runs
 from edf_audit.engine.columns import Band, Block, Subset, row_chunks, spans_of
-from edf_audit.engine.matrix import ModelMatrix, Weights, check_size, diagonal_of
+from edf_audit.engine.matrix import ModelMatrix, check_size
+from edf_audit.engine.products import Weights, diagonal_of
 from edf_audit.model.frame import Array
 
 _OVERHEAD = 1.5e7  # of handling blocks at all, in multiply-adds: that of a dense matrix of order 250
