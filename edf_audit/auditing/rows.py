@@ -61,8 +61,8 @@ class RowIndex(Covariates):
     def sample(self, rows: Array, most: int) -> Array:
         """At most ``most`` of the given rows, in random order."""
         if len(rows) > most:
-            rows = rows[np.argpartition(self.row_hash[rows], most)[:most]]
-        return rows[np.argsort(self.row_hash[rows])]
+            rows = rows[np.argpartition(self._priority[rows], most)[:most]]
+        return rows[np.argsort(self._priority[rows])]
 
     def order(self, name: str) -> Array:
         """The rows sorted by a column, with ties in random order."""
@@ -89,5 +89,14 @@ class RowIndex(Covariates):
         return tuple(name for name, column in columns if not isinstance(column, Factor) and column.ndim == 1)
 
     @cached_property
+    def _priority(self) -> Array:
+        """The hashes, with copies of a row parted, or they would pass for correlated neighbours."""
+        order = np.argsort(self.row_hash)
+        hashes, priority = self.row_hash[order], np.empty_like(self.row_hash)
+        copy_number = (np.arange(self.n) - np.searchsorted(hashes, hashes)).astype(np.uint64)
+        priority[order] = hashes + copy_number * (hashes * _MIX | np.uint64(1))
+        return priority
+
+    @cached_property
     def _shuffled(self) -> Array:
-        return np.argsort(self.row_hash)
+        return np.argsort(self._priority)

@@ -13,7 +13,7 @@ from edf_audit.model.results import ReasonCode, Verdict
 class Dependence:
     estimated: bool  # by the audit, rather than the model's own
     independent_rows: float  # that would fix a mean as well as these rows do
-    detailed: bool  # the curve plainly has detail beside it
+    detail: float  # the fall in -2 log likelihood from detail in the curves beside it, less the detail's cost
     undecided: bool  # detail in the curve explains the data about as well, or better
 
 
@@ -45,7 +45,8 @@ def shortfall(evidence: Evidence) -> BasisGain | None:
     Where a fault bears on the gain, the noise in the added detail comes from an estimate, so more is asked.
     """
     gain, errors, share = evidence.allowing, evidence.dependence, 0.0
-    if errors and (gain.best.edf > errors.independent_rows or not errors.detailed):
+    persistent = errors and gain.best.edf > errors.independent_rows
+    if errors and errors.detail < max(thresholds.DECISIVE, gain.best.edf if persistent else 0):
         share = thresholds.DOUBTFUL_SHARE
     elif (errors and errors.estimated) or gain.value < evidence.plain.value / 2:
         share = thresholds.FAULT_SHARE

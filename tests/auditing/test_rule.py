@@ -39,8 +39,8 @@ def evidence(plain=None, **changed):
     return replace(usual, **changed)
 
 
-def errors(independent_rows=100, detailed=True, undecided=True, estimated=True):
-    return Dependence(estimated, independent_rows, detailed, undecided)
+def errors(independent_rows=100, detail=15, undecided=True, estimated=True):
+    return Dependence(estimated, independent_rows, detail, undecided)
 
 
 RISING = gain(1, edf=(7, 9))
@@ -66,15 +66,15 @@ CASES = {
     "a fault hid it": (evidence(allowing=gain(10)), "larger_basis_better"),
     "plain detail": (evidence(gain(99), allowing=gain(30), dependence=errors()), "larger_basis_better"),
     "doubtful detail": (
-        evidence(gain(99), allowing=gain(40), dependence=errors(detailed=False)),
+        evidence(gain(99), allowing=gain(40), dependence=errors(detail=5)),
         "curve_or_correlation",
     ),
     "few independent rows": (
-        evidence(gain(99), allowing=gain(40), dependence=errors(3)),
+        evidence(gain(99), allowing=gain(40, edf=(8, 20)), dependence=errors(3)),
         "curve_or_correlation",
     ),
     "far above such errors": (
-        evidence(gain(99), allowing=gain(60), dependence=errors(3)),
+        evidence(gain(99), allowing=gain(60, edf=(8, 20)), dependence=errors(3)),
         "larger_basis_better",
     ),
     "the model's own errors": (evidence(gain(10), dependence=errors(estimated=False)), "larger_basis_better"),

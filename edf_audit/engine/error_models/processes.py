@@ -109,6 +109,10 @@ class Markov(_Exponential):
         whole = np.abs(steps - np.maximum(steps.round(), 1)) < 0.12
         return bool(len(steps) and whole.mean() > 0.95 and steps.mean() < 3)
 
+    def outlasts_series(self, parameters: Array) -> bool:
+        """Whether it is nearly one level for each series, and hardly changes from row to row."""
+        return bool(parameters[1] > self.bounds[1][1] - 1.5 and parameters[0] < -2)
+
     def fixed_at(self, correlation: float) -> Self:
         """Over one unit of time."""
         return self._holding(1, float(-np.log(-np.log(max(correlation, 1e-6)) * self.step)))

@@ -33,7 +33,7 @@ class DependenceFound:
 
     @property
     def detailed(self) -> frozenset[int]:
-        return self.suspects if self.measured and self.measured.detailed else frozenset()
+        return self.suspects if self.measured and self.measured.detail > thresholds.DECISIVE else frozenset()
 
     def along(self, index: int, weakened: bool) -> Dependence | None:
         """For a smooth that is involved, or whose gain is ``weakened`` by allowing for it."""
@@ -78,7 +78,7 @@ def _examine(
     inflation = design_effect(best, errors)
     if not (context.suspects or context.correlated or inflation > thresholds.DESIGN_EFFECT):
         return None
-    undecided, plain = search.undecided(best), best.smooth.value - best.rough.value > thresholds.DECISIVE
+    undecided, detail = search.undecided(best), best.smooth.value - best.rough.value
     fields = [c.names for c in best.candidates if c.kind == "spatial_correlation"]
     names = {name for candidate in best.candidates for name in candidate.along}
     smooths = [set(smooth.variables) for smooth in context.spec.smooths]
@@ -90,7 +90,7 @@ def _examine(
         surfaces=frozenset(i for i, names in enumerate(smooths) if any(field <= names for field in fields)),
         only_withholds=bool(context.spec.errors.random) or any(c.runs for c in best.candidates),
         measured=Dependence(
-            better is not None, context.working.n / inflation, plain, undecided or best.detailed
+            better is not None, context.working.n / inflation, detail, undecided or best.detailed
         ),
         involved=involved,
         suspects=frozenset(context.suspects),

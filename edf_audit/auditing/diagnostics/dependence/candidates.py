@@ -22,7 +22,7 @@ from edf_audit.model.frame import Array, Factor, numeric
 
 Kind: TypeAlias = Literal["autocorrelation", "clustering", "spatial_correlation"]
 
-_LEAST_VALUES = 8  # of a time, or groups that the user did not name
+LEAST_VALUES = 8  # of a time, or groups that the user did not name
 _LEAST_SERIES = 3  # rows in a series, on average
 _MOST_POINTS = 5000  # whose neighbours in space are screened
 _PLAIN = 2.5  # a score that chance seldom reaches
@@ -98,8 +98,10 @@ def _groups(context: ResidualContext, labels: list[str]) -> Iterator[Candidate]:
     shared |= {tuple(options.space), *zip(labels)}
     shared |= {random.groups for random in context.spec.errors.random}
     seen: set[bytes] = set()
-    for names in sorted(filter(None, shared), key=lambda each: (not _is_factor(context, each[0]), each)):
-        least = 2 if names == (options.group,) else _LEAST_VALUES
+    for names in sorted(
+        filter(None, shared), key=lambda each: (each[0] in context.rows.numeric(context.covariates), each)
+    ):
+        least = 2 if names == (options.group,) else LEAST_VALUES
         if rows.count(names[:1]) < 0.9 * rows.n and least <= rows.count(names) < 0.9 * rows.n:
             groups = rows.groups(names)
             if (partition := groups.examples[groups.index].tobytes()) not in seen:
@@ -150,17 +152,19 @@ def _times(context: ResidualContext, groups: list[Candidate], labels: list[str])
     unnamed = [each for each in groups if each.along[0] in rows.others and each.own_score > 1]
     factors: set[tuple[str, ...]] = {(name,) for name in context.covariates if _is_factor(context, name)}
     factors |= {each.along for each in sorted(unnamed, key=lambda each: -each.own_score)[:2]}
-    factors |= set(zip([name for name in labels if rows.count((name,)) < _LEAST_VALUES][:3]))
+    factors |= set(zip([name for name in labels if rows.count((name,)) < LEAST_VALUES][:3]))
     factors |= {(options.group,)} if options.group else {r.groups for r in context.spec.errors.random}
     for time in [options.time] if options.time else rows.numeric(context.covariates):
-        if options.time or rows.count((time,)) >= _LEAST_VALUES:
+        if options.time or rows.count((time,)) >= LEAST_VALUES:
             yield _serial(context, time, ())
             tied = rows.count((time,)) < rows.n / 2
             parting = [(name,) for name in labels if tied and rows.count((name, time)) > 0.9 * rows.n][:2]
             for series in sorted({*factors, *parting} - {(time,)}):
                 count, codes = rows.count(series), rows.groups(series).index[rows.order(time)]
                 overlap = np.count_nonzero(np.diff(codes)) >= 2 * count  # otherwise they are one series
-                if overlap and count <= rows.count((*series, time)) / _LEAST_SERIES:
+                times = rows.count((*series, time))
+                one_at_a_time = times > rows.n / 2 or series == (options.group,)
+                if overlap and one_at_a_time and count <= times / _LEAST_SERIES:
                     yield _serial(context, time, series)
 
 
@@ -177,7 +181,7 @@ def _declared(context: ResidualContext) -> Iterator[Candidate]:
 def rivals_of(context: ResidualContext, declared: Candidate) -> list[int]:
     """The smooths that run along a model's own few series. Its correlation may have absorbed their detail."""
     rows, found = context.rows, []
-    if declared.series and rows.count(declared.series) >= _LEAST_VALUES:
+    if declared.series and rows.count(declared.series) >= LEAST_VALUES:
         return []
     order = _in_series(context, declared.along[0], declared.series)[0]
     for index in context.gains.limits.growable:
@@ -224,7 +228,7 @@ def _places(context: ResidualContext) -> Iterator[Candidate]:
     covariates = (names for s in smooths for names in (s.variables, *(m.variables for m in s.margins)))
     places = [tuple(context.options.space)] if context.options.space else map(rows.numeric, covariates)
     for names in dict.fromkeys(places):
-        if len(names) == 2 and rows.count(names) >= _LEAST_VALUES**2 / 2:
+        if len(names) == 2 and rows.count(names) >= LEAST_VALUES**2 / 2:
             from scipy.spatial import cKDTree
 
             sample = rows.sample(np.flatnonzero(context.used), _MOST_POINTS)

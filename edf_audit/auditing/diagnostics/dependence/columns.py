@@ -9,12 +9,12 @@ import numpy as np
 
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.auditing.diagnostics.dependence.candidates import Candidate
+from edf_audit.auditing.diagnostics.dependence.candidates import LEAST_VALUES, Candidate
 from edf_audit.bases.registry import curve_count
 from edf_audit.engine.columns import Block
 from edf_audit.engine.detail import Residuals
 from edf_audit.engine.error_models.against_detail import Costs, DetailModel
-from edf_audit.model.frame import Array, Factor, numeric
+from edf_audit.model.frame import Array, Factor, numeric, values
 
 _MOST_ROWS = 4000
 _MOST_FIXED = 130  # columns, beyond which only some levels of a factor are examined
@@ -39,6 +39,7 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
     )
     blocks = [own[0].block, *(own[i + 1].block for i in involved if i not in suspects)]
     fixed = [roots * _present(block, rows)[0] for block in blocks]
+    fixed += [roots * _level_trends(context, each, rows) for each in candidates if each.series]
     suspects = [index for index in suspects if context.rows.of(smooths[index])[rows].any()]
     details, features = _shared_detail(context, suspects, rows, roots), [np.empty((len(rows), 0))]
     for index in suspects:
@@ -94,6 +95,15 @@ def _by_roughness(context: ResidualContext, index: int, rows: Array, most: int) 
     places = len(np.unique(context.rows.hash_of(smooth.variables)[rows][context.rows.of(smooth)[rows]]))
     count = min(first + max(most, first), max(round(_FINEST * places), first + 2))
     return first, columns[:, np.argsort(roughness, kind="stable")[:count]]
+
+
+def _level_trends(context: ResidualContext, candidate: Candidate, rows: Array) -> Array:
+    """A quadratic for each of a few series. An effect that the model leaves out is not correlation."""
+    levels, time = context.rows.groups(candidate.series), values(context.rows.frame[candidate.along[0]])[rows]
+    if levels.count >= LEAST_VALUES:
+        return np.empty((len(rows), 0))
+    powers = np.vander((time - time.mean()) / np.ptp(time), 3)
+    return np.hstack([powers * (levels.index[rows] == level)[:, None] for level in range(levels.count)])
 
 
 def _shared_detail(

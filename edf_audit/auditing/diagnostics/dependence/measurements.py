@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from edf_audit.auditing.diagnostics.context import ResidualContext
@@ -33,6 +35,11 @@ def measurements(
             each = SpatialCorrelation(candidate.along, process.range(parameters), share, evidence, undecided)
         elif candidate.runs:
             each = Clustering((), 0, share, evidence, undecided)
+        elif candidate.series and isinstance(process, Markov) and process.outlasts_series(parameters):
+            candidate = replace(candidate, kind="clustering")
+            each = Clustering(
+                candidate.series, context.rows.count(candidate.series), share, evidence, undecided
+            )
         elif isinstance(process, Markov | SecondOrder):
             markov = process if isinstance(process, Markov) else process.markov
             coefficients = process.coefficients(parameters)
