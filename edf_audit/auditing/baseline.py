@@ -8,6 +8,7 @@ import numpy as np
 
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.limits import KLimits
+from edf_audit.bases.registry import is_resizable
 from edf_audit.fitting import Fit, Model
 from edf_audit.fitting.reproduction import reproduce
 from edf_audit.model.errors import UnsupportedError
@@ -55,7 +56,7 @@ def summarise(fit: Fit) -> ModelSummary:
             null_dim=term.null_dim,
             edf=edf,
             basis=" x ".join(margin.basis for margin in smooth.margins),
-            resizable=not smooth.random,
+            resizable=is_resizable(smooth),
         )
         for smooth, term, edf in zip(fit.spec.smooths, fit.design.smooths, fit.edf, strict=True)
     )
