@@ -61,8 +61,9 @@ def _by_degree(working: WorkingModel, index: int, large: SmoothAtK, curves: Arra
     if others or isinstance(x, Factor) or x.ndim > 1:
         return []
     rows = np.argsort(x)[:: max(len(x) // _POINTS, 1)]
-    weights = working.weights.values[rows, None]
+    stacked = rows + working.model.spec.smooths[index].predictor * len(x)
+    weights = working.weights.values[stacked, None]
     angles = np.arccos(np.clip(2 * (x[rows] - x.min()) / np.ptp(x) - 1, -1, 1))
-    columns = large.term.block.take(rows).times(curves) * weights
+    columns = large.term.block.take(stacked).times(curves) * weights
     polynomials = np.cos(angles[:, None] * _DEGREES)
     return [np.linalg.qr(columns.T @ polynomials, mode="complete")[0]]
