@@ -15,6 +15,7 @@ from edf_audit.fitting.working_model import WorkingFit, WorkingModel
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import Size
 
+_MARGIN = 0.8  # of a material fall, which a recommended k may leave, so that a second audit agrees
 _CLEAR = 40.0  # a fall in Cp, beyond the edf, at which the true error need not be estimated
 
 
@@ -110,8 +111,8 @@ class Gains:
         """Go up the doublings to the first that is enough; then lower any tensor margin that can spare it."""
 
         def first_enough(sizes: Iterable[Size]) -> BasisFit:
-            fits, share = (self.at(index, size) for size in sizes), thresholds.RECOMMENDED_SHARE
-            return next(fit for fit in fits if not self.improvement(index, fit, best).material(share))
+            fits = (self.at(index, size) for size in sizes)
+            return next(fit for fit in fits if not self.improvement(index, fit, best).material(_MARGIN))
 
         found = first_enough(self.limits.path(index, best.size))
         for margin in range(len(found.size) if len(found.size) > 1 else 0):

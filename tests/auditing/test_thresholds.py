@@ -6,6 +6,7 @@ import pytest
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.rule import decide
 from simulations.ablation import SWITCHED_OFF
+from simulations.scoring.data import data_set
 from tests.auditing.audits import audited, autoregressive, situation, verdicts
 from tests.auditing.test_rule import CASES
 
@@ -15,29 +16,27 @@ def ruled(name):
     return lambda: decide(evidence)[1] == code
 
 
-def noisy(seed, n, curve=np.sin, **options):
-    rng = np.random.default_rng(seed)
-    x = np.linspace(0, 1, n)
-    return audited("y ~ s(x, bs='cr')", {"x": x, "y": curve(3 * x) + rng.normal(0, 0.3, n)}, **options)
-
-
 def slight(errors, **options):
     """A fault that 30,000 rows show beyond doubt, and that is too small to matter."""
     rng, x = np.random.default_rng(0), np.linspace(0, 1, 30_000)
     return not audited("y ~ s(x, bs='cr')", {"x": x, "y": errors(rng, x)}, max_k=20, **options)["causes"]
 
 
-def correlated(seed):
-    rng, t = np.random.default_rng(seed), np.arange(200)
+def correlated():
+    rng, t = np.random.default_rng(0), np.arange(200)
     return audited("y ~ s(t)", {"t": t, "y": np.sin(t / 60) + 0.3 * autoregressive(rng, 200, 0.6)})
 
 
-def wave(seed, cycles):
-    return noisy(seed, 200, lambda x: 0.5 * np.sin(cycles * 2 * np.pi * x / 3))
+def tuning(replicate):
+    """The verdict on a data set of the tuning set that has no fault."""
+    sample = data_set("no-fault", replicate)
+    return audited(sample.formula, sample.table, **sample.keywords)["terms"][0]["verdict"]
 
 
-def bump(seed):
-    return noisy(seed, 250, lambda x: 3 * np.exp(-(((x - 1.2) / 0.45) ** 2)))
+def causes(formula, first_error=0.0):
+    rng = np.random.default_rng(0)
+    x, errors = rng.uniform(size=300), np.append(first_error, rng.normal(size=299))
+    return audited(formula, {"x": x, "y": np.sin(2 * np.pi * x) + errors})["causes"]
 
 
 RIGHT = {
@@ -46,16 +45,16 @@ RIGHT = {
     "DOUBTFUL_SHARE": ruled("doubtful detail"),
     "TEMPTING_GAIN": ruled("a fault takes a slight gain"),
     "DISCREPANT": ruled("by a tenth"),
-    "LEAST_GAIN": lambda seed=0: verdicts(bump(seed)) != ["too_small"],
-    "UNCONFIRMED_CREDIT": lambda seed=0: verdicts(bump(seed)) != ["too_small"],
-    "OTHER_OPTIMUM_EDF_GAP": lambda seed=0: "sp =" in situation("weak_cycle", seed)["recommended"],
-    "DECISIVE": lambda seed=0: verdicts(noisy(seed, 200)) != ["too_small"],
-    "DEPENDENCE_COST": lambda seed=0: verdicts(wave(seed, 4.5)) == ["too_small"],
-    "PARAMETER_COST": lambda seed=0: verdicts(wave(seed, 4.5)) == ["too_small"],
-    "SPECTRUM_COST": lambda seed=0: verdicts(correlated(seed)) != ["too_small"],
-    "FEATURE_COST": lambda seed=0: verdicts(correlated(seed)) != ["too_small"],
+    "LEAST_GAIN": lambda: tuning(170) != "too_small",  # a larger k does not lower its true error
+    "UNCONFIRMED_CREDIT": lambda: tuning(170) != "too_small",
+    "DEPENDENCE_COST": lambda: tuning(400) == "too_small",  # and here it does
+    "PARAMETER_COST": lambda: tuning(400) == "too_small",
+    "OTHER_OPTIMUM_EDF_GAP": lambda: verdicts(situation("weak_cycle")) == ["too_small"],
+    "DECISIVE": lambda: not causes("y ~ s(x, bs='cc')"),
+    "SPECTRUM_COST": lambda: verdicts(correlated()) != ["too_small"],
+    "FEATURE_COST": lambda: verdicts(correlated()) != ["too_small"],
     "CROWDED_SHARE": lambda: verdicts(situation("far_value")) == ["unresolved"],
-    "OUTLIER_CUT": lambda: slight(lambda rng, x: rng.standard_t(25, len(x))),
+    "OUTLIER_CUT": lambda: not causes("y ~ s(x)", 4.6),
     "DESIGN_EFFECT": lambda: slight(lambda rng, x: autoregressive(rng, len(x), 0.07)),
     "LEAST_SPREAD_RATIO": lambda: slight(lambda rng, x: rng.normal(0, 1 + 0.2 * x)),
     "LEAST_DISPERSION": lambda: slight(
