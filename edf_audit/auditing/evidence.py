@@ -9,7 +9,7 @@ from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics import Diagnosis, diagnose
 from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.auditing.diagnostics.obstructions import far_values, with_gains
-from edf_audit.auditing.diagnostics.predictors import later_gains, of_predictor
+from edf_audit.auditing.diagnostics.predictors import calibrated, later_gains, of_predictor
 from edf_audit.auditing.gain import sufficient_sizes
 from edf_audit.auditing.ladder import Ladder
 from edf_audit.auditing.resizing import rougher_optimum
@@ -47,6 +47,7 @@ def _measure(
 ) -> ModelEvidence:
     limits, first = ladder.limits, ladder.fits[0]
     fit, gains = ladder.by_reml()
+    gains = calibrated(fit, gains)
     whole, several = ResidualContext(fit, gains, rows, options, {}), fit.observed.predictors > 1
     context, plain, cycles = with_gains(of_predictor(whole, 0) if several else whole)
     if several:
