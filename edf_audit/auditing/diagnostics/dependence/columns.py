@@ -9,7 +9,12 @@ import numpy as np
 
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
+<<<<<<< ours
 from edf_audit.auditing.diagnostics.dependence.candidates import LEAST_VALUES, Candidate
+=======
+from edf_audit.auditing.diagnostics.dependence.candidates import Candidate
+from edf_audit.bases.frequency import as_waves
+>>>>>>> theirs
 from edf_audit.bases.registry import curve_count
 from edf_audit.engine.columns import Block
 from edf_audit.engine.detail import Residuals
@@ -88,8 +93,9 @@ def _by_roughness(context: ResidualContext, index: int, rows: Array, most: int) 
     ample = (size for size in sizes if gain.material and prod(size) >= 4 * prod(gain.enough.size))
     size = next(ample, sizes[-1])
     own, large = (gains.working.profile(gains.fit, index, k) for k in (sizes[0], size))
-    columns, present = _present(large.term.block, rows)
-    roughness = (large.term.penalties @ large.lambdas)[present] / (columns**2).sum(axis=0)
+    waves, weights = as_waves(context.spec.smooths[index], large.term, large.lambdas)
+    columns, present = _present(waves, rows)
+    roughness = weights[present] / (columns**2).sum(axis=0)
     first = round(own.term.block.columns * len(present) / large.term.block.columns)
     smooth = context.spec.smooths[index]
     places = len(np.unique(context.rows.hash_of(smooth.variables)[rows][context.rows.of(smooth)[rows]]))
