@@ -40,19 +40,22 @@ class Evidence:
 
 
 def shortfall(evidence: Evidence) -> BasisGain | None:
-    """The gain that shows k to be too small, if any does.
-
-    Where a fault bears on the gain, the noise in the added detail comes from an estimate, so more is asked.
-    """
-    gain, errors, share = evidence.allowing, evidence.dependence, 0.0
-    persistent = errors and gain.best.edf > errors.independent_rows
-    if errors and errors.detail < max(thresholds.DECISIVE, gain.best.edf if persistent else 0):
-        share = thresholds.DOUBTFUL_SHARE
-    elif (errors and errors.estimated) or gain.value < evidence.plain.value / 2:
-        share = thresholds.FAULT_SHARE
-    if gain.material and gain.improvement.fall > share * gain.improvement.remaining:
+    """The gain that shows k to be too small, if any does."""
+    gain = evidence.allowing
+    if gain.material and gain.improvement.fall > _share(evidence) * gain.improvement.remaining:
         return gain
     return evidence.without_field if evidence.without_field and evidence.without_field.material else None
+
+
+def _share(evidence: Evidence) -> float:
+    """Where a fault bears on the gain, the noise in the added detail is an estimate, so more is asked."""
+    gain, errors = evidence.allowing, evidence.dependence
+    if errors is None:
+        return thresholds.FAULT_SHARE if gain.value < evidence.plain.value / 2 else 0
+    if errors.detail > max(thresholds.DECISIVE, gain.best.edf):
+        return 0
+    doubtful = errors.detail < thresholds.DECISIVE or gain.best.edf > errors.independent_rows
+    return thresholds.DOUBTFUL_SHARE if doubtful else thresholds.FAULT_SHARE * errors.estimated
 
 
 def decide(evidence: Evidence) -> tuple[Verdict, ReasonCode]:

@@ -77,7 +77,18 @@ CASES = {
         evidence(gain(99), allowing=gain(60, edf=(8, 20)), dependence=errors(3)),
         "larger_basis_better",
     ),
-    "the model's own errors": (evidence(gain(10), dependence=errors(estimated=False)), "larger_basis_better"),
+    "overwhelming detail": (
+        evidence(gain(99), allowing=gain(9), dependence=errors(3, 50)),
+        "larger_basis_better",
+    ),
+    "thin detail": (
+        evidence(gain(99), allowing=gain(9, edf=(8, 20)), dependence=errors()),
+        "curve_or_correlation",
+    ),
+    "the model's own errors": (
+        evidence(gain(9, edf=(8, 20)), dependence=errors(estimated=False)),
+        "larger_basis_better",
+    ),
     "a surface over a field": (
         evidence(gain(99), allowing=gain(0), without_field=gain(99)),
         "short_range_field",

@@ -9,12 +9,8 @@ import numpy as np
 
 from edf_audit.auditing import thresholds
 from edf_audit.auditing.diagnostics.context import ResidualContext
-<<<<<<< ours
 from edf_audit.auditing.diagnostics.dependence.candidates import LEAST_VALUES, Candidate
-=======
-from edf_audit.auditing.diagnostics.dependence.candidates import Candidate
 from edf_audit.bases.frequency import as_waves
->>>>>>> theirs
 from edf_audit.bases.registry import curve_count
 from edf_audit.engine.columns import Block
 from edf_audit.engine.detail import Residuals

@@ -76,7 +76,7 @@ class Search:
         for candidate in self._worth if self._model.residual_df > 10 else ():
             # Where the residuals show nothing, dependence can only matter as a rival to the detail.
             rival = min([self.baseline, *(each.value for each in found)]) + thresholds.DECISIVE
-            ceiling = rival if candidate.score < 2 else np.inf
+            ceiling = rival if candidate.score < 2 and not candidate.named else np.inf
             found.append(self._explain((candidate,), [self._process(candidate, self._rows)], ceiling))
         best = min(found, key=lambda each: each.value, default=None)
         if best is None or best.value > self.baseline + thresholds.DECISIVE:
