@@ -139,4 +139,6 @@ class ResidualContext:
 
     def on(self, working: WorkingModel) -> ResidualContext:
         old = self.gains
-        return replace(self, gains=Gains(working, working.fit(old.fit.sizes, old.fit.lambdas), old.limits))
+        return replace(
+            self, gains=replace(old, working=working, fit=working.fit(old.fit.sizes, old.fit.lambdas))
+        )

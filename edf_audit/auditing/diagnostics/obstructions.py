@@ -14,7 +14,7 @@ from edf_audit.engine.detail import Residuals
 from edf_audit.fitting import Model
 from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model.errors import EdfAuditError
-from edf_audit.model.frame import numeric
+from edf_audit.model.frame import Array, numeric
 from edf_audit.model.results import Cycle, FarValue
 
 _BATCHES = 50
@@ -79,7 +79,8 @@ def with_gains(
     Under correlated errors the periodogram is no guide, and the smooths known to be ``detailed`` stand in.
     """
     cycles = {i: cycle for i in context.gains.limits.growable if (cycle := _leftover_cycle(context, i))}
-    gains = replace(context.gains, cycles=detailed.union(cycles))
+    hidden = (i for i in context.gains.limits.growable if _smoothed_away(context, i))
+    gains = replace(context.gains, cycles=detailed.union(cycles, hidden))
     found = gains.of_all()
     suspects = {
         index: gain
@@ -87,6 +88,16 @@ def with_gains(
         if gain.material or (index in cycles and gain.best.size != gain.own.size)
     }
     return replace(context, gains=gains, suspects=suspects), found, cycles
+
+
+def _smoothed_away(context: ResidualContext, index: int) -> bool:
+    """For a surface or a map, which has no periodogram: whether a rougher λ predicts far better."""
+    curve = len(context.rows.numeric(context.spec.smooths[index].variables)) == 1
+    if curve or context.exact or context.correlated or _long_tailed(context.residuals[context.used]):
+        return False
+    by_reml, by_risk = (replace(context.gains, cycles=frozenset(each)) for each in ([], [index]))
+    sizes = context.gains.limits.largest_sizes(index)
+    return any(by_reml.at(index, k).risk - by_risk.at(index, k).risk > thresholds.FEATURE_COST for k in sizes)
 
 
 def _leftover_cycle(context: ResidualContext, index: int) -> Cycle | None:
@@ -104,5 +115,8 @@ def _leftover_cycle(context: ResidualContext, index: int) -> Cycle | None:
     evidence = squares / max(np.mean(residuals**2), context.working.scale or 1e-300)
     if evidence < thresholds.FEATURE_COST or not cycles:
         return None
-    long_tailed = np.mean(residuals**4) > _LONG_TAILED * np.mean(residuals**2) ** 2
-    return None if long_tailed else Cycle(name, along.extent / cycles, float(evidence))
+    return None if _long_tailed(residuals) else Cycle(name, along.extent / cycles, float(evidence))
+
+
+def _long_tailed(residuals: Array) -> bool:
+    return bool(np.mean(residuals**4) > _LONG_TAILED * np.mean(residuals**2) ** 2)
