@@ -71,6 +71,13 @@ def test_an_ice_core_cannot_be_decided_from_any_start(k, rho):
     assert verdicts(audited(f"co2 ~ s(age, k={k})", data, rho=rho)) == ["unresolved"]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_correlation_is_found_beside_a_changing_spread(seed):
+    rng, x = np.random.default_rng(seed), np.linspace(0, 1, 400)
+    model = audited("y ~ s(x)", {"x": x, "y": np.cos(3 * x) + 0.1 * 7**x * autoregressive(rng, 400, 0.7)})
+    assert verdicts(model) != ["too_small"] and model["causes"] == ["unequal_variance", "autocorrelation"]
+
+
 def test_runs_of_rows_can_only_withhold_a_verdict():
     table = situations.unnamed_groups(np.random.default_rng(0))[0].drop(columns="farm")
     model = audited("y ~ s(x)", table)

@@ -30,6 +30,7 @@ class ResidualContext:
     rows: RowIndex
     options: AuditOptions
     suspects: Mapping[int, BasisGain]  # smooths that a larger k seems to improve
+    spread: Array | None = None  # each row's relative standard deviation, where that was found to vary
 
     @property
     def working(self) -> WorkingModel:

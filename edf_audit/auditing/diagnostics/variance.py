@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import fdtrc
@@ -59,7 +59,9 @@ def check_variance(context: ResidualContext) -> tuple[Check, ResidualContext]:
     ratio = float(found[0].spreads.max() / found[0].spreads.min())
     measured = UnequalVariance(tuple(dict.fromkeys(pattern.name for pattern in found)), ratio)
     weights = context.weights * np.mean(spread**2) / spread**2
-    return Check("unequal_variance", "found", along, measured=measured), context.reweighted(weights)
+    return Check("unequal_variance", "found", along, measured=measured), replace(
+        context.reweighted(weights), spread=spread
+    )
 
 
 def _covariates(context: ResidualContext) -> dict[str | None, tuple[Array, bool]]:

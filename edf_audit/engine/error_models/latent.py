@@ -23,7 +23,8 @@ from edf_audit.model.frame import Array
 class LatentStructure:
     """All that does not depend on the parameters. Variances are relative to a row of mean weight."""
 
-    def __init__(self, weights: Array, processes: Sequence[Process]) -> None:
+    def __init__(self, weights: Array, processes: Sequence[Process], spread: Array | float = 1.0) -> None:
+        """Each row's share of the processes is multiplied by its ``spread``."""
         self.weights, self.processes = weights, tuple(processes)
         offsets = np.cumsum([0, *(len(process.neighbours) for process in processes)])
         self.count = int(offsets[-1])
@@ -36,7 +37,8 @@ class LatentStructure:
         nodes, *cliques = (place[each] for each in (nodes, *cliques))
         self.width = 1 + max(int(np.ptp(each, axis=1).max()) for each in (nodes, *cliques))
         self._cells = [self._band_cells(clique) for clique in cliques]
-        scaled = weights / weights[weights > 0].mean()
+        scaled = weights * spread**2
+        scaled /= scaled[weights > 0].mean()
         self._data = self._band_cells(nodes), np.repeat(scaled, nodes.shape[1] ** 2)
         roots = np.repeat(np.sqrt(scaled), nodes.shape[1])
         pointers = np.arange(0, nodes.size + 1, nodes.shape[1])

@@ -101,7 +101,7 @@ class Search:
                 if isinstance(process, Markov) and isinstance(sampled, SecondOrder):
                     process = SecondOrder(process)
                 processes.append(process)
-            structure = LatentStructure(context.weights, processes)
+            structure = self._structure(processes, slice(None))
         return LatentErrors(structure, found.best.parameters)
 
     def _explain(
@@ -112,7 +112,7 @@ class Search:
         first: Explanation | None = None,
     ) -> Explanation:
         """Detail is tried if the value without it is below ``ceiling``. ``first`` has one process less."""
-        structure = LatentStructure(self._context.weights[self._rows], processes)
+        structure = self._structure(processes, self._rows)
         if first and structure.count * structure.width > _MOST_BAND:
             return first
         cost = thresholds.PARAMETER_COST * sum(process.free_parameters for process in processes)
@@ -157,6 +157,10 @@ class Search:
             return found
         alone = self._explain(found.candidates, [process.noiseless(found.best.parameters)])
         return min(found, alone, key=lambda each: each.value)
+
+    def _structure(self, processes: Sequence[Process], rows: Array | slice) -> LatentStructure:
+        weights, spread = self._context.weights, self._context.spread
+        return LatentStructure(weights[rows], processes, 1.0 if spread is None else spread[rows])
 
     def _process(self, candidate: Candidate, rows: Array) -> Process:
         index = self._context.rows
