@@ -8,7 +8,9 @@ eigenpairs for the largest k serve every smaller one.
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Hashable
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -22,6 +24,9 @@ from edf_audit.bases.registry import MAX_KNOTS
 from edf_audit.model.errors import DataError
 from edf_audit.model.frame import Array, numeric, row_count
 from edf_audit.model.spec import MarginSpec
+
+# A repaired model has most of its bases in common with the model that it repairs.
+_IN_USE: WeakValueDictionary[Hashable, Eigenfunctions] = WeakValueDictionary()
 
 
 class KernelMargin(Margin):
@@ -68,8 +73,18 @@ class KernelMargin(Margin):
         if given not in self._decomposed or len(self._decomposed[given].values) < k:
             knots = self._given_knots if given else self._data_knots
             count = max([k, *(size for size in self.reserved if size <= len(knots))])
-            kernel, rows = self.kernel(knots), row_count(self.data.frame)
-            self._decomposed[given] = eigenfunctions(self.spec.variables, knots, kernel, count, rows)
+            names, rows = self.spec.variables, row_count(self.data.frame)
+            key = (
+                type(self),
+                names,
+                repr(self.spec.order),
+                knots.tobytes(),
+                self.centre.tobytes(),
+                count,
+                rows,
+            )
+            functions = _IN_USE.get(key) or eigenfunctions(names, knots, self.kernel(knots), count, rows)
+            self._decomposed[given] = _IN_USE[key] = functions
         return self._decomposed[given]
 
     def mean_squares(self, functions: Eigenfunctions, allowed: Array) -> Array:
