@@ -11,8 +11,11 @@ from edf_audit.bases.nesting import enclosed, redundant_columns
 from edf_audit.bases.parametric import parametric_term
 from edf_audit.bases.smooths import Smooth, SmoothBuilder
 from edf_audit.engine.columns import Block, Term
+from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Frame
 from edf_audit.model.spec import ModelSpec, Size
+
+_MOST_SMOOTHS = 1000  # Newton's method in their λ costs the cube of their number
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,11 @@ class Designer:
     """A specification bound to its data. The same smooth at the same size is always the same ``Term``."""
 
     def __init__(self, spec: ModelSpec, frame: Frame) -> None:
+        if len(spec.smooths) > _MOST_SMOOTHS:
+            raise UnsupportedError(
+                f"the model has {len(spec.smooths):,} smooths, counting each level of a by= factor; the "
+                f'limit is {_MOST_SMOOTHS:,}. With bs="fs" all the levels share their smoothing parameters'
+            )
         self.spec = spec
         self.frame = frame
         self._builder = SmoothBuilder(spec, Covariates(frame))

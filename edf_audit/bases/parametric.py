@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import product
+from math import prod
 
 import numpy as np
 
 from edf_audit.engine.columns import Block, Term, row_products
+from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Array, Column, Factor, Frame, row_count
 from edf_audit.model.spec import ModelSpec, ParametricSpec
+
+_MANY_LEVELS = 100
+_MOST_ENTRIES = 250_000_000  # 2 GB, for each copy of the columns
 
 
 def parametric_term(spec: ModelSpec, frame: Frame) -> tuple[Term, tuple[str, ...], frozenset[str]]:
@@ -21,6 +26,7 @@ def parametric_term(spec: ModelSpec, frame: Frame) -> tuple[Term, tuple[str, ...
     ridges = [0.0] * len(names)
     splines: set[str] = set()
     for term, in_full in _codings(spec, frame):
+        _check_size(term, frame, len(names))
         # The first variable of an interaction varies fastest.
         coded = [_coded(name, frame[name], name in in_full) for name in reversed(term.variables)]
         columns.append(row_products([matrix for matrix, _ in coded]))
@@ -29,6 +35,16 @@ def parametric_term(spec: ModelSpec, frame: Frame) -> tuple[Term, tuple[str, ...
         ridges += [term.ridge] * columns[-1].shape[1]
     penalties = np.array(ridges)[:, None] if any(ridges) else np.zeros((len(names), 0))
     return Term(Block(np.hstack(columns)), penalties), tuple(names), frozenset(splines)
+
+
+def _check_size(term: ParametricSpec, frame: Frame, earlier: int) -> None:
+    factors = [column for name in term.variables if isinstance(column := frame[name], Factor)]
+    count, rows = prod(len(factor.levels) for factor in factors), row_count(frame)
+    if count > _MANY_LEVELS and max(rows, count) * (earlier + count) > _MOST_ENTRIES:
+        raise UnsupportedError(
+            f"{':'.join(term.variables)} has {count:,} levels, which as fixed effects on {rows:,} rows would "
+            f'not fit in memory. Make it a random effect, s({", ".join(term.variables)}, bs="re")'
+        )
 
 
 def _of_several_formulas(spec: ModelSpec, frame: Frame) -> tuple[Term, tuple[str, ...], frozenset[str]]:

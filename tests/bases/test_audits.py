@@ -85,3 +85,12 @@ def test_the_coefficients_of_regression_splines_are_not_effects():
 def test_a_mistake_is_named(terms, words):
     with pytest.raises(edf_audit.EdfAuditError, match=words):
         edf_audit.audit(f"y ~ {terms}", data=simulated())
+
+
+@pytest.mark.parametrize(
+    ("terms", "words"), [("s(x) + g", "as fixed effects"), ("s(x, by=g)", "17,000 smooths")]
+)
+def test_too_many_levels_are_refused(terms, words):
+    x = np.random.default_rng(0).uniform(size=34_000)
+    with pytest.raises(edf_audit.EdfAuditError, match=words):
+        edf_audit.audit(f"y ~ {terms}", data={"x": x, "y": x**2, "g": np.arange(34_000) // 2}, factors=["g"])
