@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.speed import commands, contests, corpus, workloads
+from benchmarks.speed import bases, commands, contests, corpus, workloads
 from benchmarks.speed.clocks import output_of
 from benchmarks.speed.contests import Contests
 from benchmarks.speed.peers import Mgcv
@@ -51,7 +51,10 @@ SECTIONS: dict[str, tuple[Sequence[str], Callable[[Run], Iterable[list[str]]]]] 
     "long": (contests.LONG_HEADER, lambda run: run.rows(run.contests.long, workloads.LONG)),
     "wide": (contests.WIDE_HEADER, Run.wide),
     "largest": (contests.LARGEST_HEADER, lambda run: run.rows(run.contests.largest, workloads.LARGEST)),
-    "kinds": (contests.KINDS_HEADER, lambda run: run.rows(run.contests.kind, workloads.KINDS)),
+    "kinds": (
+        contests.KINDS_HEADER,
+        lambda run: run.rows(run.contests.kind, (*bases.BASES, *workloads.KINDS)),
+    ),
     "corpus": (corpus.HEADER, Run.published),
     "processes": (commands.PROCESSES_HEADER, lambda run: commands.processes()),
     "tasks": (commands.TASKS_HEADER, Run.tasks),
