@@ -24,6 +24,7 @@ from edf_audit.api.internals import (
     fractional_rank_test,
     log_tail,
     through_root,
+    vertex,
 )
 
 _GRID_STEP = 0.25  # in log t
@@ -88,13 +89,13 @@ class Smoother:
         scan = self._criterion(totals[:, None], explained, self.grid, method)
         best = scan.argmin(axis=1).clip(1, len(self.grid) - 2)
         around = np.take_along_axis(scan, best[:, None] + [-1, 0, 1], axis=1).T
-        log_t = self.grid[best] + _vertex(around, _GRID_STEP)[0]
+        log_t = self.grid[best] + vertex(around, _GRID_STEP)[0].clip(-_GRID_STEP, _GRID_STEP)
         values = []
         for trial in (log_t - _FINE_STEP, log_t, log_t + _FINE_STEP):
             explained = np.einsum("ij,ij->i", squares, self._explaining(trial, method))
             values.append(self._criterion(totals, explained, trial, method))
-        step, curvature = _vertex(np.array(values), _FINE_STEP)
-        return log_t + step, curvature
+        step, curvature = vertex(np.array(values), _FINE_STEP)
+        return log_t + step.clip(-_GRID_STEP, _GRID_STEP), curvature
 
     def _explaining(self, log_t: Array, method: Method) -> Array:
         """What each c² takes off y'y: to leave the penalised deviance for REML, and the deviance for GCV."""
@@ -201,14 +202,6 @@ class Fits:
     @cached_property
     def _coefficients(self) -> Array:
         return self.components / self._diagonal
-
-
-def _vertex(values: Array, spacing: float) -> tuple[Array, Array]:
-    """The step to the lowest point of a parabola through three evenly spaced values, and its curvature."""
-    below, middle, above = values
-    curvature = (below - 2 * middle + above) / spacing**2
-    step = (below - above) / (2 * spacing) / np.where(curvature > 0, curvature, np.inf)
-    return step.clip(-_GRID_STEP, _GRID_STEP), curvature
 
 
 def _check_scope(model: Model, penalties: Array, matrix: Array) -> None:

@@ -19,7 +19,7 @@ from joblib import Memory
 from edf_audit import EdfAuditError
 from simulations.scoring.data import SCENARIOS, Sample, data_set
 from simulations.scoring.refits import aic_fall, harm
-from studies.models import CLEARED, audited, gravest
+from studies.models import CLEARED, gravest, unrepaired
 
 HARMED, UNHARMED = 1.5, 1.05
 _WITHOUT_FAULT = ("no-fault", "weak-cycle")
@@ -62,7 +62,7 @@ def score(sample: Sample) -> dict[str, Any]:
     """Of several ``by`` levels, the one with the gravest verdict counts, and any level's flag."""
     started = process_time()
     try:
-        model = audited(sample.formula, sample.table, **sample.keywords)
+        model = unrepaired(sample.formula, sample.table, **sample.keywords)
     except EdfAuditError as error:
         return {"verdict": "failed", "reason": str(error), "ratio_flag": False, "k_check_flag": False}
     terms = model["terms"][: sample.smooth.terms]

@@ -16,7 +16,7 @@ import pandas as pd
 from edf_audit import EdfAuditError, audit
 from edf_audit.api.internals import Array, Fit, Model, Size, take_rows
 from studies.corpus import Analysis
-from studies.models import audited, bind, gravest
+from studies.models import bind, gravest, unrepaired
 from studies.recipes import model_rows, rebuilt
 from studies.records import Records, Row
 from studies.study import LEVEL, with_columns
@@ -86,7 +86,7 @@ def score(analysis: Analysis) -> Records:
         source = rebuilt(analysis.data)
         shown = model_rows(source, analysis.formula, analysis.options)
         table = source.loc[shown.index]
-        model = audited(analysis.formula, shown, **analysis.options)
+        model = unrepaired(analysis.formula, shown, **analysis.options)
         row |= {
             "n": len(table),
             "verdict": gravest(model["terms"])["verdict"],

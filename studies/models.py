@@ -1,11 +1,11 @@
-"""The two ways in which the study meets a model: to refit it by hand, and to have it audited."""
+"""How the study meets a model: to refit it by hand, or to have it audited."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from edf_audit import audit
-from edf_audit.api.internals import Model, ReadOptions, load_formula
+from edf_audit import Result, audit
+from edf_audit.api.internals import AuditOptions, Model, ReadOptions, audit_model, load_formula
 
 CLEARED = ("adequate", "understated", "at_limit")
 
@@ -19,6 +19,13 @@ def bind(formula: str, data: Any, **options: Any) -> Model:
 def audited(formula: str, data: Any, **options: Any) -> dict[str, Any]:
     """The model's part of the audit's JSON document."""
     return dict(audit(formula, data=data, **options).to_dict()["models"][0])
+
+
+def unrepaired(formula: str, data: Any, **options: Any) -> dict[str, Any]:
+    """The same verdicts, without the repair that follows them and can take longer than they do."""
+    hints = {name: options[name] for name in ("time", "group", "space") if name in options}
+    found = audit_model(load_formula(formula, ReadOptions(data=data, **options)), AuditOptions(**hints))
+    return dict(Result((found,)).to_dict()["models"][0])
 
 
 def gravest(terms: list[dict[str, Any]]) -> dict[str, Any]:

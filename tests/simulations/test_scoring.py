@@ -10,6 +10,7 @@ from simulations.scoring.data import Sample, data_set
 from simulations.scoring.refits import aic_fall, harm
 from simulations.scoring.responses import Response
 from simulations.scoring.smooths import Smooth
+from studies.models import audited, unrepaired
 
 
 def test_tuning_and_scoring_share_no_curve_and_no_seed():
@@ -38,6 +39,15 @@ def test_a_cycle_that_reml_smooths_away_counts_as_harm(frequency, least, most):
     sample = Sample(table, "y ~ s(x, bs='cr')", {}, Smooth("1-D", "s(x, bs='cr')", 1), truth, {})
     assert least < harm(sample) < most
     assert aic_fall(sample) < 6
+
+
+def test_the_scored_verdicts_are_those_that_users_get():
+    time = np.arange(150)
+    table = pd.DataFrame({"t": time, "y": np.sin(time / 4) + np.random.default_rng(0).normal(0, 0.5, 150)})
+    public, scored = (run("y ~ s(t)", table, time="t", method="GCV") for run in (audited, unrepaired))
+    assert scored["options"] == public["options"]
+    for name in ("verdict", "reason_code", "gain", "flag", "k_check_p"):
+        assert scored["terms"][0][name] == pytest.approx(public["terms"][0][name])
 
 
 def test_the_table_splits_data_sets_without_a_fault_by_harm():
