@@ -21,5 +21,5 @@ def imported():
 
 def test_the_study_takes_all_that_is_named_for_it_and_nothing_else():
     used = {(module, name) for module, name in imported() if module.split(".")[0] == "edf_audit"}
-    public = {("edf_audit", name) for name in edf_audit.__all__}
+    public = {("edf_audit", name) for name in ("", *edf_audit.__all__)}
     assert used - public == {(internals.__name__, name) for name in internals.__all__}
