@@ -37,6 +37,7 @@ FORMULAS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "nested": ("d", "grouped ~ s(x)", {"random": "list(ID = ~1, plot = ~1)", "method": "REML"}),
     "crossed": ("d", "grouped ~ s(x)", {"random": "~ (1 | site) + (1 | month)"}),
     "spread": ("d", "fan ~ s(x)", {"weights": "varPower(form = ~X)"}),
+    "series_with_offset": ("d", "panel ~ s(day, k=6) + offset(3 * z)", {"rho": 0.5}),
     "counts_in_series": ("d", "count ~ s(x)", {"family": "poisson", "rho": 0.2, "method": "fREML"}),
     "two_formulas": ("d", "list(fan ~ s(x) + ns(z, 3), ~ s(X, k=5))", {"family": "gaulss"}),
     "headings": (

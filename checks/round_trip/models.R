@@ -30,6 +30,11 @@ models <- alist(
   do_call_by_name = do.call("gam", list(count ~ s(x) + offset(log(area)), data = d[train, ], family = poisson())),
   do_call_knots = do.call(bam, list(season ~ s(month, bs = "cc", k = 5), data = d, knots = list(month = c(.5, 12.5)))),
   do_call_transformed = do.call(gam, list(cbind(hits, trials - hits) ~ s(sqrt(x)) + poly(z, 2) + factor(plot), data = d, family = binomial)),
+  piped_discrete = d[train, ] %>% bam(panel ~ s(log(day), k = 5) + s(x, by = plot, k = 4) + plot, data = ., discrete = TRUE, weights = w, rho = .3, AR.start = first),
+  piped_series = d %>% bam(panel ~ s(day, k = 5) + poly(u, 2), data = ., rho = .3, AR.start = day == 1, subset = id > 2),
+  piped_text = d %>% gam(I(answer == "yes") ~ s(x, k = 6) + arm + s(gappy, by = as.numeric(first), k = 3), family = binomial, data = ., na.action = na.exclude),
+  piped_cox = d %>% gam(cbind(time, plot) ~ s(x), weights = event, family = cox.ph, data = .),
+  piped_cycle = d %>% gam(season ~ s(I(t %% 12), bs = "cc", k = 5), data = ., knots = list(t = c(0, 11.999))),
   each_formula = lapply(list(y ~ s(x), y ~ s(x) + s(z, bs = "cr")), gam, data = d[train, ], method = "REML"),
   each_group = lapply(split(d, d$plot), function(part) gam(y ~ s(x), data = part)),
   each_table = lapply(split(d, d$plot), gam, formula = count ~ s(x), family = poisson),
@@ -170,5 +175,7 @@ models <- alist(
   gamm4_nested = gamm4::gamm4(grouped ~ s(x), data = d[train, ], random = ~ (1 | site / plot), REML = FALSE),
   gamm4_slopes = gamm4::gamm4(grouped ~ s(x), data = d, random = ~ (u || site) + (1 | month)),
   gamm4_factor_slope = gamm4::gamm4(grouped ~ s(x), data = d, random = ~ (plot | site), subset = t > 20),
+  gamm4_weights = gamm4::gamm4(grouped ~ s(log(size), k = 5) + s(x), weights = d$w, data = d, random = ~ (1 | site)),
+  gamm4_offset = gamm4::gamm4(count ~ s(x, k = 6) + offset(log(area)), family = poisson, data = d, random = ~ (1 | id)),
   gamm4_binomial = gamm4::gamm4(cbind(hits, trials - hits) ~ s(x, k = 6), data = d, family = binomial, random = ~ (1 | site))
 )

@@ -99,6 +99,7 @@ REVISED = {
     "offset_argument": "nb mixed",
     "bam_offset_discrete": "nb quasi random",
     "distributed_lag": "halves",
+    "bam_offset_gaussian": "series",
     "sp_fixed": "random held",
     "by_factor": "held",
     "cyclic": "factor mixed season",

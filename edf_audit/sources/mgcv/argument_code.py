@@ -46,7 +46,9 @@ def revised_arguments(call: FitCall, old: ModelSpec, new: ModelSpec, variable: V
             changes[key] = None if value == getattr(ModelSpec, key) else Constant(value)
     if moved or new.errors != old.errors:
         changes |= _errors(old, new, variable)
-    if new.errors.rho and (new.family.name, new.family.link) != ("gaussian", "identity"):
+    # Unless it is discrete, bam() has rho only for Gaussian data, and on few rows then ignores an offset.
+    gaussian = (new.family.name, new.family.link) == ("gaussian", "identity")
+    if new.errors.rho and (not gaussian or (new.offsets and new.errors != old.errors)):
         changes |= {"method": Constant("fREML"), "discrete": Constant(True)}
     return call.with_arguments(changes)
 

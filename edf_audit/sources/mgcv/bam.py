@@ -38,6 +38,10 @@ def as_bam_fitted(saved: SavedFit, gam: RObject, spec: ModelSpec, frame: Frame) 
     )
     gaussian = (spec.family.name, spec.family.link) == ("gaussian", "identity")
     edf = float(gam["edf"].numbers().sum()) if spec.errors.rho and not gaussian else None
+    if spec.errors.rho and spec.offsets and not discrete:
+        saved = replace(
+            saved, doubt="With rho, bam() can ignore an offset. Fit it again with discrete = TRUE"
+        )
     return replace(saved, linear_predictor=predictor, smooths=smooths, rounded=discrete, only_edf=edf)
 
 

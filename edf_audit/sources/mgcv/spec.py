@@ -120,8 +120,8 @@ def knotted_variables(call: FitCall, frame: Frame) -> Container[str]:
     match call.arguments.get("knots", Constant(None)):
         case Constant(None) if not call.function.startswith("gamm"):
             return ()
-        case Call("list" | "data.frame", (), keywords):
-            return dict(keywords)
+        case Call("list" | "data.frame", (), keywords) if dict(keywords).keys() <= frame.keys():
+            return dict(keywords)  # and not x for log(x), whose knots mgcv would then compute
     return frame
 
 
