@@ -36,5 +36,4 @@ answer <- function(analysis) {
   record
 }
 
-in_scope <- function(analysis) !grepl("gaulss|cox|gevlss|ocat", analysis$family) && !grepl('"ds"', analysis$formula)
-write_lines_of_json(lapply(Filter(in_scope, read("analyses.json")), answer), "benchmarks/agreement.json")
+write_lines_of_json(lapply(read("analyses.json"), answer), "benchmarks/agreement.json")

@@ -7,12 +7,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from edf_audit.fitting import Fit, Model
-from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Array
 from studies.corpus import read_manifest
 
@@ -77,36 +76,26 @@ class Pair:
         return self.model.fit(self.fit.sizes, sp=[[next(given) for _ in range(count)] for count in counts])
 
 
-class Rung(NamedTuple):
-    stored: Pair  # with mgcv's answer in the corpus
-    settled: Pair  # with its answer at tight tolerances
-
-
-def ladders(folder: Path) -> Iterator[list[Rung]]:
-    """For each analysis in scope, its own fit and then each higher rung on which mgcv converged."""
+def ladders(folder: Path) -> Iterator[list[Pair]]:
+    """For each analysis, its own fit and then each higher rung on which mgcv converged."""
     stored, converged = _by_id(folder / "mgcv_results.json"), _by_id(folder / "mgcv_converged.json")
     settled = _by_id(_SETTLED)
     for analysis in read_manifest(folder):
-        try:
-            model = analysis.model()
-        except UnsupportedError:
-            continue
+        model, own = analysis.model(), settled[analysis.id]
         first, *higher = stored[analysis.id]["rungs"]
-        tests = {"aic": first["aic"], "p": [term["p_value"] for term in first["terms"]]}
-        fits, answers = [model.fit()], [{**_answers(first), **tests, **converged.get(analysis.id, {})}]
+        fits = [model.fit()]
         for rung in filter(_converged, higher):
             fits.append(model.fit(analysis.model(rung["formula"]).spec.sizes, near=fits[-1]))
-            answers.append(_answers(rung))
-        own = settled[analysis.id]
-        tight = [{**answers[0], "p": own["p"], "edf_spread": own.get("edf_spread")}, *own["higher"]]
-        yield [
-            Rung(*(Pair(analysis.id, model, fit, each) for each in theirs))
-            for fit, *theirs in zip(fits, answers, tight, strict=True)
-        ]
+        published = {**_answers(first), **converged.get(analysis.id, {}), **own}
+        answers = zip(fits, [published, *own["higher"]], strict=True)
+        yield [Pair(analysis.id, model, fit, theirs) for fit, theirs in answers]
 
 
 def _answers(rung: Record) -> dict[str, Any]:
-    return {"edf": [term["edf"] for term in rung["terms"]], "score": rung["score"], "sp": rung["sp"]}
+    return {
+        "edf": [term["edf"] for term in rung["terms"]],
+        **{key: rung[key] for key in ("score", "sp", "aic")},
+    }
 
 
 def _converged(rung: Record) -> bool:
