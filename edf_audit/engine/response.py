@@ -95,6 +95,11 @@ class Response:
     def predictors(self) -> int:
         return len(self.offset) // len(self.y)
 
+    @property
+    def censoring(self) -> Array:
+        """For each row, what besides y says which outcome the likelihood is of. Here there is nothing."""
+        return np.empty((len(self.y), 0))
+
     def with_shape(self, shape: Array) -> Response:
         moved = replace(self, family=self.family.with_shape(shape))
         vars(moved)["_condensed"] = self._condensed

@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 import edf_audit
 from edf_audit.model.errors import EdfAuditError
 from simulations.likelihoods import SETTINGS, table
+from tests.fitting.simulated import model_of
 from tests.likelihoods.cases import SIMULATED
 
 
@@ -35,6 +36,15 @@ def test_correlated_errors_are_found_under_a_location_scale_family():
     model = audited({"x": x, "z": z, "y": y}, "list(y ~ s(x), ~ s(z))", "gaulss")
     assert "autocorrelation" in found(model)
     assert [term["verdict"] for term in model["terms"]] == ["unresolved", "adequate"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_heavy_tails_are_not_taken_for_detail_in_the_spread(seed):
+    rng, x = np.random.default_rng(seed), np.linspace(0, 1, 600)
+    z = rng.uniform(size=600)
+    y = np.sin(5 * x) + np.exp(0.4 * np.cos(4 * z)) * rng.standard_t(3, 600)
+    model = audited({"x": x, "z": z, "y": y}, "list(y ~ s(x), ~ s(z))", "gaulss")
+    assert [term["verdict"] for term in model["terms"]] == ["adequate", "adequate"]
 
 
 def test_overdispersed_positive_counts_are_not_taken_for_a_small_k():
@@ -71,3 +81,15 @@ def test_overdispersed_positive_counts_are_not_taken_for_a_small_k():
 def test_what_does_not_suit_a_family_is_named(formula, family, options, words):
     with pytest.raises(EdfAuditError, match=words):
         audited(SIMULATED, formula, family, **options)
+
+
+def test_only_the_same_censoring_and_strata_are_the_same_outcome():
+    def censoring(response, family, **options):
+        return model_of(f"{response} ~ s(x)", SIMULATED, family=family, **options).observed.censoring
+
+    stratified = censoring("cbind(time, site)", "cox.ph", weights="event")
+    assert np.array_equal(stratified, censoring("cbind(time, 10 - site)", "cox.ph", weights="event"))
+    assert not np.array_equal(stratified, censoring("time", "cox.ph", weights="event"))
+    assert not np.array_equal(stratified, censoring("cbind(time, site)", "cox.ph"))
+    assert np.array_equal(censoring("low", "cnorm"), censoring("low", "gaussian"))
+    assert not np.array_equal(censoring("cbind(low, high)", "cnorm"), censoring("low", "gaussian"))

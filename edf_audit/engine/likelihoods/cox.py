@@ -136,6 +136,12 @@ class CoxResponse(Response):
     events: Array
     sets: RiskSets
 
+    @property
+    def censoring(self) -> Array:
+        """The event, and the size of the row's stratum and of its last risk set, which no label changes."""
+        sizes = np.bincount(self.sets.stratum)[self.sets.stratum]
+        return np.column_stack([self.events, sizes, self.sets.own(self.sets.totals(np.ones(len(self.y))))])
+
     def first_predictor(self) -> Array:
         return self.offset
 

@@ -24,6 +24,11 @@ class DensityResponse(Response):
     outcome: Array = field(kw_only=True)  # y as the density takes it
     _latest: list[DensityWorking] = field(default_factory=list, init=False)
 
+    @property
+    def censoring(self) -> Array:
+        limits = self.outcome.reshape(len(self.y), -1)[:, :2]
+        return limits if (limits != self.y[:, None]).any() else super().censoring
+
     def started(self) -> DensityResponse:
         if not self.family.estimates_theta:
             return self
