@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import edf_audit
-from edf_audit.model.frame import Array
+from edf_audit.api.internals import Array
 
 Draw = Callable[[np.random.Generator, Array, Array], dict[str, Array]]
 
