@@ -26,6 +26,7 @@ def main() -> None:
     parser.add_argument("--in-r", type=int, default=13, help="how many of each fault's are refitted in R")
     parser.add_argument("--only", default="", help="a pattern for the faults or analyses")
     parser.add_argument("--manifest", type=Path, help="the folder of another corpus")
+    parser.add_argument("--most-rows", type=int, default=1500, help="larger analyses are left out")
     parser.add_argument("--rows", type=Path, help="a CSV file for each model's own figures")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
@@ -33,7 +34,7 @@ def main() -> None:
         if arguments.part == "held-out":
             _show(rows := held_out_errors(seeds))
         elif arguments.part == "corpus":
-            rows = _corpus(arguments.manifest, arguments.only)
+            rows = _corpus(arguments.manifest, arguments.only, arguments.most_rows)
         else:
             rows = _simulated([f for f in FAULTS if re.search(arguments.only, f)], seeds, arguments.in_r)
     if arguments.rows:
@@ -52,15 +53,17 @@ def _simulated(faults: list[str], seeds: range, in_r: int) -> pd.DataFrame:
     return scores.merge(_followed(advice), how="left") if advice else scores
 
 
-def _corpus(manifest: Path | None, only: str) -> pd.DataFrame:
-    advice = {}
+def _corpus(manifest: Path | None, only: str, most_rows: int) -> pd.DataFrame:
+    advice, audited = {}, 0
     for analysis in read_manifest(manifest) if manifest else read_manifest():
-        if re.search(only, analysis.id):
-            table = analysis.table()
-            table = table if isinstance(table, pd.DataFrame) else pd.read_csv(table)
+        table = analysis.table()
+        table = table if isinstance(table, pd.DataFrame) else pd.read_csv(table)
+        if re.search(only, analysis.id) and len(table) <= most_rows:
             (record,) = edf_audit.audit(analysis.formula, data=table, **analysis.options).to_dict()["models"]
+            audited += 1
             if record["repaired"]:
                 advice[analysis.id] = table, record
+    print(f"{len(advice)} of {audited} analyses were repaired.")
     return _followed(advice)
 
 

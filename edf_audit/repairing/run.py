@@ -112,12 +112,16 @@ def _basis_steps(own: ModelSpec, new: ModelSpec, too_small: set[int]) -> Iterato
         yield Step(changes.NewLambda(freed, was_fixed=True))
 
 
+def _adds_dependence(step: Step) -> bool:
+    return step.fault in DEPENDENCE and not isinstance(step.change, changes.IndependentErrors)
+
+
 def _rough_curve(writer: Writer, found: Searched) -> RoughCurve | None:
     """The model with independent errors, and a k large enough to follow what may be their correlation."""
     first = writer.first
     pairs = zip(first.last.spec.smooths, first.audit.terms, strict=True)
     calls = {smooth.call for smooth, term in pairs if term.reason_code == "curve_or_correlation"}
-    remedies = tuple(remedy for remedy in found.remedies if remedy.step.fault not in DEPENDENCE)
+    remedies = tuple(remedy for remedy in found.remedies if not _adds_dependence(remedy.step))
     if not calls or remedies == found.remedies:
         return None
     large = {call: max(s.k for s in first.last.spec.smooths if s.call == call) for call in calls}

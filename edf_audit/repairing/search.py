@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from edf_audit.auditing.baseline import as_fitted
 from edf_audit.auditing.refit import Audited, audit_with_data
 from edf_audit.fitting import Fit, Model
-from edf_audit.model.changes import Transformation
+from edf_audit.model.changes import Transformation, VarianceModel
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
@@ -20,6 +20,7 @@ from edf_audit.repairing.revised import all_columns, revised_model
 from edf_audit.sources.revising import Reviser
 
 _AUDITS = 2  # after the first. One fault can hide a second, but each audit takes as long again
+_ROUGH_EDF = 10.0
 _WORTH = 2.0  # the fall in AIC for which a remedy is kept, or preferred to a simpler one
 
 
@@ -53,7 +54,8 @@ class Search:
         assert self.loaded.spec is not None
         found = Searched(with_enough_k(Revision(self.loaded.spec), first), (), first)
         for _ in range(_AUDITS):
-            if not (trials := self._mend(found)):
+            afresh = self._without_gaulss(first, found)
+            if not (trials := afresh or self._mend(found)):
                 break
             if self.progress:
                 self.progress("auditing the repaired model")
@@ -63,7 +65,7 @@ class Search:
                 break
             if _fails(last) and not _fails(found.last):
                 break
-            remedies = (*found.remedies, *(trial.remedy for trial in trials))
+            remedies = (*(() if afresh else found.remedies), *(trial.remedy for trial in trials))
             found = Searched(with_enough_k(trials[-1].revision, last), remedies, last)
         return found
 
@@ -75,7 +77,17 @@ class Search:
         if not found.remedies and any(isinstance(each.remedy.step.change, Transformation) for each in kept):
             return kept
         revision, fit = (kept[-1].revision, kept[-1].fit) if kept else (revision, fit)
-        return kept + self._in_turn(for_faults(last.audit), revision, fit)
+        return kept + self._in_turn(for_faults(last.audit.checks), revision, fit)
+
+    def _without_gaulss(self, first: Audited, found: Searched) -> list[_Trial]:
+        """gaulss takes no correlated errors. Where it has uncovered some, start again with those first."""
+        checks = [c for audited in (first, found.last) for c in audited.audit.checks if c.status == "found"]
+        only_variance = {type(remedy.step.change) for remedy in found.remedies} == {VarianceModel}
+        serial = any(c.name == "autocorrelation" and c.status == "found" for c in found.last.audit.checks)
+        if not (only_variance and serial and found.revision.spec.family.general and self.loaded.spec):
+            return []
+        trials = self._in_turn(for_faults(checks), Revision(self.loaded.spec), first.fitted)
+        return trials if trials and trials[-1].revision.spec.errors.correlated else []
 
     def _in_turn(self, proposers: Iterable[Proposer], revision: Revision, fit: Fit) -> list[_Trial]:
         """Each remedy is tried on the model as the earlier ones left it."""
@@ -121,9 +133,28 @@ class Search:
             baseline = as_fitted(loaded, self.options)
             if self.loaded.library.selects_lambda:
                 self.reviser.code(revision, ())  # which raises if no function of the library can fit it
+                if revision.spec.errors.function and not case.spec.errors.function and _traps_lme(*baseline):
+                    return None
         except EdfAuditError:
             return None
         return _Trial(remedy, revision, loaded, baseline) if baseline[1].converged else None
+
+
+def _traps_lme(model: Model, fit: Fit) -> bool:
+    """gamm starts from nearly straight curves and takes no sp, so it misses an optimum beyond a nearer one.
+
+    A curve's edf falls as the fourth root of λ.
+    """
+    errors = fit.spec.errors
+    rough = [
+        not smooth.random and edf > _ROUGH_EDF for smooth, edf in zip(fit.spec.smooths, fit.edf, strict=True)
+    ]
+    if not any(rough):
+        return False
+    held = replace(errors, correlation=errors.correlation and replace(errors.correlation, fixed=True))
+    start = [[value * max(edf / 2, 1) ** 4 for value in sp] for sp, edf in zip(fit.sp, fit.edf, strict=True)]
+    reached = Model(replace(fit.spec, errors=held), model.frame).fit(start=start)
+    return any(flag and near < edf / 2 for flag, near, edf in zip(rough, reached.edf, fit.edf, strict=True))
 
 
 def _fails(audited: Audited) -> bool:

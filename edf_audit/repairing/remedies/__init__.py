@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, TypeAlias
 
-from edf_audit.model.checks import CheckName
+from edf_audit.model.checks import Check, CheckName
 from edf_audit.model.results import NEEDS_ACTION, Cycle, ModelAudit
 from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.remedies import (
@@ -48,8 +48,8 @@ def for_smooths(audit: ModelAudit, spec: ModelSpec) -> Iterator[Proposer]:
             yield partial(factor.remedies, term.refit, smooth, audit.checks)
 
 
-def for_faults(audit: ModelAudit) -> Iterator[Proposer]:
-    found = {check.name: check.measured for check in audit.checks if check.status == "found"}
+def for_faults(checks: Iterable[Check]) -> Iterator[Proposer]:
+    found = {check.name: check.measured for check in checks if check.status == "found"}
     offers = {name: partial(remedies, found[name]) for name, remedies in _FOR_FAULTS.items() if name in found}
     # Heavy tails and a changing variance mimic each other, and a model has one family, so they compete.
     rivals = [offers.pop(name) for name in ("outliers", "unequal_variance") if name in offers]

@@ -37,6 +37,8 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
         offers.append(_rho(serial, case))
     if mixed and not (offers and first_order):
         offers += [estimated(structure, serial, case) for structure in _structures(serial, case)]
+    if not spec.errors.function and mixed and not serial.even:
+        offers.append(replace(_rho(serial, case), last_resort=True))
     return offers
 
 

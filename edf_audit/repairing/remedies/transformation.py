@@ -31,7 +31,11 @@ def remedies(refit: Refit, smooth: SmoothSpec, case: Case) -> list[Remedy]:
     # A point constraint is on the old scale, and linked smooths pool their covariates.
     names = [n for n in names if not any(n in s.variables and (s.point or s.link) for s in case.spec.smooths)]
     columns = [column for name in names for column in _candidates(name, refit, case)]
-    return [_remedy(column, smooth, case) for column in columns]
+    # The curve may need a larger k on the new scale too, though not as large.
+    now = next(other.k for other in case.spec.smooths if other.call == smooth.call)
+    doubled = replace(smooth, k=tuple(min(2 * own, k) for own, k in zip(smooth.k, now, strict=True)))
+    later = [replace(_remedy(c, doubled, case), last_resort=True) for c in columns if doubled.k != smooth.k]
+    return [_remedy(column, smooth, case) for column in columns] + later
 
 
 def _covariate(margin: MarginSpec, case: Case) -> str | None:
