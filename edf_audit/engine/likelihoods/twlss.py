@@ -71,11 +71,13 @@ class TweedieLocationScale(Density):
 
 def _log_series(y: Array, log_scale: Taylor, power: Taylor) -> Taylor:
     """The log of the density's sum over the number of jumps (Dunn and Smyth 2005), for y above zero."""
+    from scipy.special import gammaln
+
     log_y, alpha = np.log(y), (2 - power) / (power - 1)
     log_z = alpha * (log_y - log(power - 1)) - log(2 - power) - (1 + alpha) * log_scale
     peak = np.exp((2 - power.value) * log_y - log_scale.value) / (2 - power.value)
     jumps, stride = jump_counts(peak, power.value)
-    terms = jumps.T * log_z - log_gamma(jumps.T * alpha) - log_gamma(Taylor({(): jumps.T + 1}, 0)).value
+    terms = jumps.T * log_z - log_gamma(jumps.T * alpha) - gammaln(jumps.T + 1)
     top = terms.value.argmax(axis=0)[None]
     largest = terms.map(lambda term: np.take_along_axis(term, top, axis=0)[0])
     return largest + log(exp(terms - largest).map(lambda term: term.sum(axis=0))) + (np.log(stride) - log_y)
