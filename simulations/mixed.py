@@ -16,7 +16,7 @@ from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 
 import edf_audit
-from edf_audit.model.frame import Array
+from edf_audit.api.internals import Array
 
 FORMULA = "y ~ s(x) + s(t)"
 _CLEARED = ("adequate", "understated")
