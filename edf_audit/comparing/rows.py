@@ -8,8 +8,9 @@ from edf_audit.fitting import Model
 from edf_audit.fitting.folds import content_order
 from edf_audit.model.errors import DataError
 from edf_audit.model.frame import Array, Factor, values
+from edf_audit.model.spec.family import CATEGORICAL
 
-_DISCRETE = ("poisson", "binomial", "nb")
+_DISCRETE = ("poisson", "binomial", "nb", "ziP", "ziplss", *CATEGORICAL)
 
 
 def is_discrete(model: Model) -> bool:
@@ -36,6 +37,8 @@ def pair_rows(first: Model, other: Model, names: tuple[str, str]) -> Array:
     counts_differ = (is_discrete(first) or is_discrete(other)) and not _close(weights, others)
     if counts_differ or ((weights > 0) != (others > 0)).any():
         raise DataError(f"{both} give the rows different weights or trials, so they cannot be compared.")
+    if not np.array_equal(first.observed.censoring[rows], other.observed.censoring):
+        raise DataError(f"{both} differ in their censoring or their strata, so they cannot be compared.")
     return rows
 
 
