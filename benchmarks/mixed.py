@@ -17,7 +17,7 @@ from benchmarks.speed.tables import duration, markdown, times
 from simulations.mixed import FORMULA, SETTINGS, Setting, table
 
 _HEADER = ["Errors", "Rows", "Audit", "R at k, 2k and 4k", "Ratio"]
-_ONE_SERIES = 500  # rows; gamm's time grows with their cube
+_SLOW_IN_R = {"corAR1, one series": 500, "gamm4, binary": 500}  # rows
 
 
 def _job(name: str, setting: Setting, text: str) -> Job:
@@ -35,16 +35,14 @@ def _job(name: str, setting: Setting, text: str) -> Job:
 @click.argument("names", nargs=-1, type=click.Choice(list(SETTINGS)))
 def main(rows: int, cache: Path | None, names: tuple[str, ...]) -> None:
     """Print a row for each error model."""
-    found = []
+    click.echo(markdown(_HEADER, []))
     for name in names or SETTINGS:
         setting = SETTINGS[name]
-        data = table(setting, np.random.default_rng(0), rows if setting.series else _ONE_SERIES, "x")
+        data = table(setting, np.random.default_rng(0), _SLOW_IN_R.get(name, rows), "x")
         ours, _ = best_time(lambda: edf_audit.audit(FORMULA, data, **setting.options))  # noqa: B023
         (theirs,) = Mgcv(cache).run([_job(name, setting, data.to_csv(index=False))])
         cells = duration(ours), duration(theirs.seconds), times(theirs.seconds / ours)
-        found.append([name, f"{len(data):,}", *cells])
-        click.echo(" ".join(found[-1]), err=True)
-    click.echo(markdown(_HEADER, found))
+        click.echo(f"| {name} | {len(data):,} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
