@@ -15,7 +15,7 @@ from edf_audit.formula.parser import parse, pointing_at
 from edf_audit.formula.terms import expand
 from edf_audit.formula.tree import Call, Constant, Mistake, Name, Node, Sum, column_name, walk
 from edf_audit.model.errors import DataError, FormulaError
-from edf_audit.model.frame import Column
+from edf_audit.model.frame import Column, Factor
 from edf_audit.model.spec import CorrelationSpec, ErrorSpec, RandomSpec, VarianceSpec
 from edf_audit.model.spec.error_model import SPATIAL, VARIANCE_PARAMETERS, VarianceParameter
 
@@ -55,12 +55,14 @@ def error_columns(errors: ErrorSpec, table: Columns) -> dict[str, Column]:
     """Those of gamm or gamm4. bam's AR.start is an argument, and is read with the weights."""
     measured = [*(errors.correlation.covariates if errors.correlation else ())]
     measured += [errors.variance.covariate or ""] if errors.variance else []
-    columns = {}
+    slopes, columns = {name for block in errors.random for term in block.terms for name in term}, {}
     for name in errors.columns if errors.function else ():
         try:
             column = evaluate(Name(name) if name in table.names else variable(name), table)
         except Mistake as mistake:
             raise DataError(f"The model's errors need {name}. {mistake}") from None
+        if name not in slopes and not isinstance(column, Factor) and column.ndim > 1:
+            raise DataError(f"The model's errors need one column, and {name} has several.")
         columns[name] = as_numbers(column, name) if name in measured else column
     return columns
 

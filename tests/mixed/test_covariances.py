@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy.spatial.distance import cdist
-from scipy.stats import multivariate_normal
+from scipy.stats import multivariate_normal, norm, poisson
 from statsmodels.tsa.arima_process import arma_acf
 
 from edf_audit.engine.columns import Block
@@ -14,7 +14,7 @@ from edf_audit.engine.error_models.correlation import arma_coefficients
 from edf_audit.fitting import Model
 from edf_audit.fitting.error_structure import error_structure
 from edf_audit.fitting.working_model import WorkingModel
-from edf_audit.model.spec import CorrelationSpec, ErrorSpec, ModelSpec, RandomSpec
+from edf_audit.model.spec import CorrelationSpec, ErrorSpec, FamilySpec, ModelSpec, RandomSpec
 from tests.mixed.cases import loaded
 
 
@@ -95,3 +95,14 @@ def test_a_variance_of_any_size_is_that_of_the_analysis_of_variance(spread, weig
     between = y.mean(axis=1).var(ddof=1) - y.var(axis=1, ddof=1).mean() / 1000
     assert fit.converged
     assert fit.spec.errors.random[0].values[0] * fit.scale == approx(between, rel=0.03)
+
+
+def test_the_laplace_likelihood_is_near_the_integral_over_the_effects():
+    generator = np.random.default_rng(5)
+    y = generator.poisson(np.exp(1.5 + generator.normal(0, 0.6, (30, 1))), (30, 8))
+    errors = ErrorSpec(random=(RandomSpec(("g",)),), fitted_by="gamm4")
+    frame = {"y": y.ravel() * 1.0, "g": np.repeat(np.arange(30.0), 8)}
+    fit = Model(ModelSpec("y", (), family=FamilySpec("poisson", "log"), errors=errors), frame).fit()
+    effects, spread = np.linspace(-4, 4, 801), fit.spec.errors.random[0].values[0] ** 0.5
+    given = poisson.pmf(y[:, :, None], np.exp(fit.linear_predictor[0] + effects)).prod(axis=1)
+    assert fit.log_likelihood == approx(np.log(given @ norm.pdf(effects, 0, spread) / 100).sum(), abs=0.1)

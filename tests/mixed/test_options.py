@@ -3,9 +3,11 @@
 import pytest
 
 from edf_audit import audit
+from edf_audit.fitting.cross_validation import cross_validate
 from edf_audit.formula.error_structures import read_errors
 from edf_audit.model.errors import EdfAuditError
-from tests.mixed.cases import table
+from edf_audit.model.options import AuditOptions
+from tests.mixed.cases import loaded, table
 
 
 @pytest.mark.parametrize(
@@ -37,6 +39,7 @@ def test_spellings_of_one_structure(one, other):
         ({"correlation": "corAR1()", "rho": 0.5}, "has no rho"),
         ({"correlation": "corAR1()", "method": "GCV"}, "ML or REML"),
         ({"correlation": "corAR1()", "family": "nb"}, "parameter of a family"),
+        ({"correlation": "corAR1(form = ~1 | poly(u, 2))"}, "has several"),
         ({"random": "g"}, "are written"),
         ({"random": "list(g = ~u + I(2 * u))"}, "collinear"),
         ({"random": "list(g = ~t * item)", "factors": ["t", "item"]}, "effects"),
@@ -55,3 +58,10 @@ def test_a_starved_smooth_gets_a_larger_k_in_a_call_of_gamm():
     (model,) = audit(formula, data=table("simulated"), correlation=correlation).to_dict()["models"]
     assert [term["verdict"] == "too_small" for term in model["terms"]] == [True, False]
     assert "gamm(" in model["recommended"] and "form = ~t | g, p = 2" in model["recommended"]
+
+
+@pytest.mark.parametrize("name", ["varIdent", "AR1", "Exp", "poisson", "bam poisson"])
+def test_cross_validation_prefers_the_basis_that_holds_the_curve(name):
+    model = loaded(name, 3)
+    candidates = [(str(k), model.spec.with_sizes([(k,), (6,)])) for k in (3, 8)]
+    assert cross_validate(candidates, model.frame, AuditOptions(cv=3))[1].difference > 0

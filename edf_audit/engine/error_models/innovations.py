@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _WHOLE_FIELD = 600  # rows of a group in space that are factorised together
 _PATCH, _SURROUNDINGS = 100, 300
-_MAX_ENTRIES = 20_000_000  # of L
+_MAX_ENTRIES = 40_000_000  # of all windows' correlation matrices
 _NEGLIGIBLE = 1e-10
 
 
@@ -72,7 +72,7 @@ class Windows:
             in_time = coordinates.shape[1] == 1
             for window, own in _in_time(rows, reach) if in_time else _in_space(rows, coordinates):
                 by_shape[len(window), own].append(window)
-        if sum(size * own * len(each) for (size, own), each in by_shape.items()) > _MAX_ENTRIES:
+        if sum(size * size * len(each) for (size, _), each in by_shape.items()) > _MAX_ENTRIES:
             raise UnsupportedError(f"{len(groups):,} rows are too many for this correlation structure")
         self._rows = len(groups)
         self._batches = [_Batch(np.array(each), own, coordinates) for (_, own), each in by_shape.items()]
