@@ -153,9 +153,9 @@ def score(name: str, fast: bool, replicate: int, seed: int) -> dict[str, Any]:
 
 
 def _true_error(model: Model, sizes: Sequence[Size], truth: Array) -> float:
-    """From the usual start or from a rough one, so that the ratio is about k and not about the search."""
+    """The better of REML and of GCV from a rough start, as REML can smooth a fast function away."""
     first = model.fit(sizes)
-    rough = model.fit(sizes, start=[[1e-4] * len(sp) for sp in first.sp], near=first)
+    rough = model.fit(sizes, "GCV", start=[[1e-4] * len(sp) for sp in first.sp], near=first)
     return min(float(np.mean((fit.linear_predictor - truth) ** 2)) for fit in (first, rough))
 
 
