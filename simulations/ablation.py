@@ -10,10 +10,11 @@ from unittest.mock import patch
 
 import click
 
-from edf_audit import EdfAuditError, audit
+from edf_audit import EdfAuditError
 from edf_audit.api.internals import thresholds
 from simulations.scoring.data import SCENARIOS, Sample, data_set
 from simulations.verdicts import HARMED, UNHARMED, by_hand
+from studies.models import unrepaired
 
 _SERIES = ("ar1/fine", "long-memory/fine", "random-walk/fine", "uneven-times/fine", "shared-times/fine")
 _OTHERS = ("overdispersed/fine", "unequal-variance/fine", "outliers/fine", "sampling-weights/fine")
@@ -57,7 +58,7 @@ def _wrong(cases: list[tuple[Sample, bool]]) -> int:
     count = 0
     for sample, small in cases:
         try:
-            verdict = audit(sample.formula, data=sample.table, **sample.keywords).terms.verdict[0]
+            verdict = unrepaired(sample.formula, sample.table, **sample.keywords)["terms"][0]["verdict"]
         except EdfAuditError:
             count += 1
         else:

@@ -57,8 +57,8 @@ def _measure(
     allowing, dependence = plain, diagnosis.dependence
     if diagnosis.allowing is not examined:
         _, allowing, cycles = with_gains(diagnosis.allowing, dependence.detailed)
-        if any(gain.best.by_risk for gain in plain.values()):  # GCV follows any fault
-            plain = gains.of_all()
+        hidden = {i: g for i, g in diagnosis.independent.suspects.items() if g.best.by_risk and i not in far}
+        plain = plain | {i: gain for i, gain in hidden.items() if not plain[i].material}
         doubted = plain if dependence.only_withholds else far
         allowing |= {i: min(plain[i], allowing[i], key=lambda gain: gain.value) for i in doubted}
     if several:

@@ -44,7 +44,7 @@ def _by_ratio(loaded: LoadedModel, options: AuditOptions, obstacle: str | None) 
         loaded.summary,
         tuple(judge_by_ratio(term, options.threshold) for term in loaded.summary.terms),
         options,
-        has_data=loaded.frame is not None,
+        has_data=loaded.holds_data or loaded.frame is not None,
         obstacle=obstacle,
         next_step=loaded.next_step,
         rows_dropped=loaded.rows_dropped,

@@ -21,8 +21,8 @@ _CURVE_DECAYS = (4.0, 16.0)  # a cubic spline's prior, and a band with an end
 _ERROR_DECAYS = (1.0, 2.0)  # exponential correlation in a plane, roughly, and along a line
 _CELLS = 512
 _PADDING = 16
-_BUMP_WIDTHS = (1.5, 3.0, 6.0, 12.0)  # in cells
-_OFFSETS = np.arange(-48, 49)
+_BUMP_WIDTHS = 1.5 * 1.35 ** np.arange(10)  # in cells
+_OFFSETS = np.arange(-64, 65)
 _GRID = np.arange(_CELLS, dtype=float)
 _SHIFTS = np.arange(-1, 0.6, 0.04)  # in cycles, about the periodogram's peak
 _ROUNDS = 3
@@ -92,7 +92,7 @@ class Residuals:
             return roots * columns - span @ (span.T @ (roots * columns))
 
         for _ in range(_ROUNDS):
-            found = [self._cycle(net), self._bump(), self._step()]
+            found = [self._cycle(net), self._bump(net), self._step()]
             pairs += [feature(self._position) for feature in found]
             columns = net(np.column_stack([column for feature in found for column in feature(_GRID)]))
             self._sums = self._sums - roots[:, 0] * (columns @ np.linalg.lstsq(columns, self._whitened)[0])
@@ -105,34 +105,37 @@ class Residuals:
     def _cycle(self, net: Callable[[Array], Array]) -> Feature:
         """Taking out the basis moves the peak of a cycle that lies just beyond it, so the rate is refined."""
         rates = 2 * np.pi * (self.strongest_cycle()[0] + _SHIFTS) / (_CELLS - 1)
-        sines, cosines = (net(wave(np.outer(_GRID, rates))) for wave in (np.sin, np.cos))
-        products = ((a * b).sum(axis=0) for a, b in ((sines, sines), (cosines, cosines), (sines, cosines)))
-        rate = rates[pair_squares(self._whitened @ sines, self._whitened @ cosines, *products).argmax()]
+        rate = rates[self._best(net, *(wave(np.outer(_GRID, rates)) for wave in (np.sin, np.cos)))]
         return lambda at: (np.sin(rate * at), np.cos(rate * at))
 
-    def _bump(self) -> Feature:
-        matches = [(*self._match(np.exp(-0.5 * (_OFFSETS / width) ** 2)), width) for width in _BUMP_WIDTHS]
-        _, centre, width = max(matches)
+    def _bump(self, net: Callable[[Array], Array]) -> Feature:
+        centres = np.array([self._match(_bell(_OFFSETS / width)[0]) for width in _BUMP_WIDTHS])
+        best = self._best(net, *_bell((_GRID[:, None] - centres) / _BUMP_WIDTHS))
+        return lambda at: _bell((at - centres[best]) / _BUMP_WIDTHS[best])
 
-        def bump(at: Array) -> tuple[Array, Array]:
-            offset = (at - centre) / width
-            bell = np.exp(-0.5 * np.minimum(offset**2, 200))
-            return bell, offset * bell
-
-        return bump
+    def _best(self, net: Callable[[Array], Array], first: Array, second: Array) -> int:
+        """The pair of columns that explains most."""
+        first, second = net(first), net(second)
+        products = ((a * b).sum(axis=0) for a, b in ((first, first), (second, second), (first, second)))
+        return int(pair_squares(self._whitened @ first, self._whitened @ second, *products).argmax())
 
     def _step(self) -> Feature:
-        centre = self._match(np.sign(_OFFSETS + 0.5) * np.exp(-np.abs(_OFFSETS) * 4 * self._own / _CELLS))[1]
+        centre = self._match(np.sign(_OFFSETS + 0.5) * np.exp(-np.abs(_OFFSETS) * 4 * self._own / _CELLS))
         filled = np.flatnonzero(self._mass)  # between tied values the step could be anywhere
         after = min(max(int(np.searchsorted(filled, centre)), 1), len(filled) - 1)
         edge = (filled[after - 1] + filled[after]) / 2
         return lambda at: (np.sign(at - edge), np.tanh((at - edge) / 4))
 
-    def _match(self, shape: Array) -> tuple[float, int]:
-        """The largest sum of squares that a shift of ``shape`` explains, and that shift."""
+    def _match(self, shape: Array) -> int:
+        """The shift of ``shape`` that explains most."""
         energy = np.correlate(self._mass, shape**2, "same")
         scores = np.correlate(self._sums, shape, "same") ** 2 / (energy + 1e-3 * self._mass.mean())
-        return float(scores.max()), int(scores.argmax())
+        return int(scores.argmax())
+
+
+def _bell(offset: Array) -> tuple[Array, Array]:
+    bell = np.exp(-0.5 * np.minimum(offset**2, 200))
+    return bell, offset * bell
 
 
 def pair_squares(u: Array, v: Array, a: Array, b: Array, c: Array) -> Array:

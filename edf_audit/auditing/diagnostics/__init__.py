@@ -10,6 +10,7 @@ from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.auditing.diagnostics.cyclic import check_cyclic_ends
 from edf_audit.auditing.diagnostics.dependence import DependenceFound, check_dependence
 from edf_audit.auditing.diagnostics.dispersion import check_dispersion
+from edf_audit.auditing.diagnostics.obstructions import with_gains
 from edf_audit.auditing.diagnostics.outliers import check_outliers
 from edf_audit.auditing.diagnostics.variance import check_variance
 from edf_audit.auditing.diagnostics.weights import check_repeats, check_weights
@@ -59,10 +60,13 @@ def diagnose(context: ResidualContext, before: Diagnosis | None = None) -> Diagn
 def _in_turn(
     context: ResidualContext, first: Check, steps: Sequence[_Step], known: DependenceFound | None
 ) -> Diagnosis:
-    checks = [first]
+    checks, given = [first], context
     for examine in steps:
         check, context = examine(context)
         checks.append(check)
+    if context is not given:  # what was allowed for may have hidden a gain
+        found = with_gains(context)[0]
+        context = replace(found, suspects={**context.suspects, **found.suspects})
     return Diagnosis(tuple(checks), context, known or check_dependence(context))
 
 

@@ -91,8 +91,9 @@ def with_gains(
 
 
 def _smoothed_away(context: ResidualContext, index: int) -> bool:
-    """For a surface or a map, which has no periodogram: whether a rougher λ predicts far better."""
-    curve = len(context.rows.numeric(context.spec.smooths[index].variables)) == 1
+    """For a surface, a map or many curves, with no periodogram: whether a rougher λ predicts far better."""
+    names = context.spec.smooths[index].variables
+    curve = len(names) == len(context.rows.numeric(names)) == 1
     if curve or context.exact or context.correlated or _long_tailed(context.residuals[context.used]):
         return False
     by_reml, by_risk = (replace(context.gains, cycles=frozenset(each)) for each in ([], [index]))

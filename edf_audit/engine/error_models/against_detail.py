@@ -19,7 +19,7 @@ from edf_audit.engine.linalg import Cholesky
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
 
-_RIDGE, _DEPENDENT = 1e-9, 1e-6  # on columns of unit length, and the least that one must add
+_RIDGE = 1e-9  # on columns of unit length
 _MOST_FEATURES = 4
 _PRECISION = 0.25  # of a minimum
 
@@ -149,9 +149,13 @@ class DetailModel:
 
 
 def _orthonormal(columns: Array) -> tuple[Array, Array]:
-    """Gram-Schmidt in the columns' order, and the indices of those that add something."""
-    columns = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
-    gram = columns.T @ columns
-    kept = np.flatnonzero(Cholesky(gram, _RIDGE).root.diagonal() ** 2 > _DEPENDENT)
-    root = Cholesky(gram[np.ix_(kept, kept)], _RIDGE).root
-    return blas.dtrsm(1.0, root, columns[:, kept], side=1), kept
+    """Gram-Schmidt in the columns' order, and the indices of those that add something.
+
+    It is done by Cholesky's method with a ridge, twice. A column that adds nothing comes out short.
+    """
+    columns, kept = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300), np.arange(columns.shape[1])
+    for _ in range(2):
+        columns = blas.dtrsm(1.0, Cholesky(columns.T @ columns, _RIDGE).root, columns, side=1)
+        long = (columns**2).sum(axis=0) > 0.9
+        columns, kept = columns[:, long], kept[long]
+    return columns, kept

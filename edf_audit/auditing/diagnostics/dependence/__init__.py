@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -54,9 +53,11 @@ def check_dependence(context: ResidualContext) -> DependenceFound:
         context = replace(context, suspects={i: context.gains.of(i) for i in rivals} | dict(context.suspects))
     if worth or rivals:
         worth = sorted(worth, key=lambda c: (not c.named, -max(c.score, c.own_score)))[:_MOST_CANDIDATES]
-        with suppress(FitError):
+        try:
             if found := _examine(context, candidates, worth, cost, rivals):
                 return found
+        except FitError:
+            return DependenceFound(tuple(Check(k, "not_checked", exemption="exact_fit") for k in KINDS))
     return DependenceFound(_checks(candidates, {}))
 
 

@@ -58,14 +58,15 @@ class Search:
         self._context, self._worth = context, worth
         self._model, self._rows = detail_model(context, [*worth, *filter(None, [declared])])
         self._rough = self._model.independent(True) if context.suspects else np.inf
-        self.baseline = min(self._model.independent(False), self._rough)
+        self._smooth = self._model.independent(False)
+        self.baseline = min(self._smooth, self._rough)
         self.own: Explanation | None = None
         if declared and (own := context.spec.errors.correlation):
             process = self._process(declared, self._rows)
             assert isinstance(process, Markov)
             process = process.fixed_at(own.values[0]) if own.fixed else process
             self.own = self._explain((declared,), [process.noiseless()])
-            self.baseline = self.own.value
+            self.baseline, self._smooth = self.own.value, self.own.smooth.value + self.own.cost
 
     def best(self, cost: float) -> Explanation | None:
         """If it beats the baseline by ``cost``.
@@ -82,11 +83,14 @@ class Search:
         if best is None or best.value > self.baseline + thresholds.DECISIVE:
             return None
         best = self._extended(best)
-        if best.value > self.baseline - cost + thresholds.PARAMETER_COST:
+        # A near tie with a rough curve is no reason to doubt what the user said of the rows.
+        trusted = best.candidates[0].named or best.candidates[0].declared
+        to_beat = self.baseline if trusted and self.baseline < self._smooth - cost else self.baseline - cost
+        if best.value > to_beat + thresholds.PARAMETER_COST:
             return None
         best = self._simplified(best)
         value = min(best.smooth.value, best.rough.value + thresholds.DECISIVE) + best.cost
-        return best if value < self.baseline - cost else None
+        return best if value < to_beat else None
 
     def undecided(self, found: Explanation) -> bool:
         """Whether a rough curve with independent errors is not decisively worse."""
