@@ -101,7 +101,7 @@ WIDE = (
     replace(_RE, name="2,000 intercepts"),
     _TENSOR,
 )
-TASKS = (FEW[1], *WIDE[1:4])
+TASKS = (FEW[1], WIDE[1], WIDE[3])
 FEATURES = curves(30, 6000, "ps")
 LARGEST = (
     replace(_RE, name="50,000 intercepts", rows=300_000),

@@ -19,7 +19,7 @@ class BorderedCholesky:
     """The blocks are eliminated one by one, which leaves the Schur complement for the border.
 
     With D = L L' for the blocks, C for the edge and A for the corner, R = [[L', L⁻¹C], [0, R_A]] where
-    R_A'R_A = A - C'D⁻¹C (Bates et al. 2015, section 3.6). The cost is linear in the number of blocks.
+    R_A'R_A = A - C'D⁻¹C (as in Bates et al. 2015). The cost is linear in the number of blocks.
     """
 
     def __init__(self, matrix: Bordered) -> None:

@@ -69,7 +69,7 @@ class Solution:
 
     @cached_property
     def reference_edf(self) -> Array:
-        """The diagonal of 2F - F² = I - (VS)², which allows for smoothing bias (Wood 2017, section 6.1.2)."""
+        """The diagonal of 2F - F² = I - (VS)², which allows for smoothing bias (Wood 2017)."""
         return self.identified - self.penalty.squared_shrinkage(self.expected.inverse)
 
     def trace_slope(self, middle: Inverse) -> tuple[Array, Array | None]:
