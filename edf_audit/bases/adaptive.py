@@ -1,4 +1,4 @@
-"""Adaptive smooths: a difference penalty whose weight is itself a spline (Wood 2017, section 5.3.5).
+"""Adaptive smooths: a difference penalty whose weight is itself a spline (Wood 2011; Wood 2017).
 
 Penalty j is D' diag(v_j) D, for the second differences D of the coefficients and a B-spline v_j of their
 position. The smoothing parameters are thus the coefficients of the weight.
@@ -58,26 +58,17 @@ class Adaptive(BuiltOn):
             return self.inner.expansion(k)
         bases = [side.build(k) for side in self._sides]
         size = bases[0].roots[0].shape[1]
-        if len(bases) == 1:
-            rows, transform, (differences, null, weights) = (
-                bases[0].rows,
-                bases[0].transform,
-                self._curve(size),
-            )
-        else:
-            rows, transform, (differences, null, weights) = (
-                product_rows(self._sides, bases),
-                None,
-                self._surface(size),
-            )
+        rows, transform = bases[0].rows, bases[0].transform
+        if len(bases) > 1:
+            rows, transform = product_rows(self._sides, bases), None
+        differences, null, weights = self._surface(size) if len(bases) > 1 else self._curve(size)
         norms = [float(np.linalg.norm((differences.T * weight) @ differences, 1)) for weight in weights.T]
         diagonal = weighted(differences, null, weights)
-        return Expansion(
-            rows, transform, rescaled(rows, transform, diagonal, norms, self.spec.variables, self.data), True
-        )
+        diagonal = rescaled(rows, transform, diagonal, norms, self.spec.variables, self.data)
+        return Expansion(rows, transform, diagonal, True)
 
     def _curve(self, size: int) -> tuple[Array, Array, Array]:
-        """The differences do not wrap round, even for a cyclic basis. Two weights are a straight line."""
+        """The differences, what they leave free, and their weights. Even if cyclic, they do not wrap."""
         (count,), position = self._counts, np.arange(1, size - 1)
         if count == 2:
             weights = np.column_stack([np.ones(size - 2), position / size])

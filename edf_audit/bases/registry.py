@@ -83,6 +83,7 @@ class BasisKind:
     inner: str | None = None  # the default for xt$bs, if it is built on another basis
     whole_order: bool = True  # whether m holds only whole numbers
     least_order: int = -1
+    blocks: bool = False  # whether its levels are independent, so that no matrix spans them all
     mixed: bool = True  # whether gamm and gamm4 can write it as random effects
     mgcv: bool = True  # whether a formula can name it
 
@@ -165,10 +166,15 @@ BASES = {
         default_k=_always(0),
         covariates=None,
         factors="levels",
+        blocks=True,
         centred=False,
     ),
     "fs": replace(
-        _CURVES, builder="factor_smooth.FactorSmooth", r_class="fs.interaction", null_dim=_always(0)
+        _CURVES,
+        builder="factor_smooth.FactorSmooth",
+        r_class="fs.interaction",
+        null_dim=_always(0),
+        blocks=True,
     ),
     "sz": replace(_CURVES, builder="sum_to_zero.SumToZero", r_class="sz.interaction", mixed=False),
     "pygam_ps": BasisKind("pygam.PygamSpline", mgcv=False),

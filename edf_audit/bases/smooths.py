@@ -12,13 +12,14 @@ from edf_audit.bases.basis import Margin, margin_for
 from edf_audit.bases.coordinates import Coordinates
 from edf_audit.bases.covariates import Covariates, Rows, transformed
 from edf_audit.bases.expansion import Expansion
+from edf_audit.bases.linking import link_key, pooled, pooled_variables
 from edf_audit.bases.penalties import Diagonal
-from edf_audit.bases.registry import curve_columns, curve_count
-from edf_audit.bases.summation import SummedRows, distinct_entries, has_constant_sum, is_summed
+from edf_audit.bases.registry import BASES, curve_columns, curve_count
+from edf_audit.bases.summation import SummedRows, has_constant_sum, is_summed
 from edf_audit.bases.tensor import tensor
 from edf_audit.engine.columns import Block, Term
 from edf_audit.model.errors import DataError, UnsupportedError
-from edf_audit.model.frame import Array, Column, Factor, Frame, numeric, take_rows, values
+from edf_audit.model.frame import Array, Frame, numeric, take_rows
 from edf_audit.model.spec import ModelSpec, Size, SmoothSpec
 
 MAX_COLUMNS = 10_000
@@ -87,7 +88,7 @@ class SmoothBuilder:
                 coordinates = coordinates.without(zeroed)
             rows, transform, diagonal = coordinates.rows, coordinates.transform, coordinates.diagonal
             block = transformed(self._times_by(rows, smooth), transform)
-            link = self._link(smooth, tuple(size))
+            link = link_key(smooth, tuple(size), self._spec.smooths)
             term = Term(block, diagonal.penalties, coordinates.native, coupling=diagonal.coupling, link=link)
             self._smooths[key] = Smooth(smooth, rows, transform, term)
         return self._smooths[key]
@@ -102,31 +103,17 @@ class SmoothBuilder:
         return tuple(margins)
 
     def _setup(self, index: int) -> Covariates:
-        """The values that place the knots: those of all smooths that share the basis, as plain columns."""
-        smooth, frame = self._spec.smooths[index], self._data.frame
-        sharing = self._linked(smooth) if smooth.link and smooth.link.pooled else [smooth]
-        sources = tuple(dict.fromkeys(other.variables for other in sharing))
+        """The values that place the knots. Of matrices, mgcv takes the distinct combinations of entries."""
+        smooth = self._spec.smooths[index]
+        key = names, sources = smooth.variables, pooled_variables(smooth, self._spec.smooths)
         if len(sources) == 1 and not self._summed[index]:
             return self._data
-        if (smooth.variables, sources) not in self._setups:
-            pooled: dict[str, Column] = {}
-            for name, others in zip(smooth.variables, zip(*sources, strict=True), strict=True):
-                if isinstance(column := frame[name], Factor):
-                    pooled[name] = replace(column, codes=np.tile(column.codes, len(others)))
-                else:
-                    pooled[name] = np.concatenate([values(frame[other]).ravel() for other in others])
-            setup = distinct_entries(smooth.variables, pooled) if self._summed[index] else pooled
-            self._setups[smooth.variables, sources] = Covariates(setup)
-        return self._setups[smooth.variables, sources]
-
-    def _linked(self, smooth: SmoothSpec) -> list[SmoothSpec]:
-        return [other for other in self._spec.smooths if other.link == smooth.link]
-
-    def _link(self, smooth: SmoothSpec, size: Size) -> Hashable | None:
-        """λ's units change with k, so a smooth that is tried at another k than its fellows gets its own."""
-        if smooth.link is None:
-            return None
-        return smooth.link, size if all(other.k == smooth.k for other in self._linked(smooth)) else None
+        if key not in self._setups:
+            columns = pooled(names, sources, self._data.frame)
+            self._setups[key] = Covariates(
+                Covariates(columns).examples(names) if self._summed[index] else columns
+            )
+        return self._setups[key]
 
     def _constrained(self, index: int, size: Size) -> Coordinates:
         smooth, wanted = self._spec.smooths[index], self._wants_centring(index)
@@ -186,8 +173,8 @@ class SmoothBuilder:
         return replace(expansion, rows=rows, transform=None)
 
     def _check_width(self, smooth: SmoothSpec, size: Size) -> None:
-        """Before any square matrix of that order is made. Only "re" and "fs" do without one."""
-        if smooth.kind != "s" or smooth.margins[0].basis not in ("re", "fs"):
+        """Before any square matrix of that order is made."""
+        if smooth.kind != "s" or not BASES[smooth.margins[0].basis].blocks:
             columns = curve_columns(smooth, size) * curve_count(smooth, self._data.frame)
             if columns > MAX_COLUMNS:
                 raise UnsupportedError(
@@ -209,11 +196,8 @@ class SmoothBuilder:
 
 
 def _check_size(label: str, margin: Margin, k: int) -> None:
-    names, least, most = (
-        ", ".join(margin.covariates or margin.spec.variables),
-        margin.smallest,
-        margin.largest,
-    )
+    names = ", ".join(margin.covariates or margin.spec.variables)
+    least, most = margin.smallest, margin.largest
     for name in margin.covariates:
         if len(margin.data.distinct(name)) == 1:
             raise DataError(f"{label}: '{name}' is constant, so it cannot be smoothed")

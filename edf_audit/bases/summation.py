@@ -1,4 +1,4 @@
-"""Smooths of matrices: row i gets Σ_j L_ij f(x_ij), with L the ``by`` matrix (Wood 2017, section 7.11)."""
+"""Smooths of matrices: row i gets Σ_j L_ij f(x_ij), with L the ``by`` matrix (Wood 2017)."""
 
 from __future__ import annotations
 
@@ -26,11 +26,6 @@ def is_summed(smooth: SmoothSpec, frame: Frame) -> bool:
     if any(isinstance(frame[name], Factor) for name in names):
         raise UnsupportedError(f"{smooth.label} has a matrix of factors, which cannot be refitted")
     return True
-
-
-def distinct_entries(names: tuple[str, ...], frame: Frame) -> Frame:
-    """The distinct combinations of the matrices' entries, on which mgcv sets up the basis."""
-    return Covariates({name: numeric(frame, name).ravel() for name in names}).examples(names)
 
 
 def has_constant_sum(smooth: SmoothSpec, frame: Frame) -> bool:
