@@ -31,7 +31,7 @@ def _wave(rng: Generator, x: Array, cycles: float) -> Array:
 
 
 def _curve(rng: Generator, n: int, pace: float) -> _Drawn:
-    x = rng.beta(*rng.uniform(1, 1.6, 2), n)
+    x = rng.beta(rng.uniform(1, 1.6), rng.uniform(1, 1.6), n)
     return {"x": x}, _wave(rng, x, 6 * pace)
 
 

@@ -25,7 +25,7 @@ def as_waves(smooth: SmoothSpec, term: Term, lambdas: Array) -> tuple[Block, Arr
     else:
         total = np.diag(term.penalties[penalised].sum(axis=1))
     whitened = np.linalg.inv(np.linalg.cholesky(total).T)
-    rotation = np.eye(len(penalised))
+    rotation = np.eye(term.block.columns)
     rotation[np.ix_(penalised, penalised)] = (
         whitened @ np.linalg.svd(term.native[:, penalised] @ whitened)[2].T
     )

@@ -59,7 +59,7 @@ def _by_text(values: Array) -> Array:
     heads = np.argsort(np.argsort([f"{whole:.1f}" for whole in wholes.tolist()]))
     ordinary = ordinary[np.lexsort([size[ordinary], heads[index]])]
     others = sorted(zip(map(_text, values[~plain].tolist()), np.flatnonzero(~plain).tolist(), strict=True))
-    places = [bisect(ordinary, text, key=lambda at: _text(values[at])) for text, _ in others]
+    places = [bisect(ordinary, text, key=lambda at: _text(float(values[at]))) for text, _ in others]
     return np.insert(ordinary, np.array(places, dtype=np.intp), [at for _, at in others])
 
 

@@ -9,6 +9,7 @@ from edf_audit.bases.factor_smooth import CurvePerLevel
 from edf_audit.bases.penalties import Diagonal
 from edf_audit.engine.columns import Coupling
 from edf_audit.model.errors import DataError
+from edf_audit.model.frame import Array
 
 
 class SumToZero(CurvePerLevel):
@@ -21,7 +22,7 @@ class SumToZero(CurvePerLevel):
                 f"bs='sz' needs a factor of two or more levels in {', '.join(self.spec.variables)}"
             )
         basis, curve = self.curve(k), self.inner.expansion(k).diagonal
-        contrasts = np.ones((1, 1))
+        contrasts: Array = np.ones((1, 1))
         for count in self.factors.values():
             contrasts = np.kron(contrasts, np.vstack([np.eye(count - 1), -np.ones(count - 1)]))
         if self.spec.options.get("shared"):

@@ -8,8 +8,8 @@ import numpy as np
 
 from edf_audit.bases.covariates import CompactRows, Covariates, Rows
 from edf_audit.engine.columns import Band, Block, row_chunks
-from edf_audit.model.errors import DataError, UnsupportedError
-from edf_audit.model.frame import Array, Factor, Frame, numeric, values
+from edf_audit.model.errors import DataError
+from edf_audit.model.frame import Array, Frame, numeric, values
 from edf_audit.model.spec import SmoothSpec
 
 _ROUNDING = 1000 * np.finfo(float).eps
@@ -23,8 +23,6 @@ def is_summed(smooth: SmoothSpec, frame: Frame) -> bool:
         return False
     if len(shapes) > 1:
         raise DataError(f"{smooth.label}: {', '.join(names)} must be matrices with equally many columns")
-    if any(isinstance(frame[name], Factor) for name in names):
-        raise UnsupportedError(f"{smooth.label} has a matrix of factors, which cannot be refitted")
     return True
 
 

@@ -233,7 +233,7 @@ def _on_rounded_points(spec: MarginSpec, margin: RObject, frame: Frame) -> Margi
     if BASES[spline_basis(spec)].knots != "points" or spec.knots or not covariates:
         return spec
     points = dict(zip(covariates, map(tuple, stored_points(margin, len(covariates)).T.tolist()), strict=True))
-    return replace(spec, saved=replace(spec.saved or SavedBasis(*sizes_of(margin, 1)), points=points))
+    return replace(spec, saved=replace(spec.saved or SavedBasis(sizes_of(margin, 1)[0]), points=points))
 
 
 def order_of(margin: RObject) -> tuple[float, ...]:
