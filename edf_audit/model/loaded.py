@@ -67,6 +67,15 @@ class SavedFit:
     searched: bool = False  # λ is the optimum of the specification's criterion, rather than given
 
 
+@dataclass(frozen=True, eq=False)
+class StoredResiduals:
+    """What k.check needs of a fit that is not reproduced."""
+
+    values: Array
+    frame: Frame
+    smooths: tuple[SmoothSpec, ...]  # in the order of summary.terms, with only their columns and rows
+
+
 class CodeWriter(Protocol):
     """What a source keeps of a model in order to write it out again, changed."""
 
@@ -86,6 +95,7 @@ class LoadedModel:
     saved: SavedFit | None = None
     obstacle: str | None = None  # why there is no spec or no frame to refit with
     holds_data: bool = False  # its rows are at hand, even if an obstacle left it no frame
+    residuals: StoredResiduals | None = None
     next_step: str | None = None  # the command or code that would settle what the ratio cannot
     rows_dropped: int = 0
     notes: tuple[str, ...] = ()  # whole sentences for the user

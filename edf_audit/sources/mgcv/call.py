@@ -56,10 +56,12 @@ def fit_call(gam: RObject, mixed: RObject, fit: Node) -> FitCall:
         with suppress(UnsupportedError):  # then the model is refused, and gets no code
             arguments |= mixed_arguments(gam, mixed)
         call = FitCall("gamm4::gamm4" if "mer." in method else "gamm", formula, arguments)
+    elif "scam" in gam.classes:
+        call = FitCall("scam::scam", formula, _arguments(gam, fit))
     else:
         function = "bam" if "bam" in gam.classes else "gam"
         head = [as_tree(part) for part in gam["call"].elements()[:1]]
-        attached = head in ([], [Name(function)])
+        attached = head in ([], [Name(function)]) and "qgam" not in gam.classes
         call = FitCall(function, formula, _arguments(gam, fit), attached)
     return call.with_smooths(_settled_smooths(call, gam["smooth"].elements(), fit))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +25,7 @@ from edf_audit.sources.mgcv.doubled import doubled_fit
 from edf_audit.sources.mgcv.frame import has_rows, model_frame, with_table
 from edf_audit.sources.mgcv.mixed import error_variables, saved_errors, with_error_columns, with_errors
 from edf_audit.sources.mgcv.placeholders import fitted_in_a_loop, names_its_rows
+from edf_audit.sources.mgcv.residuals import stored_residuals
 from edf_audit.sources.mgcv.spec import check_refittable, model_spec, saved_fit
 from edf_audit.sources.mgcv.summary import model_summary
 
@@ -92,6 +94,7 @@ def _load(
         saved = as_bam_fitted(saved, gam, spec, frame) if call.function == "bam" else saved
         model = replace(model, spec=spec, frame=frame, saved=saved)
         model = replace(model, next_step=doubled_fit(gam, mixed, model, writer, options))
+        model = replace(model, residuals=stored_residuals(gam, frame))
         return with_table(in_written_order(model, call), gam, call, options), None
     except (UnsupportedError, DataError) as error:
         blocked = replace(
@@ -103,6 +106,8 @@ def _load(
             holds_data=writer.frame is not None or options.data is not None,
             next_step=doubled_fit(gam, mixed, model, writer, options),
         )
+        with suppress(EdfAuditError):  # the obstacle may be that there is no frame
+            blocked = replace(blocked, residuals=stored_residuals(gam, model_frame(gam, call, options)))
         return blocked, error if isinstance(error, DataError) else None
 
 
@@ -135,7 +140,7 @@ def _find_models(root: RObject) -> Iterator[_Found]:
         if id(value) in seen:
             continue
         seen.add(id(value))
-        if "gam" in value.classes:
+        if {"gam", "scam"} & {*value.classes}:
             count += 1
             check_limit(count, MAX_MODELS, "models in one file")
             mixed = (parent["lme"] or parent["mer"]) if path.endswith("$gam") else NULL

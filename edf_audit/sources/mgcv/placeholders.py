@@ -45,8 +45,8 @@ def names_its_rows(gam: RObject) -> bool:
         return False
     if "bam" in gam.classes and gam["df.null"].number() + 1 < (row_count(gam) or 0):
         return False  # bam.update() has added rows
-    if (as_tree(call.elements()[0]), as_tree(call["data"])) == _PARSNIP:
-        return False
+    if (as_tree(call.elements()[0]), as_tree(call["data"])) == _PARSNIP or "qgam" in gam.classes:
+        return False  # the call is the package's own
     response = gam["formula"].elements()[1:2] if gam["formula"].kind == "call" else []
     return not any(is_lost(as_tree(part)) for part in (*(call[key] for key in _ROWS), *response))
 

@@ -46,6 +46,10 @@ _UNSET = (Constant(None), Constant(False), Name("F"))
 
 def check_refittable(gam: RObject, mixed: RObject, call: FitCall) -> None:
     """Raise UnsupportedError unless a refit would be the same model."""
+    if "scam" in gam.classes:
+        raise UnsupportedError("A model with shape constraints, from scam, cannot be refitted here.")
+    if "qgam" in gam.classes:
+        raise UnsupportedError("A quantile model, from qgam, cannot be refitted here.")
     check_smooths(gam["smooth"].elements())
     present = [
         what
