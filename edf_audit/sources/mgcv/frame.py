@@ -142,7 +142,9 @@ def _column(stored: RObject, name: str) -> Column:
     values = stored.array()
     if "factor" in stored.classes:
         levels = tuple(stored.attribute("levels").texts())
-        if values.ndim > 1 or not ((values >= 1) & (values <= len(levels))).all():
+        if values.ndim > 1:
+            raise UnsupportedError(f"'{name}' is a matrix of factors, which cannot be refitted here.")
+        if not ((values >= 1) & (values <= len(levels))).all():
             raise damaged(f"'{name}' has codes that are not among its levels")
         return Factor(values.astype(np.intp) - 1, levels, "ordered" in stored.classes)
     values = values[:, 0] if values.shape[1:] == (1,) else values
