@@ -13,13 +13,14 @@ from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.revision import Revision
-from edf_audit.repairing.remedies import Proposer, for_faults, for_smooths
+from edf_audit.repairing.remedies import Proposer, for_cycles, for_faults, for_smooths
 from edf_audit.repairing.remedies.remedy import Case, Remedy
 from edf_audit.repairing.remedies.size import with_enough_k, without_understated
 from edf_audit.repairing.revised import all_columns, revised_model
 from edf_audit.sources.revising import Reviser
 
 _AUDITS = 2  # after the first. One fault can hide a second, but each audit takes as long again
+_MIMIC_CYCLES = ("overdispersion", "autocorrelation", "clustering")
 _ROUGH_EDF = 10.0
 _WORTH = 2.0  # the fall in AIC for which a remedy is kept, or preferred to a simpler one
 
@@ -73,11 +74,14 @@ class Search:
         """Faults that were measured under a curve on the wrong scale have to be measured again."""
         last = found.last
         revision, fit = without_understated(found.revision, last), last.resized.fit
-        kept = self._in_turn(for_smooths(last.audit, last.fitted.spec), revision, fit)
+        smooths, cycles = (list(offers(last.audit, last.fitted.spec)) for offers in (for_smooths, for_cycles))
+        # Excess or correlated noise has peaks of its own, so a cycle then has to show itself beyond that.
+        noisy = any(c.status == "found" and c.name in _MIMIC_CYCLES for c in last.audit.checks)
+        kept = self._in_turn(cycles * (not noisy) + smooths, revision, fit)
         if not found.remedies and any(isinstance(each.remedy.step.change, Transformation) for each in kept):
             return kept
         revision, fit = (kept[-1].revision, kept[-1].fit) if kept else (revision, fit)
-        return kept + self._in_turn(for_faults(last.audit.checks), revision, fit)
+        return kept + self._in_turn([*for_faults(last.audit.checks), *cycles * noisy], revision, fit)
 
     def _without_gaulss(self, first: Audited, found: Searched) -> list[_Trial]:
         """gaulss takes no correlated errors. Where it has uncovered some, start again with those first."""

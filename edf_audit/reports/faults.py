@@ -182,8 +182,10 @@ def _found(measured: Measurement) -> str:
         case Autocorrelation():
             return _serial(measured)
         case Clustering(groups, count, correlation, _, undecided):
-            who = f"Rows that share {numbers.listing(groups)}" if groups else "Runs of neighbouring rows"
-            text = f"{who} have correlated errors ({correlation:.2f}, in {count:,} groups)."
+            text = f"Runs of neighbouring rows have correlated errors ({correlation:.2f})."
+            if groups:
+                who = f"Rows that share {numbers.listing(groups)}"
+                text = f"{who} have correlated errors ({correlation:.2f}, in {count:,} groups)."
             return text + _UNDECIDED * undecided
         case SpatialCorrelation(coordinates, reach, share, _, undecided):
             return (

@@ -40,12 +40,16 @@ _FOR_FAULTS: dict[CheckName, Callable[[Any, Case], list[Remedy]]] = {
 def for_smooths(audit: ModelAudit, spec: ModelSpec) -> Iterator[Proposer]:
     """One for each finding. Given the model so far, it offers alternatives, the simplest first."""
     for term, smooth in zip(audit.terms, spec.smooths, strict=True):
-        if term.refit and isinstance(term.refit.obstruction, Cycle):
-            yield partial(cycle.remedies, term.refit.obstruction, smooth)
         if term.refit and term.verdict in NEEDS_ACTION:
             yield partial(transformation.remedies, term.refit, smooth)
         if term.refit and term.verdict == "too_small":
             yield partial(factor.remedies, term.refit, smooth, audit.checks)
+
+
+def for_cycles(audit: ModelAudit, spec: ModelSpec) -> Iterator[Proposer]:
+    for term, smooth in zip(audit.terms, spec.smooths, strict=True):
+        if term.refit and isinstance(term.refit.obstruction, Cycle):
+            yield partial(cycle.remedies, term.refit.obstruction, smooth)
 
 
 def for_faults(checks: Iterable[Check]) -> Iterator[Proposer]:
