@@ -33,13 +33,14 @@ class Cholesky:
         """``R'⁻¹ right``."""
         return lapack.dtrtrs(self.root, right, trans=1)[0] if len(right) else right
 
-    @cached_property
+    @property
     def inverse_root(self) -> Array:
         return lapack.dtrtri(self.root)[0] if len(self.root) else self.root
 
     @cached_property
     def inverse(self) -> Array:
-        return self.inverse_root @ self.inverse_root.T
+        root = self.inverse_root
+        return root @ root.T
 
 
 def inverse_roots(matrices: Array) -> Array:

@@ -96,6 +96,11 @@ class ModelMatrix:
                 parts += [(_prepared(block, others), span) for block, span in zip(blocks, spans, strict=True)]
         return parts
 
+    def release(self) -> None:
+        """Free the merged copy of many blocks, as a ladder keeps all its fits. It is made again if needed."""
+        if len(vars(self).get("_blocks", ())) > _MANY_BLOCKS:
+            vars(self).pop("parts", None)
+
     def dense(self, rows: Array | None = None) -> Array:
         matrix = np.empty((self.rows if rows is None else len(rows), self.columns))
         for block, span in self.parts:

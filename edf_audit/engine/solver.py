@@ -117,8 +117,10 @@ def solve(problem: Problem, start: Start) -> Estimate:
 
     solution = optimum.evaluation.solution
     if isinstance(solution, IteratedSolution):
-        return Estimate(problem, matrix, penalties, aliased, optimum, solution.response, solution.eta)
-    eta = matrix.times(solution.coefficients) + response.offset
+        response, eta = solution.response, solution.eta
+    else:
+        eta = matrix.times(solution.coefficients) + response.offset
+    matrix.release()
     return Estimate(problem, matrix, penalties, aliased, optimum, response, eta)
 
 

@@ -18,14 +18,15 @@ class Spectrum:
 
     def __init__(self, gram: Array, penalty: Array) -> None:
         factor = Cholesky(gram, penalty)
-        scaled = factor.inverse_root * np.sqrt(penalty)[:, None]
+        root = factor.inverse_root
+        scaled = root * np.sqrt(penalty)[:, None]
         roughness, vectors = np.linalg.eigh(scaled.T @ scaled)
         self.null_dim = int((penalty == 0).sum())
         roughness[: self.null_dim] = 0
         self.roughness = np.clip(roughness, 0, 1 - 1e-15)  # 1 - μ
         self.roughness[self.null_dim :] = np.maximum(self.roughness[self.null_dim :], 1e-17)
         self.information = 1 - self.roughness  # μ
-        self.basis = factor.inverse_root @ vectors  # β = basis @ (components / diagonal)
+        self.basis = root @ vectors  # β = basis @ (components / diagonal)
         self._constant = factor.log_determinant - float(np.log(penalty[penalty > 0]).sum())
 
     def components(self, score: Array) -> Array:
