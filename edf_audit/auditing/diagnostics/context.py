@@ -49,6 +49,14 @@ class ResidualContext:
         return isinstance(self.working.weights, Dependence)
 
     @property
+    def coloured(self) -> bool:
+        """Whether ``residuals`` are correlated. The model's own random effects are taken out of them."""
+        errors = self.spec.errors
+        return self.correlated and (
+            bool(errors.correlation) or self.working.weights is not self.fit.working[0]
+        )
+
+    @property
     def noise_scale(self) -> float | None:
         """That of the white noise beside a latent process. An estimated one would include the process."""
         return None if self.correlated or self.fit.family.estimates_theta else self.working.scale

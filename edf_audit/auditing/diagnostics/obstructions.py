@@ -94,7 +94,7 @@ def _smoothed_away(context: ResidualContext, index: int) -> bool:
     """For a surface, a map or many curves, with no periodogram: whether a rougher λ predicts far better."""
     names = context.spec.smooths[index].variables
     curve = len(names) == len(context.rows.numeric(names)) == 1
-    if curve or context.exact or context.correlated or _long_tailed(context.residuals[context.used]):
+    if curve or context.exact or context.coloured or _long_tailed(context.residuals[context.used]):
         return False
     by_reml, by_risk = (replace(context.gains, cycles=frozenset(each)) for each in ([], [index]))
     sizes = context.gains.limits.largest_sizes(index)
@@ -104,7 +104,7 @@ def _smoothed_away(context: ResidualContext, index: int) -> bool:
 def _leftover_cycle(context: ResidualContext, index: int) -> Cycle | None:
     """The peak of the residuals' periodogram, if it is plainly more than noise."""
     smooth, rows = context.spec.smooths[index], context.rows
-    if len(rows.numeric(smooth.variables)) != 1 or context.exact or context.correlated:
+    if len(rows.numeric(smooth.variables)) != 1 or context.exact or context.coloured:
         return None
     (name,), own = rows.numeric(smooth.variables), rows.of(smooth) & context.used
     fit, roots = context.gains.fit, np.sqrt(context.weights[own])

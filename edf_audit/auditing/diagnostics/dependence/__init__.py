@@ -73,6 +73,9 @@ def _examine(
 
     search = Search(context, worth, next((c for c in candidates if c.declared), None))
     better = search.best(cost)
+    if better is None and rivals and len(context.suspects) > len(rivals):  # others' detail is not theirs
+        alone = replace(context, suspects={index: context.suspects[index] for index in rivals})
+        return _examine(alone, candidates, [], cost, rivals)
     if (best := better or (search.own if rivals and search.own and search.own.detailed else None)) is None:
         return None
     errors = search.on_all_rows(best)
