@@ -39,7 +39,7 @@ BASES = (
     Workload("np", 'y ~ te(u, v, bs="ps", np=FALSE, k=c({5}, {5}))', designs.survey, _ROWS),
     Workload("mc", "y ~ s(v, k={5}) + ti(u, v, mc=c(1, 0), k=c({5}, {5}))", designs.survey, _ROWS),
     Workload(
-        "matrices", f"y ~ te({matrix('e', _LAGS)}, {matrix('t', _LAGS)}, k=c({{5}}, {{5}}))", _lags, _ROWS
+        "matrices", f"y ~ te({matrix('e', _LAGS)}, {matrix('t', _LAGS)}, k=c({{5}}, {{3}}))", _lags, _ROWS
     ),
     Workload("ns", "y ~ s(x0, k={10}) + splines::ns(x1, df=8)", _TWO_CURVES, _ROWS),
 )
