@@ -14,7 +14,7 @@ sizes:
     audits: { jobs: 8 }
     held-out: { jobs: 4 }
     gaussian: { jobs: 3, replicates: 1000 }
-    beyond: { jobs: 6, replicates: 200 }
+    beyond: { jobs: 2, replicates: 50 }
     verdicts: { jobs: 20, replicates: 100 }
   quick:
     corpus: { jobs: 2, every: 6 }
