@@ -12,6 +12,7 @@ from edf_audit.reports import numbers, readings
 from edf_audit.reports.blocks import Block, Mark, Paragraph, Table
 from edf_audit.reports.numbers import known
 from edf_audit.reports.readings import Reading, differences
+from edf_audit.reports.terms import aic_name
 
 
 def outcome(model: ModelAudit) -> str | None:
@@ -46,7 +47,7 @@ def change_sentences(model: ModelAudit, most: int) -> list[str]:
         sentences.append("No smooth's p-value crosses 0.05.")
     if known(before.aic) and known(after.aic):
         change = numbers.signed(after.aic - before.aic)
-        sentences.append(f"AIC goes from {before.aic:.1f} to {after.aic:.1f} ({change}).")
+        sentences.append(f"The {aic_name(model)} goes from {before.aic:.1f} to {after.aic:.1f} ({change}).")
     return sentences
 
 

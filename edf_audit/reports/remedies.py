@@ -11,7 +11,7 @@ from edf_audit.model.results import ModelAudit, TermAudit
 from edf_audit.model.spec import CorrelationSpec
 from edf_audit.reports import faults, numbers
 from edf_audit.reports.blocks import printable
-from edf_audit.reports.terms import library, named
+from edf_audit.reports.terms import aic_name, library, named
 
 _FAMILIES = {
     "nb": "the negative binomial family, nb",
@@ -56,7 +56,9 @@ def remedy(model: ModelAudit, check: Check) -> str | None:
 
 
 def sentence(model: ModelAudit, step: Step) -> str:
-    fall = f" (AIC falls by {step.aic_fall:.0f})" if step.aic_fall and step.aic_fall >= 1 else ""
+    fall = (
+        f" ({aic_name(model)} falls by {step.aic_fall:.0f})" if step.aic_fall and step.aic_fall >= 1 else ""
+    )
     text = f"{_capitalised(action(model, step))}, as {_because(model, step)}{fall}."
     return text + (_omission(model, step) or _held(model, step))
 

@@ -44,6 +44,12 @@ def library(model: ModelAudit) -> Library:
     return LIBRARIES[model.source]
 
 
+def aic_name(model: ModelAudit) -> str:
+    """Ours is on gam's definition, which is not what R gives for the mixed model behind gamm or gamm4."""
+    specs = (model.recipe.original.spec, model.recipe.revision.spec) if model.recipe else ()
+    return "conditional AIC" if any(spec and spec.errors.function for spec in specs) else "AIC"
+
+
 def setting(model: ModelAudit, keyword: str) -> str:
     """``--max-k`` for someone at the command line, and ``max_k=`` for someone who called a function."""
     return f"--{keyword.replace('_', '-')}" if model.options.spelling == "options" else f"{keyword}="
