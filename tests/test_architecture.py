@@ -19,6 +19,8 @@ LAYERS = [
     "comparing",
     "repairing",
     "auditing",
+    "diagnosing",
+    "searching",
     "fitting sources",
     "formula",
     "bases",

@@ -1,11 +1,10 @@
 """All that the study and the simulations use beyond the public names. It may change with any release."""
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.k_check import k_check
-from edf_audit.auditing.rows import RowIndex
 from edf_audit.auditing.run import audit_model
 from edf_audit.bases.covariates import Covariates
 from edf_audit.bases.registry import has_k
+from edf_audit.diagnosing.k_check import k_check
+from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.engine.criteria import Criterion
 from edf_audit.engine.edf import PRIOR_PRECISION, through_root
 from edf_audit.engine.significance import fractional_rank_test
@@ -16,6 +15,7 @@ from edf_audit.formula.evaluate import evaluate
 from edf_audit.formula.parser import parse, pointing_at
 from edf_audit.formula.terms import expand
 from edf_audit.formula.tree import column_name, walk
+from edf_audit.model import thresholds
 from edf_audit.model.frame import Array, Factor, take_rows, values
 from edf_audit.model.options import AuditOptions, ReadOptions
 from edf_audit.model.spec import Method, ModelSpec, ParametricSpec, Size, SmoothSpec

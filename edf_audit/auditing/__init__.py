@@ -1,1 +1,1 @@
-"""The ladder, the rival causes, and the verdict."""
+"""The evidence about each smooth, and the rule that turns it into a verdict."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edf_audit.auditing.rows import RowIndex
+from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.fitting import Fit
 from edf_audit.model.frame import Array, Factor, Frame, numeric, take_rows, values
 from edf_audit.model.results import Coefficient, Curve

@@ -5,19 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from math import prod
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics import Diagnosis, diagnose
-from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.auditing.diagnostics.obstructions import far_values, with_gains
-from edf_audit.auditing.diagnostics.predictors import calibrated, later_gains, of_predictor
-from edf_audit.auditing.gain import sufficient_sizes
-from edf_audit.auditing.ladder import Ladder
-from edf_audit.auditing.resizing import rougher_optimum
-from edf_audit.auditing.rows import RowIndex
 from edf_audit.auditing.rule import Evidence, shortfall
+from edf_audit.diagnosing import Diagnosis, diagnose
+from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.obstructions import far_values, with_gains
+from edf_audit.diagnosing.predictors import calibrated, later_gains, of_predictor
+from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.fitting import Fit
+from edf_audit.model import thresholds
 from edf_audit.model.options import AuditOptions
 from edf_audit.model.results import Cycle, FarValue
+from edf_audit.searching.gain import sufficient_sizes
+from edf_audit.searching.ladder import Ladder
+from edf_audit.searching.resizing import rougher_optimum
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edf_audit.auditing.ladder import Ladder
-from edf_audit.auditing.rows import ROW_ORDER, RowIndex
+from edf_audit.diagnosing.rows import ROW_ORDER, RowIndex
 from edf_audit.fitting import Fit
 from edf_audit.fitting.cross_validation import cross_validate, holding
 from edf_audit.fitting.folds import FoldStructure
@@ -16,6 +15,7 @@ from edf_audit.model.checks import Autocorrelation, Check, Clustering, RepeatedR
 from edf_audit.model.frame import values
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.results import HeldOutScore
+from edf_audit.searching.ladder import Ladder
 
 
 def held_out(

@@ -6,16 +6,12 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from edf_audit.auditing import consequences
-from edf_audit.auditing.baseline import as_fitted, first_rung, summarise
 from edf_audit.auditing.evidence import ModelEvidence, gather
 from edf_audit.auditing.held_out import fold_structure, held_out
-from edf_audit.auditing.k_check import k_check
-from edf_audit.auditing.ladder import Ladder
-from edf_audit.auditing.limits import KLimits
 from edf_audit.auditing.ratio import judge_by_ratio
-from edf_audit.auditing.resizing import Resized, resize
-from edf_audit.auditing.rows import RowIndex
 from edf_audit.auditing.rule import Evidence, decide, shortfall
+from edf_audit.diagnosing.k_check import k_check
+from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.fitting import Fit, Model
 from edf_audit.fitting.folds import FoldStructure
 from edf_audit.fitting.mixed import MixedFit
@@ -23,6 +19,10 @@ from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.results import Gain, KCheck, ModelAudit, Refit, Verdict
 from edf_audit.model.spec import Size
+from edf_audit.searching.baseline import as_fitted, first_rung, summarise
+from edf_audit.searching.ladder import Ladder
+from edf_audit.searching.limits import KLimits
+from edf_audit.searching.resizing import Resized, resize
 from edf_audit.sources.code import model_code
 
 

@@ -4,17 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.gain import BasisGain
+from edf_audit.diagnosing.dependence import Dependence
+from edf_audit.model import thresholds
 from edf_audit.model.results import ReasonCode, Verdict
-
-
-@dataclass(frozen=True)
-class Dependence:
-    estimated: bool  # by the audit, rather than the model's own
-    independent_rows: float  # that would fix a mean as well as these rows do
-    detail: float  # the fall in -2 log likelihood from detail in the curves beside it, less the detail's cost
-    undecided: bool  # detail in the curve explains the data about as well, or better
+from edf_audit.searching.gain import BasisGain
 
 
 @dataclass(frozen=True)

@@ -40,8 +40,8 @@ def _by_ratio(loaded: LoadedModel, options: AuditOptions, obstacle: str | None) 
     assert loaded.summary is not None
     terms = [judge_by_ratio(term, options.threshold) for term in loaded.summary.terms]
     if stored := loaded.residuals:
-        from edf_audit.auditing.k_check import k_check
-        from edf_audit.auditing.rows import RowIndex
+        from edf_audit.diagnosing.k_check import k_check
+        from edf_audit.diagnosing.rows import RowIndex
 
         rows = RowIndex(stored.frame, options.seed)
         checks = [k_check(smooth, stored.values, rows) for smooth in stored.smooths]

@@ -8,7 +8,6 @@ from string import ascii_uppercase
 
 import numpy as np
 
-from edf_audit.auditing.baseline import as_fitted
 from edf_audit.auditing.refit import audit_with_data
 from edf_audit.comparing.matching import NEARBY, match_edf
 from edf_audit.comparing.ranking import best_first, rank_by_criterion, rank_by_squared_error, validate
@@ -22,6 +21,7 @@ from edf_audit.model.frame import Array
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.spec import ModelSpec
+from edf_audit.searching.baseline import as_fitted
 
 _QUASI = (
     "A quasi family has no likelihood, nor has a fit by PQL, and so no AIC. The models are ranked by "

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from edf_audit.auditing import consequences
 from edf_audit.auditing.refit import Audited
-from edf_audit.auditing.rows import RowIndex
+from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.fitting import Fit
 from edf_audit.formula.derived import derive
 from edf_audit.model.frame import Frame

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from edf_audit.auditing.baseline import as_fitted
 from edf_audit.auditing.refit import Audited, audit_with_data
 from edf_audit.fitting import Fit, Model
 from edf_audit.model.changes import Transformation, VarianceModel
@@ -17,6 +16,7 @@ from edf_audit.repairing.remedies import Proposer, for_cycles, for_faults, for_s
 from edf_audit.repairing.remedies.remedy import Case, Remedy
 from edf_audit.repairing.remedies.size import with_enough_k, without_understated
 from edf_audit.repairing.revised import all_columns, revised_model
+from edf_audit.searching.baseline import as_fitted
 from edf_audit.sources.revising import Reviser
 
 _AUDITS = 2  # after the first. One fault can hide a second, but each audit takes as long again

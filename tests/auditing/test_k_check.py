@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from edf_audit.auditing.k_check import k_check
-from edf_audit.auditing.rows import RowIndex
+from edf_audit.diagnosing.k_check import k_check
+from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.model.spec import MarginSpec, SmoothSpec
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from edf_audit.auditing.gain import BasisFit, BasisGain, Improvement
-from edf_audit.auditing.rule import Dependence, Evidence, decide
+from edf_audit.auditing.rule import Evidence, decide
+from edf_audit.diagnosing.dependence import Dependence
+from edf_audit.searching.gain import BasisFit, BasisGain, Improvement
 
 
 def gain(fall, remaining=20.0, edf=(8.0, 8.2), by_risk=False):

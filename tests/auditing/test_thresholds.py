@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from edf_audit.auditing import thresholds
 from edf_audit.auditing.rule import decide
+from edf_audit.model import thresholds
 from simulations.ablation import SWITCHED_OFF
 from simulations.scoring.data import data_set
 from tests.auditing.audits import audited, autoregressive, situation, verdicts

@@ -7,17 +7,24 @@ from typing import get_args
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.auditing.diagnostics.dependence.candidates import Candidate, Kind, rivals_of, screen
-from edf_audit.auditing.rows import ROW_ORDER
-from edf_audit.auditing.rule import Dependence
+from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.dependence.candidates import Candidate, Kind, rivals_of, screen
+from edf_audit.diagnosing.rows import ROW_ORDER
+from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, Measurement
 from edf_audit.model.errors import FitError
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 _LEAST_ROWS = 25
 _MOST_CANDIDATES = 4
+
+
+@dataclass(frozen=True)
+class Dependence:
+    estimated: bool  # by the audit, rather than the model's own
+    independent_rows: float  # that would fix a mean as well as these rows do
+    detail: float  # the fall in -2 log likelihood from detail in the curves beside it, less the detail's cost
+    undecided: bool  # detail in the curve explains the data about as well, or better
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +75,8 @@ def _examine(
     cost: float,
     rivals: list[int],
 ) -> DependenceFound | None:
-    from edf_audit.auditing.diagnostics.dependence.measurements import design_effect, measurements
-    from edf_audit.auditing.diagnostics.dependence.search import Search
+    from edf_audit.diagnosing.dependence.measurements import design_effect, measurements
+    from edf_audit.diagnosing.dependence.search import Search
 
     search = Search(context, worth, next((c for c in candidates if c.declared), None))
     better = search.best(cost)

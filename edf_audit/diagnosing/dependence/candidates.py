@@ -13,11 +13,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.auditing.rows import ROW_ORDER, SERIES
 from edf_audit.bases.registry import curve_count
+from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.rows import ROW_ORDER, SERIES
 from edf_audit.engine.detail import spectra
+from edf_audit.model import thresholds
 from edf_audit.model.frame import Array, Factor, numeric
 
 Kind: TypeAlias = Literal["autocorrelation", "clustering", "spatial_correlation"]

@@ -7,9 +7,9 @@ from statistics import NormalDist
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.engine.likelihoods.families import Binomial
+from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, Outliers
 from edf_audit.model.frame import Array
 from edf_audit.model.spec.family import CATEGORICAL

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, RepeatedRows, SamplingWeights
 from edf_audit.model.frame import Array, numeric
 

@@ -8,13 +8,13 @@ from math import prod
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.gain import BasisFit
-from edf_audit.auditing.ladder import Ladder
 from edf_audit.fitting import Fit, Model
+from edf_audit.model import thresholds
 from edf_audit.model.errors import FitError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.spec import Size
+from edf_audit.searching.gain import BasisFit
+from edf_audit.searching.ladder import Ladder
 
 _LEAST_K = 5
 

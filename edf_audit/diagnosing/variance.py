@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import fdtrc
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.engine.likelihoods.density import Density
 from edf_audit.engine.likelihoods.families import Binomial, Poisson
+from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, UnequalVariance
 from edf_audit.model.frame import Array, Factor, values
 

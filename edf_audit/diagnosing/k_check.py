@@ -11,7 +11,7 @@ from math import erfc, sqrt
 
 import numpy as np
 
-from edf_audit.auditing.rows import RowIndex
+from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.model.frame import Array, numeric
 from edf_audit.model.spec import SmoothSpec
 

@@ -7,14 +7,14 @@ from math import prod
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.auditing.diagnostics.dependence.candidates import LEAST_VALUES, Candidate
 from edf_audit.bases.frequency import as_waves
 from edf_audit.bases.registry import curve_count
+from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.dependence.candidates import LEAST_VALUES, Candidate
 from edf_audit.engine.columns import Block
 from edf_audit.engine.detail import Residuals
 from edf_audit.engine.error_models.against_detail import Costs, DetailModel
+from edf_audit.model import thresholds
 from edf_audit.model.frame import Array, Factor, numeric, values
 
 _MOST_ROWS = 4000

@@ -8,15 +8,15 @@ from math import prod
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.gain import BasisFit, Gains
-from edf_audit.auditing.limits import KLimits
 from edf_audit.fitting import Fit, Model
 from edf_audit.fitting.working_model import WorkingModel
+from edf_audit.model import thresholds
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.options import Progress
 from edf_audit.model.results import Rung
 from edf_audit.model.spec import Size
+from edf_audit.searching.gain import BasisFit, Gains
+from edf_audit.searching.limits import KLimits
 
 _MANY_SMOOTHS = 8  # beyond this, a smooth joins the climb only when there is a sign that it must
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.limits import KLimits
 from edf_audit.bases.registry import is_resizable
 from edf_audit.fitting import Fit, Model
 from edf_audit.fitting.reproduction import reproduce
+from edf_audit.model import thresholds
 from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.loaded import LoadedModel, ModelSummary, TermSummary
 from edf_audit.model.options import AuditOptions
 from edf_audit.model.spec import ModelSpec
+from edf_audit.searching.limits import KLimits
 
 
 def as_fitted(loaded: LoadedModel, options: AuditOptions | None = None) -> tuple[Model, Fit]:

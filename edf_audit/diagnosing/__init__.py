@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias, get_args
 
-from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.auditing.diagnostics.cyclic import check_cyclic_ends
-from edf_audit.auditing.diagnostics.dependence import DependenceFound, check_dependence
-from edf_audit.auditing.diagnostics.dispersion import check_dispersion
-from edf_audit.auditing.diagnostics.obstructions import with_gains
-from edf_audit.auditing.diagnostics.outliers import check_outliers
-from edf_audit.auditing.diagnostics.variance import check_variance
-from edf_audit.auditing.diagnostics.weights import check_repeats, check_weights
+from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.cyclic import check_cyclic_ends
+from edf_audit.diagnosing.dependence import DependenceFound, check_dependence
+from edf_audit.diagnosing.dispersion import check_dispersion
+from edf_audit.diagnosing.obstructions import with_gains
+from edf_audit.diagnosing.outliers import check_outliers
+from edf_audit.diagnosing.variance import check_variance
+from edf_audit.diagnosing.weights import check_repeats, check_weights
 from edf_audit.model.checks import Check, CheckName, Exemption
 
 _Step: TypeAlias = Callable[[ResidualContext], tuple[Check, ResidualContext]]

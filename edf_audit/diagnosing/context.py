@@ -8,8 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from edf_audit.auditing.gain import BasisGain, Gains
-from edf_audit.auditing.rows import RowIndex
+from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.engine.error_models.dependence import Dependence
 from edf_audit.engine.error_models.rescaled import Rescaled
 from edf_audit.engine.matrix import Weights
@@ -18,6 +17,7 @@ from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model.frame import Array
 from edf_audit.model.options import AuditOptions
 from edf_audit.model.spec import ModelSpec
+from edf_audit.searching.gain import BasisGain, Gains
 
 _SLIGHT_LEVERAGE = 0.03  # below this mean leverage, each row's own is not worth computing
 _ROUNDING = 1e-12  # of the data's variance

@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.auditing.gain import BasisGain, Gains
+from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.engine.detail import Residuals
 from edf_audit.fitting import Model
 from edf_audit.fitting.working_model import WorkingModel
+from edf_audit.model import thresholds
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.frame import Array, numeric
 from edf_audit.model.results import Cycle, FarValue
+from edf_audit.searching.gain import BasisGain, Gains
 
 _BATCHES = 50
 _LONG_TAILED = 6.0  # a kurtosis above which single rows, such as rare events, make peaks

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.context import ResidualContext
+from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.engine.likelihoods.density import Density
 from edf_audit.engine.likelihoods.families import Binomial
 from edf_audit.engine.likelihoods.hurdle import Hurdle
+from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, Overdispersion
 from edf_audit.model.frame import Array
 from edf_audit.model.spec.family import CATEGORICAL

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.context import ResidualContext
 from edf_audit.bases.registry import is_cyclic
+from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.fitting import Model
 from edf_audit.fitting.working_model import WorkingModel
+from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, CyclicEnds
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import MarginSpec, ModelSpec

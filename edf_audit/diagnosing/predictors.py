@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.auditing.gain import BasisGain, Gains
-from edf_audit.auditing.limits import KLimits
+from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.engine.stacked import CoupledWeights
 from edf_audit.fitting import Fit
 from edf_audit.fitting.one_predictor import one_predictor, smooths_of
 from edf_audit.fitting.working_model import WorkingModel
+from edf_audit.model import thresholds
+from edf_audit.searching.gain import BasisGain, Gains
+from edf_audit.searching.limits import KLimits
 
 
 def calibrated(fit: Fit, gains: Gains) -> Gains:

@@ -13,13 +13,13 @@ from itertools import product
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.auditing.diagnostics.dependence.candidates import Candidate, coordinates
-from edf_audit.auditing.diagnostics.dependence.columns import detail_model
+from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.dependence.candidates import Candidate, coordinates
+from edf_audit.diagnosing.dependence.columns import detail_model
 from edf_audit.engine.error_models.against_detail import Estimate
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
 from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, Process, SecondOrder
+from edf_audit.model import thresholds
 from edf_audit.model.frame import Array, values
 
 _MOST_BAND = 300_000  # entries in the band of a structure of two processes

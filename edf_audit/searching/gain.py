@@ -8,12 +8,12 @@ from math import prod
 
 import numpy as np
 
-from edf_audit.auditing import thresholds
-from edf_audit.auditing.limits import KLimits
 from edf_audit.fitting.true_error import squared_errors
 from edf_audit.fitting.working_model import WorkingFit, WorkingModel
+from edf_audit.model import thresholds
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import Size
+from edf_audit.searching.limits import KLimits
 
 _MARGIN = 0.8  # of a material fall, which a recommended k may leave, so that a second audit agrees
 _CLEAR = 40.0  # a fall in Cp, beyond the edf, at which the true error need not be estimated

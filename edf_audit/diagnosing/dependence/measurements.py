@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from edf_audit.auditing.diagnostics.context import ResidualContext
-from edf_audit.auditing.diagnostics.dependence.candidates import Kind
-from edf_audit.auditing.diagnostics.dependence.search import Explanation
-from edf_audit.auditing.rows import ROW_ORDER, SERIES
+from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.dependence.candidates import Kind
+from edf_audit.diagnosing.dependence.search import Explanation
+from edf_audit.diagnosing.rows import ROW_ORDER, SERIES
 from edf_audit.engine.error_models.latent import LatentErrors
 from edf_audit.engine.error_models.processes import Field, Markov, SecondOrder
 from edf_audit.model.checks import Autocorrelation, Clustering, Measurement, SpatialCorrelation

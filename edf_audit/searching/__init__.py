@@ -1,0 +1,1 @@
+"""The ladder of k, and what each larger basis gains."""
