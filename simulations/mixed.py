@@ -8,6 +8,7 @@ the default k = 10 holds, or has more cycles than that can follow.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import click
 import numpy as np
@@ -25,7 +26,7 @@ _CLEARED = ("adequate", "understated")
 @dataclass(frozen=True)
 class Setting:
     errors: tuple[str, ...]  # the parts that are added up
-    options: dict[str, str | float] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
     series: bool = True  # several, or else one
 
 

@@ -31,7 +31,7 @@ def calibrated(fit: Fit, gains: Gains) -> Gains:
     if not excess.any() or fit.family.name in ("multinom", "ziplss"):  # whose later outcomes are binary
         return gains
     roots = np.sqrt(np.where(excess, dispersions, 1))
-    cut = {(a, b): own.values / (roots[a] * roots[b]) for (a, b), own in old.weights.pairs.items()}
+    cut = {pair: own.values / roots[list(pair)].prod() for pair, own in old.weights.pairs.items()}
     working = WorkingModel(old.model, old.data, CoupledWeights(cut, count), old.scale)
     return replace(gains, working=working, fit=working.fit(gains.fit.sizes, gains.fit.lambdas))
 

@@ -70,7 +70,7 @@ class Residuals:
         cells = (self._position + 0.5).astype(int)
         self._cells, self._weights = cells, weights
         self._mass = np.bincount(cells, weights, _CELLS)
-        self._sums = np.bincount(cells, weights * residuals, _CELLS)
+        self._sums: Array = np.bincount(cells, weights * residuals, _CELLS)
         self._own, self._fastest = own, min(int(np.count_nonzero(self._mass)) // 3, _CELLS // 4)
 
     def strongest_cycle(self) -> tuple[float, float]:

@@ -80,7 +80,7 @@ def test_an_exposure_is_needed_and_is_enough():
     gam = PoissonGAM(s(0)).fit(X, table.y.to_numpy(), exposure=table["pop"])
     with pytest.raises(DataError, match="exposure"):
         edf_audit.audit(gam, X, table.y)
-    with pytest.raises(DataError, match="--exposure pop"):
+    with pytest.raises(DataError, match="exposure='pop'"):
         edf_audit.audit(gam, data=table, response="y")
     assert column(audited(gam, data=table, response="y", exposure="pop"), "verdict") == ["adequate"]
 
