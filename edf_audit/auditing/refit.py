@@ -17,7 +17,7 @@ from edf_audit.fitting.folds import FoldStructure
 from edf_audit.fitting.mixed import MixedFit
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
-from edf_audit.model.results import Gain, KCheck, ModelAudit, Refit, Verdict
+from edf_audit.model.results import KCheck, ModelAudit, Refit, Verdict
 from edf_audit.model.spec import Size
 from edf_audit.searching.baseline import as_fitted, first_rung, summarise
 from edf_audit.searching.ladder import Ladder
@@ -150,10 +150,8 @@ class _Outcome:
             checked_to=max([ladder.last.sizes[index], *ladder.limits.largest_sizes(index)], key=prod),
             edf_limit=evidence.last_edf,
             delta=(evidence.last_edf - evidence.first_edf) / max(evidence.first_edf, 0.01),
-            gain=Gain(plain.value, plain.best.edf),
-            gain_allowing=Gain(allowing.value, allowing.best.edf)
-            if evidence.faulty or allowing is not plain
-            else None,
+            gain=plain.reported,
+            gain_allowing=allowing.reported if evidence.faulty or allowing is not plain else None,
             recommended_k=wanted,
             held_sp=self.resized.fit.sp[index] if held and self.loaded.library.selects_lambda else (),
             obstruction=self.evidence.obstructions.get(index),

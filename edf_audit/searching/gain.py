@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from math import prod
+from math import log, prod
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from edf_audit.fitting.true_error import squared_errors
 from edf_audit.fitting.working_model import WorkingFit, WorkingModel
 from edf_audit.model import thresholds
 from edf_audit.model.frame import Array
+from edf_audit.model.results import Gain
 from edf_audit.model.spec import Size
 from edf_audit.searching.limits import KLimits
 
@@ -26,6 +27,7 @@ class BasisFit:
     size: Size
     reml: float  # -2 REML
     risk: float  # Mallows's Cp
+    aic: float  # the same with the scale estimated afresh, as users know it
     edf: float
     lambdas: tuple[float, ...]
     by_risk: bool = False  # λ minimises GCV, because REML's smooths away what is plainly there
@@ -58,6 +60,10 @@ class BasisGain:
         return self.own.gain_from(self.best)
 
     @property
+    def reported(self) -> Gain:
+        return Gain(max(self.own.aic - self.best.aic, 0.0), self.best.edf)
+
+    @property
     def material(self) -> bool:
         return self.improvement.material()
 
@@ -73,17 +79,21 @@ class Gains:
 
     def at(self, index: int, size: Size) -> BasisFit:
         found = self.working.profile(self.fit, index, size)
-        by_reml = BasisFit(size, found.value, found.risk, found.edf, tuple(found.lambdas))
+        deviance = (found.risk - 2 * found.edf) * found.noise
+        by_reml = BasisFit(
+            size, found.value, found.risk, self._aic(deviance, found.edf), found.edf, tuple(found.lambdas)
+        )
         if (scan := found.scan) is None or index not in self.cycles:
             return by_reml
         others = self.fit.edf_total - self.fit.edf[index]
-        deviances = np.append(scan.deviances, (found.risk - 2 * found.edf) * found.noise)
+        deviances = np.append(scan.deviances, deviance)
         *risks, at_reml = self._prediction_error(deviances, others + np.append(scan.edfs, found.edf))
         best = int(np.argmin(risks))
         saved, edf = float(at_reml - risks[best]), float(scan.edfs[best])
         if saved < 0 or edf < 2 * found.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
             return by_reml
-        return BasisFit(size, found.value, found.risk - saved, edf, tuple(scan.lambdas_at(best)), True)
+        aic = self._aic(float(deviances[best]), edf)
+        return BasisFit(size, found.value, found.risk - saved, aic, edf, tuple(scan.lambdas_at(best)), True)
 
     def improvement(self, index: int, small: BasisFit, large: BasisFit) -> Improvement:
         """Clear cases are left to Cp, with the edf for the error that remains."""
@@ -133,6 +143,11 @@ class Gains:
                 break
             gains.update(masked)
         return gains
+
+    def _aic(self, deviance: float, edf: float) -> float:
+        scale, gamma = self.working.scale, self.working.model.spec.gamma
+        misfit = deviance / scale if scale else self.working.n * log(max(deviance, 1e-300))
+        return misfit / gamma + 2 * edf
 
     def _prediction_error(self, deviance: Array, edf: Array) -> Array:
         """UBRE or GCV (Craven and Wahba 1979) in the units of Cp. GCV is not trusted past half the rows."""

@@ -10,8 +10,8 @@ from edf_audit.searching.gain import BasisFit, BasisGain, Improvement
 
 
 def gain(fall, remaining=20.0, edf=(8.0, 8.2), by_risk=False):
-    own = BasisFit((10,), 0.0, fall, edf[0], (1.0,))
-    best = BasisFit((160,), 0.0, 0.0, edf[1], (1.0,), by_risk)
+    own = BasisFit((10,), 0.0, fall, fall, edf[0], (1.0,))
+    best = BasisFit((160,), 0.0, 0.0, 0.0, edf[1], (1.0,), by_risk)
     return BasisGain(own, best, best, Improvement(fall, remaining))
 
 
