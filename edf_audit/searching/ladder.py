@@ -138,9 +138,12 @@ class Ladder:
             self.failure = f"the fit at {described} did not converge"
             return
         self.fits.append(fit)
+        grown = [index for index in self.limits.growable if prod(sizes[index]) > prod(before.sizes[index])]
+        if any(fit.edf[index] < before.edf[index] - thresholds.OTHER_OPTIMUM_EDF_GAP for index in grown):
+            self._leave_worse_optimum()
         for index in self.limits.growable:
-            if prod(sizes[index]) > prod(before.sizes[index]):
-                self._moved[index] = abs(fit.edf[index] - before.edf[index])
+            if index in grown:
+                self._moved[index] = abs(self.last.edf[index] - before.edf[index])
             if index in self._goals and min(np.subtract(sizes[index], self._goals[index].size)) >= 0:
                 del self._goals[index]
 
