@@ -59,7 +59,7 @@ def _measure(
         _, allowing, cycles = with_gains(diagnosis.allowing, dependence.detailed)
         hidden = {i: g for i, g in diagnosis.independent.suspects.items() if g.best.by_risk and i not in far}
         plain = plain | {i: gain for i, gain in hidden.items() if not plain[i].material}
-        doubted = plain if dependence.only_withholds else far
+        doubted = allowing if dependence.only_withholds else far
         allowing |= {i: min(plain[i], allowing[i], key=lambda gain: gain.value) for i in doubted}
     if several:
         allowing = allowing | later_gains(whole, plain, context, diagnosis.allowing)

@@ -232,3 +232,25 @@ def test_nothing_depends_on_row_or_term_order(name, seed):
         assert (one["verdict"], one["recommended_k"]) == (other["verdict"], other["recommended_k"])
         for key in ("edf_limit", "k_index", "k_check_p"):
             assert one[key] == pytest.approx(other[key], abs=0.01)
+
+
+def test_no_rung_falls_back_to_a_line_once_a_fast_cycle_is_found():
+    rng = np.random.default_rng(2027)
+    x = rng.beta(1.2, 4, 1000)
+    day = rng.integers(0, 366, 1000) / 365
+    y = rng.normal(np.sin(40 * np.sqrt(x + 0.05)) + day + 0.8 * np.cos(24 * np.pi * day))
+    _, cycle = audited("y ~ s(x) + s(day)", pd.DataFrame({"x": x, "day": day, "y": y}))["terms"]
+    edf = {rung["k"]: rung["edf"] for rung in cycle["ladder"]}
+    # mgcv's, when started from a small λ. From its own start it ends at 1.0, with a REML that is 68 worse.
+    assert [edf[40], edf[80]] == pytest.approx([34.46, 43.17], abs=0.05)
+
+
+def test_a_smooth_of_the_spread_is_judged_when_rows_come_in_unnamed_runs():
+    rng = np.random.default_rng(3)
+    x, z = rng.uniform(size=(2, 600))
+    errors = np.repeat(rng.normal(size=30), 20) + rng.normal(size=600)
+    x = np.repeat(x[:30], 20) + rng.normal(0, 0.01, 600)
+    data = pd.DataFrame({"x": x, "z": z, "y": np.sin(4 * x) + np.exp(z / 2) * errors})
+    model = audited("list(y ~ s(x), ~ s(z))", data, family="gaulss")
+    assert model["causes"] == ["clustering"]
+    assert len(verdicts(model)) == 2 and "too_small" not in verdicts(model)
