@@ -9,6 +9,7 @@ import click
 import pandas as pd
 
 from simulations import agreement, beyond, gaussian, verdicts
+from simulations.scoring.faults import FAULTS
 from studies.jobs import PATH, read_jobs, shared_among_jobs, write_tables
 from studies.records import Records, Task
 
@@ -63,10 +64,12 @@ def _score(scenario: str, replicate: int, seed: int, cache: Path | None) -> Reco
 def tabulate_verdicts(fits: tuple[Path, ...], output: Path) -> None:
     rows = read_jobs(fits, "verdicts").smooths
     traits = ("kind", "response", "method", "design")
-    pooled = rows.assign(scenario=rows.scenario.str.replace(r".*/", "any fault/", regex=True))
+    faults = f"^({'|'.join(FAULTS)})/"
+    pooled = rows.assign(scenario=rows.scenario.str.replace(faults, "all faults/", regex=True))
     by_trait = pd.concat(verdicts.table(pooled, trait).rename(columns={trait: "among"}) for trait in traits)
+    faulty = pooled[pooled.scenario != rows.scenario]
     tables = {
-        "": verdicts.table(rows),
+        "": pd.concat([verdicts.table(faulty), verdicts.table(rows)]),
         "_by_trait": by_trait,
         "_each": rows.drop(columns=["task", "seconds"], errors="ignore"),
     }

@@ -121,7 +121,9 @@ def _advice(
 
 
 def table(rows: pd.DataFrame) -> Iterator[Row]:
-    rows = with_columns(rows, list(_ADVICE))
+    """A data set that could not be scored is not counted. The report names it, with the reason."""
+    rows = with_columns(rows, [*_ADVICE, "problem"])
+    rows = rows[rows.problem.isna()]
     for name, advice in _ADVICE.items():
         ratios = rows[name].dropna().astype(float)
         yield {
