@@ -121,14 +121,13 @@ def _advice(
 
 
 def table(rows: pd.DataFrame) -> Iterator[Row]:
-    """A data set that could not be scored is not counted. The report names it, with the reason."""
     rows = with_columns(rows, [*_ADVICE, "problem"])
-    rows = rows[rows.problem.isna()]
     for name, advice in _ADVICE.items():
         ratios = rows[name].dropna().astype(float)
         yield {
             "advice": advice,
             "given for": f"{len(ratios)} of {len(rows)}",
+            "not scored": int(rows.problem.notna().sum()),
             "over 2% better": int((ratios < 1 / WORSE).sum()),
             "over 2% worse": int((ratios > WORSE).sum()),
             "median ratio": ratios.median(),

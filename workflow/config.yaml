@@ -15,7 +15,7 @@ sizes:
     held-out: { jobs: 4 }
     gaussian: { jobs: 3, replicates: 1000 }
     beyond: { jobs: 2, replicates: 50 }
-    verdicts: { jobs: 20, replicates: 100 }
+    verdicts: { jobs: 8, replicates: 11 }
   quick:
     corpus: { jobs: 2, every: 6 }
     audits: { jobs: 1, every: 12 }
