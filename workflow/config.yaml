@@ -17,9 +17,9 @@ sizes:
     beyond: { jobs: 2, replicates: 50 }
     verdicts: { jobs: 8, replicates: 11 }
   quick:
-    corpus: { jobs: 2, every: 6 }
-    audits: { jobs: 1, every: 12 }
-    held-out: { jobs: 1, every: 38 }
+    corpus: { jobs: 2, every: 15 }
+    audits: { jobs: 1, every: 60 }
+    held-out: { jobs: 1, every: 60 }
     gaussian: { jobs: 1, replicates: 4, every: 3 }
     beyond: { jobs: 1, replicates: 1 }
-    verdicts: { jobs: 1, replicates: 1, every: 13 }
+    verdicts: { jobs: 1, replicates: 1, every: 32 }
