@@ -71,7 +71,7 @@ def tabulate_verdicts(fits: tuple[Path, ...], output: Path) -> None:
     tables = {
         "": pd.concat([verdicts.table(faulty), verdicts.table(rows)]),
         "_by_trait": by_trait,
-        "_each": rows.drop(columns=["task", "seconds"], errors="ignore"),
+        "_each": rows.drop(columns="task", errors="ignore"),
     }
     write_tables({output.stem + suffix: table for suffix, table in tables.items()}, output.parent)
 

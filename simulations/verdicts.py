@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatch
 from pathlib import Path
-from time import process_time
 from typing import Any
 
 import click
@@ -60,7 +59,6 @@ def by_hand(scenario: str, sample: Sample, cache: Path | None) -> dict[str, floa
 
 def score(sample: Sample) -> dict[str, Any]:
     """Of several ``by`` levels, the one with the gravest verdict counts, and any level's flag."""
-    started = process_time()
     try:
         model = unrepaired(sample.formula, sample.table, **sample.keywords)
     except EdfAuditError as error:
@@ -74,7 +72,6 @@ def score(sample: Sample) -> dict[str, Any]:
         "k_check_flag": any(term["k_check_p"] is not None and term["k_check_p"] < 0.05 for term in terms),
         **{name: worst[name] for name in ("edf", "edf_limit", "gain", "gain_allowing")},
         "causes": " ".join(model["causes"]),
-        "seconds": process_time() - started,
     }
 
 
