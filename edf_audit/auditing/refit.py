@@ -63,7 +63,7 @@ def audit_with_data(
     outcome = _Outcome(loaded, fitted, ladder, evidence, resized, rows)
     folds = fold_structure(evidence.diagnosis.checks, rows)
     own = fitted if audit.summary.tuned is False else None
-    terms = [replace(term, log_p_limit=ladder.last.log_p(i)) for i, term in enumerate(audit.terms)]
+    terms = [replace(term, log_p_limit=outcome.limit(i).log_p(i)) for i, term in enumerate(audit.terms)]
     for index, (verdict, code) in verdicts.items():
         refit = outcome.refit(index, verdict, wanted[index])
         terms[index] = replace(terms[index], verdict=verdict, reason_code=code, refit=refit)
@@ -139,10 +139,16 @@ class _Outcome:
     resized: Resized
     rows: RowIndex
 
+    def limit(self, index: int) -> Fit:
+        """One of many smooths can be recommended a k that it was only tried at alone."""
+        last, resized = self.ladder.last, self.resized.fit
+        alone = index in self.ladder.limits.one_of_many and resized.sizes[index] > last.sizes[index]
+        return resized if alone else last
+
     def refit(self, index: int, verdict: Verdict, wanted: Size | None) -> Refit:
         ladder, evidence, held = self.ladder, self.evidence.smooths[index], index in self.resized.held
         plain, allowing = evidence.plain, evidence.allowing
-        shown = self.resized.fit if verdict == "too_small" or held else ladder.last
+        shown = self.resized.fit if verdict == "too_small" or held else self.limit(index)
         residuals = ladder.last.working_residuals(self.fitted.spec.smooths[index].predictor)
         return Refit(
             ladder=ladder.rungs(index),
@@ -155,6 +161,6 @@ class _Outcome:
             recommended_k=wanted,
             held_sp=self.resized.fit.sp[index] if held and self.loaded.library.selects_lambda else (),
             obstruction=self.evidence.obstructions.get(index),
-            shift=consequences.shift(index, self.fitted, shown if held else ladder.last, self.rows),
+            shift=consequences.shift(index, self.fitted, shown if held else self.limit(index), self.rows),
             curve=consequences.curve(index, self.fitted, shown, residuals, self.rows),
         )

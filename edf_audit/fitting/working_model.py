@@ -107,6 +107,7 @@ class _Others:
     """All terms but one. ``absorb`` takes X'WB to a matrix T with T'T = B'WX(X'WX + S)⁻¹X'WB."""
 
     matrix: ModelMatrix
+    columns: Array  # where those of ``matrix`` are in the fit
     absorb: Callable[[Array], Array]
     score: Array  # T for the data
     explained: float  # of y'Wy
@@ -119,7 +120,7 @@ class WorkingModel:
         self._weighted = weights.times(data)
         self._total = float(self._weighted @ data)
         self._known: dict[tuple[Term, ...], tuple[ModelMatrix, Gram]] = {}
-        self._others: dict[tuple[WorkingFit, int], _Others] = {}  # only the latest
+        self._others: dict[WorkingFit, dict[int, _Others]] = {}  # only the latest fit's
 
     @classmethod
     def at(cls, model: Model, fit: Fit) -> WorkingModel:
@@ -231,16 +232,22 @@ class WorkingModel:
         )
 
     def _others_than(self, fit: WorkingFit, index: int) -> _Others:
-        if (fit, index) not in self._others:
+        known = self._others.get(fit, {})
+        self._others = {fit: known}
+        if index not in known:
             span = fit.spans[index]
             few = len(fit.score) < 3 * (span.stop - span.start)
-            self._others = {(fit, index): (self._refactorised if few else self._downdated)(fit, index)}
-        return self._others[fit, index]
+            known[index] = (self._refactorised if few else self._downdated)(fit, index)
+        return known[index]
 
     def _scan(self, fit: WorkingFit, index: int, term: Term) -> tuple[TermOptimum, Scan]:
         others, matrix = self._others_than(fit, index), self._matrix([term])
-        own = np.asarray(matrix.gram(self.weights))
-        absorbed = others.absorb(others.matrix.cross(matrix, self.weights))
+        if term is fit.terms[index]:
+            gram, columns = fit.solution.gram, np.arange(fit.spans[index].start, fit.spans[index].stop)
+            own, products = gram[np.ix_(columns, columns)], gram[np.ix_(others.columns, columns)]
+        else:
+            own, products = np.asarray(matrix.gram(self.weights)), others.matrix.cross(matrix, self.weights)
+        absorbed = others.absorb(products)
         score = matrix.transposed_times(self._weighted) - others.score @ absorbed
         squares = net_squares(own, absorbed, score, max(self._total - others.explained, 1e-14 * self._total))
         integrated = len(fit.penalties.null) - int((~fit.penalties.penalised[fit.spans[index]]).sum())
@@ -253,7 +260,7 @@ class WorkingModel:
         penalties, _ = gather_penalties(terms, fit.held_but(index), gram)
         factor = factorise(gram, penalties.total(np.empty(0)))
         score = factor.half_solve(fit.score[keep])
-        return _Others(self._matrix(terms), factor.half_solve, score, float(score @ score))
+        return _Others(self._matrix(terms), keep, factor.half_solve, score, float(score @ score))
 
     def _downdated(self, fit: WorkingFit, index: int) -> _Others:
         """From the whole factor R: the others' inverse is R⁻¹(I - QQ')R'⁻¹, where Q is an orthonormal basis
@@ -285,4 +292,5 @@ class WorkingModel:
             return whitened
 
         whole, score = fit.whitened_score, fit.whitened_score[columns]
-        return _Others(matrix, absorb, score, float(whole @ whole - np.sum((score[reach] @ basis) ** 2)))
+        explained = float(whole @ whole - np.sum((score[reach] @ basis) ** 2))
+        return _Others(matrix, columns, absorb, score, explained)

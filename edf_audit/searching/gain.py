@@ -15,6 +15,7 @@ from edf_audit.model.frame import Array
 from edf_audit.model.results import Gain
 from edf_audit.model.spec import Size
 from edf_audit.searching.limits import KLimits
+from edf_audit.searching.screen import is_quiet
 
 _MARGIN = 0.8  # of a material fall, which a recommended k may leave, so that a second audit agrees
 _CLEAR = 40.0  # a fall in Cp, beyond the edf, at which the true error need not be estimated
@@ -108,10 +109,21 @@ class Gains:
         # An error above the edf is roughness that neither fit follows, which is no reason to keep the worse.
         return Improvement(credit * (errors[0] - errors[1]), min(errors[1], large.edf))
 
+    def quiet(self, index: int) -> bool:
+        """Whether one of many smooths is at its own k, and leaves nothing that calls for a far larger one."""
+        limits = self.limits
+        spared = index in limits.one_of_many and self.fit.sizes[index] == limits.own[index]
+        return (
+            spared
+            and index not in self.cycles
+            and is_quiet(self.working, self.fit, index, limits.caps[index])
+        )
+
     def look_ahead(self, index: int) -> BasisFit:
         """The best of the largest sizes and the smooth's present one, unless that is still its own."""
         own = self.limits.own[index]
-        sizes = [self.fit.sizes[index], *self.limits.largest_sizes(index)]
+        ahead = [self.limits.nearby(index)] if self.quiet(index) else self.limits.largest_sizes(index)
+        sizes = [self.fit.sizes[index], *ahead]
         if index in self.cycles:  # a basis that ends just past the cycle lets in the least noise
             sizes += self.limits.path(index, sizes[-1])
         sizes = [size for size in sizes if size != own]

@@ -18,8 +18,6 @@ from edf_audit.model.spec import Size
 from edf_audit.searching.gain import BasisFit, Gains
 from edf_audit.searching.limits import KLimits
 
-_MANY_SMOOTHS = 8  # beyond this, a smooth joins the climb only when there is a sign that it must
-
 
 class Ladder:
     """Fits from the model's own k upward, each with λ selected afresh by the model's own criterion.
@@ -27,8 +25,9 @@ class Ladder:
     All smooths are doubled at first, and after that only those that still move. A smooth that has stopped
     is taken up again if the largest k allowed shows that its plateau was a false one.
 
-    Among many smooths, each is first doubled alone on the working model. One that gains nothing there, and
-    whose edf hardly rises, stays aside at its own k, and those doublings are its rungs.
+    Among many smooths, each stays aside: its rungs are doublings of it alone on the working model. One that
+    gains there goes to a large k in a single fit. As those rungs are REML's, a smooth climbs with the whole
+    model if REML smooths its detail away, or under GCV if it gains or its edf rises.
     """
 
     def __init__(
@@ -40,10 +39,8 @@ class Ladder:
         self._tolerance, self._progress = tolerance, progress or (lambda message: None)
         self._moved = dict.fromkeys(limits.growable, np.inf)  # the change in edf at the last step
         self._goals: dict[int, BasisFit] = {}
-        many = len(limits.growable) > _MANY_SMOOTHS
-        self._aside = {
-            i for i in limits.growable if many and len(limits.own[i]) == 1 and not limits.linked(i)
-        }
+        self._aside = set(limits.one_of_many.intersection(limits.growable))
+        self._by_gcv = first.estimate.problem.method == "GCV"
         self._by_reml: tuple[Fit, Fit, Gains] | None = None
 
     @property
@@ -53,8 +50,7 @@ class Ladder:
     def by_reml(self) -> tuple[Fit, Gains]:
         """The last rung under REML, which carries the verdict because GCV can jump by chance."""
         if self._by_reml is None or self._by_reml[0] is not self.last:
-            fit = self.last
-            by_gcv = fit.estimate.problem.method == "GCV"
+            fit, by_gcv = self.last, self._by_gcv
             if by_gcv and not fit.family.linear:
                 fit = self.model.fit(fit.sizes, "REML", near=self.fits[0])
             working = WorkingModel.at(self.model, fit)
@@ -86,16 +82,19 @@ class Ladder:
         """With ``goals``, go on to those, and elsewhere only where a larger basis gains something."""
         self._goals.update(goals or {})
         follow_edf = goals is None
-        self._aside -= self._goals.keys()
-        for index in sorted(self._aside) if follow_edf else ():
+        self._aside -= {index for index, goal in self._goals.items() if self._by_gcv or goal.by_risk}
+        for index in sorted(self._aside) if follow_edf and self._by_gcv else ():
             for step in self.limits.steps(index, self.limits.own[index]):
                 self._join_if_moved(index, self.by_reml()[1].at(index, step))
         while self.failure is None:
             sizes = self._next_sizes(follow_edf)
+            if self._aside and self._tried(sizes):  # the others are best tried once these are large
+                self._look_ahead([j for j in sorted(self._aside) if self._stands_out(j)])
+                sizes = self._next_sizes(follow_edf)
             if self._tried(sizes):
                 self._leave_worse_optimum()
                 self._look_ahead(self.limits.growable)
-            elif len(self.fits) == 2 and self.last.estimate.problem.method != "GCV":
+            elif len(self.fits) == 2 and not self._by_gcv:
                 # A false plateau that is found now can be left while the others climb, in the same fits.
                 stopped = [j for j in self.limits.growable if sizes[j] == self.last.sizes[j]]
                 self._look_ahead([j for j in stopped if j not in self._aside])
@@ -106,15 +105,20 @@ class Ladder:
 
     def _rungs_alone(self, index: int) -> tuple[Rung, ...]:
         """The edf in the last fit, plus what each doubling adds on the working model, until it settles."""
-        gains, first, size = self.by_reml()[1], self.fits[0], self.limits.own[index]
-        rungs = [Rung(size, first.edf[index], first.design.smooths[index].block.columns)]
+        gains, first, size = self.by_reml()[1], self.fits[0], self.last.sizes[index]
+        rungs = [Rung(self.limits.own[index], first.edf[index], first.design.smooths[index].block.columns)]
         offset = self.last.edf[index] - gains.working.profile(gains.fit, index, size).edf
+        if size != rungs[0].k and abs(offset) > thresholds.OTHER_OPTIMUM_EDF_GAP:
+            offset = 0.0  # the fit is at another optimum, which a smaller k need not have
         while steps := self.limits.steps(index, rungs[-1].k):
             found = gains.working.profile(gains.fit, index, steps[0])
             rungs.append(Rung(found.size, max(offset + found.edf, 0.0), found.term.block.columns))
-            if abs(rungs[-1].edf - rungs[-2].edf) < self._tolerance:
+            if found.size >= size and abs(rungs[-1].edf - rungs[-2].edf) < self._tolerance:
                 break
         return tuple(rungs)
+
+    def _stands_out(self, index: int) -> bool:
+        return self.last.sizes[index] == self.limits.own[index] and not self.by_reml()[1].quiet(index)
 
     def _join_if_moved(self, index: int, larger: BasisFit) -> None:
         own = self.by_reml()[1].at(index, self.limits.own[index])
@@ -152,6 +156,8 @@ class Ladder:
         start: list[Sequence[float]] = []
         for index, size in enumerate(sizes):
             goal = self._goals.get(index)
+            if index in self._aside and size != self.last.sizes[index]:
+                goal = self.by_reml()[1].at(index, size)
             if goal and goal.size == size:
                 start.append(goal.lambdas)
                 self.guided = True
@@ -164,7 +170,7 @@ class Ladder:
         limits, sizes = self.limits, list(self.last.sizes)
         labels = [smooth.label for smooth in self.model.spec.smooths]
         queue = sorted(limits.growable, key=lambda i: (i not in self._goals, -self._moved[i], labels[i]))
-        for index in (i for i in queue if i not in self._aside):
+        for index in (i for i in queue if i not in self._aside or i in self._goals):
             wanted = [*sizes[:index], self._next_size(index, follow_edf), *sizes[index + 1 :]]
             for other in reversed(queue) if index in self._goals else ():
                 if other not in self._goals and not limits.affordable(wanted):
@@ -174,7 +180,20 @@ class Ladder:
                 wanted[other] = wanted[index] = tuple(map(max, wanted[other], wanted[index]))
             if wanted != sizes and limits.affordable(wanted):
                 sizes = wanted
-        return tuple(sizes)
+        leaping = [i for i in queue if i in self._aside and i in self._goals]
+        return tuple(self._leap(leaping, sizes))
+
+    def _leap(self, indices: Sequence[int], sizes: list[Size]) -> list[Size]:
+        """These smooths go on by turns to a doubling beyond their goals, as far as the rows allow."""
+        going = list(indices)
+        while going:
+            index = going.pop(0)
+            for step in self.limits.steps(index, sizes[index]):
+                wanted = [*sizes[:index], step, *sizes[index + 1 :]]
+                if sizes[index] <= self._goals[index].size and self.limits.affordable(wanted):
+                    sizes = wanted
+                    going.append(index)
+        return sizes
 
     def _next_size(self, index: int, follow_edf: bool) -> Size:
         size = self.last.sizes[index]
@@ -196,8 +215,10 @@ class Ladder:
             self._progress(f"looking ahead for {self.model.spec.smooths[index].label}")
             gains = self.by_reml()[1]
             best = gains.look_ahead(index)
-            if index in self._aside:
+            if index in self._aside and self._by_gcv:
                 self._join_if_moved(index, best)
+            elif index in self._aside and gains.quiet(index):
+                self._rungs_alone(index)  # while its cross-products are at hand
             if gains.improvement(index, gains.at(index, self.last.sizes[index]), best).material():
                 self._goals[index] = gains.smallest_enough(index, best)
 

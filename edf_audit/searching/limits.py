@@ -13,6 +13,8 @@ from edf_audit.fitting import Model
 from edf_audit.model.spec import Size
 
 _LOOK_AHEAD = 160  # every smooth is examined at least this far, where its data allow
+_NEARBY = 40  # among many smooths, this far where the residuals show nothing finer
+_MANY_SMOOTHS = 8
 _OVERSHOOT = 240  # a last doubling may pass that, up to here
 _TENSOR_COLUMNS = 320
 _REPEATED_COLUMNS = 480  # of a smooth that has one curve for each level of a factor
@@ -40,13 +42,20 @@ class KLimits:
     def reserve(self) -> None:
         """Tell the model which sizes to expect, so that they share their bases. Best before its first fit."""
         for index in self.caps:
-            for largest in self.largest_sizes(index):
+            sparing = index in self.one_of_many
+            for largest in [self.nearby(index)] if sparing else self.largest_sizes(index):
                 self._model.designer.reserve(index, self.path(index, largest))
 
     @cached_property
     def growable(self) -> list[int]:
         """The smooths that have a k to raise, and a penalty to keep a larger basis in check."""
         return [index for index in self.caps if self._own_terms[index + 1].penalties.any()]
+
+    @cached_property
+    def one_of_many(self) -> frozenset[int]:
+        """In a model of many smooths, those that can be tried alone."""
+        many = len(self.caps) > _MANY_SMOOTHS
+        return frozenset(i for i in self.caps if many and len(self.own[i]) == 1 and not self.linked(i))
 
     def linked(self, index: int) -> list[int]:
         """The smooths that share this one's λ, and so its k."""
@@ -73,6 +82,14 @@ class KLimits:
         while len(own) > 1 and (steps := self._unit_steps(index, together)):
             together = min(steps, key=lambda step: max(k / first for k, first in zip(step, own, strict=True)))
         return [size for size in dict.fromkeys([*sizes, together]) if size != own]
+
+    def nearby(self, index: int) -> Size:
+        """For a smooth of one margin: two doublings, or more of a small k."""
+        own = self.own[index]
+        k = 4 * own[0]
+        while k < _NEARBY:
+            k *= 2
+        return self._raise(index, own, 0, k)
 
     def path(self, index: int, goal: Size) -> list[Size]:
         """The doublings from the smooth's own k to ``goal``, both included."""
