@@ -34,11 +34,11 @@ def model_matrix(gam: StoredGam, features: Array) -> Array:
 
 
 def linear_predictor(gam: StoredGam, features: Array) -> Array:
-    parts = [
-        model_matrix(gam, features[part]) @ gam.coefficients
-        for part in row_chunks(len(features), len(gam.coefficients))
-    ]
-    return np.concatenate(parts)
+    predictor = np.zeros(len(features))
+    for term, span in zip(gam.terms, gam.spans, strict=True):
+        for part in row_chunks(len(features), term.size):
+            predictor[part] += _term_columns(term, features[part]) @ gam.coefficients[span]
+    return predictor
 
 
 def _term_columns(term: PygamTerm, features: Array) -> Array:
@@ -110,15 +110,13 @@ def exact_edf(gam: StoredGam, features: Array, weights: Array) -> list[float]:
     Terms that hold the constant are centred first, as in mgcv, so that no term's edf depends on their order.
     """
     data = weighted_root(lambda part: model_matrix(gam, features[part]), weights)
-    sums = sum(
-        model_matrix(gam, features[part]).sum(axis=0)
-        for part in row_chunks(len(features), len(gam.coefficients))
-    )
     columns, penalties = [], []
     for index, (term, span) in enumerate(zip(gam.terms, gam.spans, strict=True)):
         kept = np.eye(term.size)
         if gam.centred(term):
-            kept = np.linalg.qr(np.asarray(sums)[span, None], mode="complete").Q[:, 1:]
+            parts = row_chunks(len(features), term.size)
+            sums = sum(_term_columns(term, features[part]).sum(axis=0) for part in parts)
+            kept = np.linalg.qr(np.asarray(sums)[:, None], mode="complete").Q[:, 1:]
         columns.append(data[:, span] @ kept)
         penalties.append(np.vstack([term_root(gam, index), math.sqrt(ridge(gam)) * np.eye(term.size)]) @ kept)
     if gam.implied_intercept:
@@ -126,5 +124,5 @@ def exact_edf(gam: StoredGam, features: Array, weights: Array) -> list[float]:
         columns.append(data[:, holder].sum(axis=1, keepdims=True))
         penalties.append(np.zeros((0, 1)))
     edf = coefficient_edf(np.hstack(columns), block_diagonal(penalties))
-    parts = np.split(edf, np.cumsum([block.shape[1] for block in columns])[:-1])
-    return [float(part.sum()) for part in parts[: len(gam.terms)]]
+    shares = np.split(edf, np.cumsum([block.shape[1] for block in columns])[:-1])
+    return [float(share.sum()) for share in shares[: len(gam.terms)]]
