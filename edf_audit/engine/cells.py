@@ -45,8 +45,8 @@ class Cells:
         """None if it is cheaper to multiply the rows out."""
         banded = [j for j, factor in enumerate(product.factors) if isinstance(factor.rows, Band)]
         options = [Cells(product, lead) for lead in banded if len(product.factors) > 1]
-        best = min(options, key=lambda cells: cells._cost(known), default=None)
-        return best if best and best._cost(known) < _rows_cost(len(product), product.size) else None
+        best = min(options, key=lambda cells: cells.cost(known), default=None)
+        return best if best and best.cost(known) < _rows_cost(len(product), product.size) else None
 
     def gram(self, weights: Array, known: Sums) -> Array:
         """X'WX. The cells' sums are kept in ``known`` if other sizes can use them."""
@@ -122,7 +122,7 @@ class Cells:
         column.insert(self.lead, 1)
         return row + column
 
-    def _cost(self, known: Sums) -> float:
+    def cost(self, known: Sums) -> float:
         band = self._band
         if band.size * self._width**2 > _MOST_SUMS:
             return np.inf

@@ -37,6 +37,7 @@ class Evaluation:
     scale: float
     solution: Solution
     inexact: Array  # the parameters in which the Hessian is off by more than a little
+    leverage: Array | None = None  # the diagonal of X V X', if it was needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +119,7 @@ class Criterion:
         scale, (saturated, _, saturated2) = self._best_scale(misfit, integrated)
         unit = scale * self.gamma
         d1 = solution.coefficients @ pulls
-        value = misfit / unit + saturated / self.gamma + log_det - s0
+        value = misfit / unit + saturated / self.gamma + log_det + solution.trace_change - s0
         value -= integrated * np.log(2 * np.pi * scale / self.gamma)
         reweighting = drift @ slopes
         gradient = d1 / unit + t1 - s1 + reweighting
@@ -142,7 +143,9 @@ class Criterion:
             edf_slopes, slopes = np.column_stack([t2, edf_slope]), np.column_stack([slopes, shape.slope])
         if self.scale is None:
             hessian = hessian - np.outer(with_scale, with_scale) / (misfit / unit + saturated2 / self.gamma)
-        return Evaluation(float(value), gradient, hessian, edf_slopes, slopes, scale, solution, inexact)
+        return Evaluation(
+            float(value), gradient, hessian, edf_slopes, slopes, scale, solution, inexact, leverage
+        )
 
     def _best_scale(self, misfit: float, integrated: int) -> tuple[float, tuple[float, float, float]]:
         """φ, and the saturated term there. The Gaussian answer starts Newton's method for the others."""

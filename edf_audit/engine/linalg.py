@@ -12,6 +12,7 @@ from edf_audit.model.frame import Array
 
 _SINGULAR = "the penalised cross-product matrix is singular"
 _COLLINEAR = 1e-11  # share of a column's sum of squares that it must keep after those before it
+_LARGE = 200  # the order from which a product gains by skipping a triangle of zeros
 
 
 class Cholesky:
@@ -40,7 +41,12 @@ class Cholesky:
     @cached_property
     def inverse(self) -> Array:
         root = self.inverse_root
-        return root @ root.T
+        if len(root) < _LARGE:
+            return root @ root.T
+        upper = lapack.dlauum(root, overwrite_c=1)[0]
+        inverse = upper.T + upper
+        np.fill_diagonal(inverse, upper.diagonal())
+        return inverse
 
 
 def inverse_roots(matrices: Array) -> Array:

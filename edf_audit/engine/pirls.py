@@ -19,6 +19,7 @@ _MAX_STEPS = 200
 _MAX_HALVINGS = 40
 _DENSE_FORM = 1500  # coefficients up to which a bordered matrix is cheap to write out
 _FAINT = 1e-11  # of the information in the data
+_MEAN_CHANGE, _ROW_CHANGE = 5e-4, 0.01  # in the weights, relative, up to which X'WX counts as the same
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,11 @@ class Solution:
     def inverse(self) -> Inverse:
         """V, which times φ is the coefficients' Bayesian covariance."""
         return self.factor.inverse
+
+    @property
+    def trace_change(self) -> float:
+        """What log |X'WX + S| has gained since ``gram`` was formed."""
+        return 0.0
 
     @property
     def has_dense_form(self) -> bool:
@@ -105,9 +111,9 @@ def expand(matrix: ModelMatrix, weights: Weights, gram: Gram, data: Array, penal
     return LeastSquares(gram, centre, matrix.transposed_times(weighted), float(weighted @ residuals))
 
 
-def working_model(response: Response, eta: Array) -> tuple[Weights, Array]:
+def working_model(response: Response, eta: Array, known: Working | None = None) -> tuple[Weights, Array]:
     """The weights and pseudo-data of the least squares problem that approximates the deviance at ``eta``."""
-    working = response.working(eta).fisher
+    working = (known or response.working(eta)).fisher
     return working.information, eta - response.offset + working.residuals
 
 
@@ -155,13 +161,47 @@ class IteratedSolution(Solution):
         return self.working.trace_slope(self.matrix, middle)
 
 
+@dataclass(frozen=True, eq=False)
+class Nearby:
+    """The weights with which X'WX was last formed, and the diagonal of X V X' there."""
+
+    working: Working
+    leverage: Array
+
+    def serves(self, working: Working) -> bool:
+        known = np.abs(self.working.weights)
+        change = np.abs(working.weights - self.working.weights)
+        return bool(change.sum() <= _MEAN_CHANGE * known.sum() and (change <= _ROW_CHANGE * known).all())
+
+
+@dataclass(frozen=True, eq=False)
+class NearbySolution(IteratedSolution):
+    """It keeps a nearby fit's weights and X'WX, and allows for the change in them to the first order."""
+
+    leverage: Array
+    change: float
+
+    @property
+    def trace_change(self) -> float:
+        return self.change
+
+    def trace_slope(self, middle: Inverse) -> tuple[Array, Array | None]:
+        return self.matrix.transposed_times(self.leverage * self.working.drift), self.leverage
+
+
 def iterate(
-    matrix: ModelMatrix, response: Response, penalty: Penalty, anchor: Anchor, beta: Array, gram: Gram
+    matrix: ModelMatrix,
+    response: Response,
+    penalty: Penalty,
+    anchor: Anchor,
+    beta: Array,
+    gram: Gram,
+    nearby: Nearby | None = None,
 ) -> IteratedSolution:
     """Newton's method from ``beta``, with step halving.
 
     Forming X'WX is the dear part. So ``gram``, from a nearby fit, serves for as long as it converges
-    quickly, and is formed afresh only when it does not, and at the solution.
+    quickly, and is formed afresh only when it does not, and at the solution unless that fit is ``nearby``.
     """
     eta = matrix.times(beta) + response.offset
     deviance = response.deviance(eta) + anchor.deviance(beta)
@@ -178,14 +218,18 @@ def iterate(
         rounding = 1e-29 * float(gram.diagonal() @ beta**2)  # the deviance of η's own rounding errors
         enough = 1e-8 * (response.scale or abs(objective) / matrix.rows) + 1e-13 * abs(objective) + rounding
         if gain < enough or gain > 0.05 * last_gain:
-            working, gram, factor = _curvature(matrix, working, penalty, anchor)
-            step = factor.solve(slope)
-            gain = float(step @ slope)
+            if not (nearby and nearby.serves(working)):
+                nearby, (working, gram, factor) = None, _curvature(matrix, working, penalty, anchor)
+                step = factor.solve(slope)
+                gain = float(step @ slope)
             if gain < enough and anchor.strength @ step**2 < 1e-10 * anchor.deviance(beta) + 1e-9 * enough:
                 deviance -= float(step @ (2 * score - gram @ step))
-                return IteratedSolution(
-                    beta + step, penalty, gram, factor, deviance, matrix, response, eta, working, anchor
-                )
+                found = beta + step, penalty, gram, factor, deviance, matrix, response, eta
+                if nearby is None:
+                    return IteratedSolution(*found, working, anchor)
+                change = float(nearby.leverage @ (working.weights - nearby.working.weights))
+                working = working.with_weights_of(nearby.working)
+                return NearbySolution(*found, working, anchor, nearby.leverage, change)
         ceiling = objective + 1e-11 * abs(objective) + np.sqrt(abs(objective) * rounding) + 0.01 * enough
         move = matrix.times(step)
         for _ in range(_MAX_HALVINGS):

@@ -11,6 +11,7 @@ from scipy.linalg import blas
 
 from edf_audit.engine.cells import Cells, Sums
 from edf_audit.engine.columns import Band, Block, Product, Subset, row_chunks
+from edf_audit.engine.contraction import Contraction
 from edf_audit.model.frame import Array
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 _TABLE = 1 << 23  # entries of the largest table of two bands' products
 _NARROW = 1 << 22  # entries of the largest array that is weighted all at once
+
+Tables = dict[tuple[Band, Band], Array]
 
 
 def _scatters_cheaply(left: Block, right: Block) -> bool:
@@ -37,31 +40,61 @@ class _Scatter:
         from scipy.sparse import csc_array
 
         present = np.bincount(right.start, minlength=right.size) > 0
-        self.starts = np.flatnonzero(present)
+        if unbroken := 2 * present.sum() > right.size:  # then slices, which copy nothing, do for indices
+            present[: right.size - right.width + 1] = True
+        starts = np.flatnonzero(present)
+        self.reach = [slice(j, j + len(starts)) if unbroken else starts + j for j in range(right.width)]
         cell = (np.cumsum(present, dtype=np.int32) - 1).take(right.start) * np.int32(left.size)
         entries = left.sparse
         slots = (entries.indices.reshape(-1, left.width) + cell[:, None]).ravel()
         self.matrix = csc_array(
-            (entries.data, slots, entries.indptr), shape=(len(self.starts) * left.size, len(left))
+            (entries.data, slots, entries.indptr), shape=(len(starts) * left.size, len(left))
         )
         self.transposed = self.matrix.T
-        self.shape = (len(self.starts), left.size, right.width)
+        self.shape = (len(starts), left.size, right.width)
         self.right_size = right.size
 
     def cross(self, weighted_right: Array) -> Array:
         sums = (self.matrix @ weighted_right).reshape(self.shape)
         product = np.zeros((self.right_size, self.shape[1]))
-        for offset in range(self.shape[2]):
-            product[self.starts + offset] += sums[:, :, offset]
+        for offset, rows in enumerate(self.reach):
+            product[rows] += sums[:, :, offset]
         return product.T
 
     def quadratic(self, middle: Array, right_values: Array) -> Array:
-        cells = np.empty(self.shape)
-        for offset in range(self.shape[2]):
-            cells[:, :, offset] = middle.T[self.starts + offset]
+        across = np.ascontiguousarray(middle.T)
+        cells = np.stack([across[rows] for rows in self.reach], axis=-1)
         return np.einsum("ij,ij->i", self.transposed @ cells.reshape(-1, self.shape[2]), right_values)
 
 
+class _Square:
+    """The same for a band with itself, whose rows each reach one small square on the diagonal."""
+
+    def __init__(self, band: Band) -> None:
+        starts = np.flatnonzero(np.bincount(band.start))
+        cell = np.zeros(band.size, dtype=np.int32)
+        cell[starts] = np.arange(len(starts)) * band.width
+        self.cells = Band(cell.take(band.start), band.values, len(starts) * band.width)
+        self.reach = starts[:, None] + np.arange(band.width)
+        self.size = band.size
+
+    def cross(self, weighted: Array) -> csr_array:
+        from scipy.sparse import csr_array
+
+        rows, columns = np.broadcast_arrays(self.reach[:, :, None], self.reach[:, None, :])
+        sums = self.cells.transposed_times(weighted)
+        return csr_array((sums.ravel(), (rows.ravel(), columns.ravel())), shape=(self.size, self.size))
+
+    def quadratic(self, middle: Array, transform: Array | None) -> Array:
+        if transform is None:
+            squares = middle[self.reach[:, :, None], self.reach[:, None, :]]
+        else:
+            squares = (transform @ middle)[self.reach] @ transform[self.reach].transpose(0, 2, 1)
+        products = self.cells.times(squares.reshape(-1, self.cells.width))
+        return np.einsum("ij,ij->i", products, self.cells.values)
+
+
+_squares: WeakKeyDictionary[Band, _Square] = WeakKeyDictionary()
 _scatters: WeakKeyDictionary[Band, WeakKeyDictionary[Band, _Scatter]] = WeakKeyDictionary()
 
 
@@ -72,12 +105,19 @@ def _scatter(left: Band, right: Band) -> _Scatter:
     return known[right]
 
 
+def _square(band: Band) -> _Square:
+    if band not in _squares:
+        _squares[band] = _Square(band)
+    return _squares[band]
+
+
 class Weights:
     """Row weights, which remember the band cross-products made with them so that rungs can share those."""
 
-    def __init__(self, values: Array) -> None:
+    def __init__(self, values: Array, tables: Tables | None = None) -> None:
+        """``tables`` are those of other weights with the same values."""
         self.values = values
-        self._products: dict[tuple[Band, Band], Array] = {}
+        self._products: Tables = {} if tables is None else tables
         self._last_banded: dict[tuple[Band, Block], Array] = {}
         self._cell_sums: Sums = {}
         self._product_squares: dict[Product, Array] = {}
@@ -112,7 +152,7 @@ class Weights:
             return self.cross(right, left).T
         first, second = left.rows, right.rows
         if isinstance(first, Band) and isinstance(second, Band):
-            if _scatters_cheaply(left, right):
+            if first is not second and _scatters_cheaply(left, right):
                 return _transformed(right, _transformed(left, self._band_product(first, second)).T).T
             if left.transform is not None and right.transform is None:
                 return self.cross(right, left).T
@@ -121,6 +161,8 @@ class Weights:
                 return _transformed(
                     left, table.toarray() if right.transform is None else table @ right.transform
                 )
+        if first is not second and (contraction := _contraction(left, right)):
+            return _outer(right, _outer(left, self._contracted(contraction, left)).T).T
         if _band_first(left, right):
             return self._banded(left, right)
         if _band_first(right, left):
@@ -132,21 +174,23 @@ class Weights:
         return _transformed(right, _transformed(left, product).T).T
 
     def _sparse_product(self, left: Band, right: Band) -> csr_array:
-        if left in self._squares and left is right:
-            return self._squares[left]
-        table = (left.transposed @ (right if self._unit else right.scaled(self.values)).sparse).tocsr()
-        if left is right:
-            self._squares[left] = table
-        return table
+        if left is not right:
+            return (left.transposed @ (right if self._unit else right.scaled(self.values)).sparse).tocsr()
+        if left not in self._squares:
+            self._squares[left] = _square(left).cross(self._weighted_band(left))
+        return self._squares[left]
+
+    def _contracted(self, contraction: Contraction, left: Block) -> Array:
+        height = left.rows.size if isinstance(left.rows, Product) else left.columns
+        return contraction.sums(self.values).reshape(height, -1)
 
     def _product_square(self, rows: Product) -> Array:
         if rows not in self._product_squares:
-            cells = Cells.cheapest(rows, self._cell_sums)
-            square = (
-                cells.gram(self.values, self._cell_sums)
-                if cells
-                else self._unbanded(Block(rows), Block(rows))
-            )
+            block, route = Block(rows), _square_route(rows, self._cell_sums)
+            if isinstance(route, Cells):
+                square = route.gram(self.values, self._cell_sums)
+            else:
+                square = self._contracted(route, block) if route else self._unbanded(block, block)
             self._product_squares[rows] = square
         return self._product_squares[rows]
 
@@ -154,10 +198,13 @@ class Weights:
         if (right, left) in self._products:
             return self._products[right, left].T
         if (left, right) not in self._products:
-            if right not in self._latest:
-                self._latest = {right: self._weighted(right.values)}
-            self._products[left, right] = _scatter(left, right).cross(self._latest[right])
+            self._products[left, right] = _scatter(left, right).cross(self._weighted_band(right))
         return self._products[left, right]
+
+    def _weighted_band(self, band: Band) -> Array:
+        if band not in self._latest:
+            self._latest = {band: self._weighted(band.values)}
+        return self._latest[band]
 
     def _banded(self, left: Block, right: Block) -> Array:
         """The latest product is kept, because the sizes of one smooth are tried in turn."""
@@ -203,6 +250,21 @@ def _transformed(block: Block, product: Array) -> Array:
     return product if block.transform is None else block.transform.T @ product
 
 
+def _outer(block: Block, product: Array) -> Array:
+    """With the one transform that a contraction leaves out, which is a tensor product's."""
+    return _transformed(block, product) if isinstance(block.rows, Product) else product
+
+
+def _contraction(left: Block, right: Block) -> Contraction | None:
+    with_tensor = isinstance(left.rows, Product) or isinstance(right.rows, Product)
+    return Contraction.cheapest(left, right) if with_tensor else None
+
+
+def _square_route(rows: Product, known: Sums) -> Cells | Contraction | None:
+    cells = Cells.cheapest(rows, known)
+    return Contraction.cheapest(Block(rows), Block(rows), cells.cost(known) if cells else np.inf) or cells
+
+
 def _band_first(left: Block, right: Block) -> bool:
     """Whether to keep ``left`` as a band and multiply out ``right``."""
     return isinstance(left.rows, Band) and not (isinstance(right.rows, Band) and right.columns > left.columns)
@@ -217,6 +279,14 @@ def diagonal_of(left: Block, middle: Array, right: Block) -> Array:
         return result
     if isinstance(right.rows, Subset) or _band_first(right, left) > _band_first(left, right):
         return diagonal_of(right, middle.T, left)
+    if left is right and isinstance(left.rows, Band):
+        return _square(left.rows).quadratic(middle, left.transform)
+    if left is not right and (contraction := _contraction(left, right)):
+        for block in (left, right):
+            if isinstance(block.rows, Product) and block.transform is not None:
+                middle = block.transform @ middle
+            middle = middle.T
+        return contraction.quadratic(middle)
     if left.transform is not None:
         middle = left.transform @ middle
     if _scatters_cheaply(left, right):
@@ -232,8 +302,8 @@ def diagonal_of(left: Block, middle: Array, right: Block) -> Array:
         return diagonal_of(second, middle.T, first)
     else:
         chunks = row_chunks(len(first), first.columns)
-        if left is right and isinstance(left.rows, Product) and (cells := Cells.cheapest(left.rows, {})):
-            return cells.quadratic(middle)
+        if left is right and isinstance(left.rows, Product) and (route := _square_route(left.rows, {})):
+            return route.quadratic(middle)
         if left is right:
             half = np.asfortranarray(2 * middle - np.diag(middle.diagonal()))  # one triangle: half the work
             pieces = (first.take(at).dense() for at in chunks)

@@ -9,12 +9,15 @@ from functools import cached_property
 import numpy as np
 
 from edf_audit.engine.bordered import Gram, Inverse
-from edf_audit.engine.columns import Block
+from edf_audit.engine.columns import Block, row_chunks
 from edf_audit.engine.groups import model_matrix
 from edf_audit.engine.likelihoods.exponential import Family, Gamma, InverseGaussian
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.penalties import Penalty
+from edf_audit.engine.products import Tables
 from edf_audit.model.frame import Array
+
+_TEMPORARIES = 8  # arrays that a deviance takes
 
 
 class Working:
@@ -32,13 +35,23 @@ class Working:
         self._drift, self._fisher = drift, fisher
 
     @cached_property
+    def tables(self) -> Tables:
+        """The products of bands under these weights, which serve any k."""
+        return {}
+
+    def with_weights_of(self, other: Working) -> Working:
+        working = Working(self.score, other.weights, self._drift, self._fisher)
+        working.tables = other.tables
+        return working
+
+    @cached_property
     def drift(self) -> Array:
         """The third: how the weights move."""
         return self._drift()
 
     @property
     def information(self) -> Weights:
-        return Weights(self.weights)
+        return Weights(self.weights, self.tables)
 
     @property
     def fisher(self) -> Working:
@@ -107,8 +120,10 @@ class Response:
 
     def deviance(self, eta: Array) -> float:
         """Infinite if the linear predictor gives an impossible mean."""
+        family, total = self.family, 0.0
         with np.errstate(all="ignore"):
-            total = float(self.weights @ self.family.deviance(self.y, self.family.link.mean(eta)))
+            for at in row_chunks(len(eta), _TEMPORARIES):
+                total += float(self.weights[at] @ family.deviance(self.y[at], family.link.mean(eta[at])))
         return total if np.isfinite(total) else np.inf
 
     @property

@@ -12,8 +12,16 @@ from edf_audit.engine.criteria import Criterion, Evaluation
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.newton import TOLERANCE, Optimum, minimise
 from edf_audit.engine.penalties import Penalties, Penalty
-from edf_audit.engine.pirls import Anchor, IteratedSolution, LeastSquares, expand, iterate, working_model
-from edf_audit.engine.response import Response
+from edf_audit.engine.pirls import (
+    Anchor,
+    IteratedSolution,
+    LeastSquares,
+    Nearby,
+    expand,
+    iterate,
+    working_model,
+)
+from edf_audit.engine.response import Response, Working
 from edf_audit.model.frame import Array
 
 _MAX_ROUNDS = 100
@@ -63,7 +71,7 @@ class Search:
         """The fit at ``rho``, from the centre of ``squares``, and the working linear model there."""
         penalty = self.penalties.total(rho)
         solution = self._first_solution(response, penalty, squares.centre, squares.gram).expected
-        weights, data = working_model(response, solution.eta)
+        weights, data = working_model(response, solution.eta, solution.working)
         return solution, expand(self.matrix, weights, solution.gram, data, penalty)
 
     def nested(self, squares: LeastSquares, criterion: Criterion, rho: Array, response: Response) -> Optimum:
@@ -113,12 +121,14 @@ class Search:
                 first = squares.solve(penalty).coefficients
                 solution = self._first_solution(trial, penalty, first, squares.gram)
             else:
-                known = best.solution
-                solution = iterate(self.matrix, trial, penalty, self.anchor, known.coefficients, known.gram)
+                beta, gram = best.solution.coefficients, best.solution.gram
+                solution = iterate(self.matrix, trial, penalty, self.anchor, beta, gram, self._nearby(best))
             solution = replace(solution, deviance=solution.deviance + excess)
             last_scale = best.scale if best and family.name == "tw" else criterion.last_scale
             current = replace(criterion, saturated=trial.saturated, last_scale=last_scale)
             evaluation = current(solution, self.penalties, point[:count])
+            if self.long:  # the rows then outweigh what the Hessian in the shape leaves out
+                evaluation = replace(evaluation, inexact=evaluation.inexact[evaluation.inexact < count])
             if evaluation.value < (best.value if best else np.inf):
                 best = evaluation
             return evaluation
@@ -131,6 +141,14 @@ class Search:
         return minimise(
             objective, np.append(rho, family.shape), np.append(low, least), np.append(high, most), tolerance
         )
+
+    def _nearby(self, best: Evaluation) -> Nearby | None:
+        """Among many rows, the last steps in λ hardly move the weights."""
+        solution = cast(IteratedSolution, best.solution)
+        plain = type(solution.working) is Working and not solution.response.family.estimates_theta
+        if self.long and plain and best.leverage is not None and not len(best.inexact):
+            return Nearby(solution.working, best.leverage)
+        return None
 
     def working_models(
         self, squares: LeastSquares, criterion: Criterion, rho: Array, response: Response

@@ -16,7 +16,7 @@ from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.newton import Optimum, deeper_neighbour
 from edf_audit.engine.penalties import Penalties
 from edf_audit.engine.pirls import Anchor, IteratedSolution, Solution, expand, working_model
-from edf_audit.engine.response import Response
+from edf_audit.engine.response import Response, Working
 from edf_audit.engine.search import Search, least_squares
 from edf_audit.engine.start import first_parameters
 from edf_audit.model.frame import Array
@@ -44,6 +44,7 @@ class Start:
     rho: Array | None = None
     eta: Array | None = None
     shape: Array | None = None
+    working: Working | None = None  # at that η and shape, if the response is the same
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,12 @@ class Estimate:
         return solution
 
     @property
+    def working(self) -> Working | None:
+        """At ``eta``, if the fit has it."""
+        solution = self.optimum.evaluation.solution
+        return solution.working if isinstance(solution, IteratedSolution) else None
+
+    @property
     def criterion(self) -> float:
         """On the scale of -2 log likelihood, whatever the method."""
         return self.optimum.evaluation.value
@@ -85,9 +92,12 @@ def solve(problem: Problem, start: Start) -> Estimate:
         response = response.with_shape(start.shape)
     matrix = response.matrix([term.block for term in problem.terms])
     if problem.method == "GCV":  # it often has several minima, and other weights would start nearer another
-        start = replace(start, eta=None) if start.rho is None else start
-    weights, pseudo_data = _first_working_model(problem, response, start.eta)
+        start = replace(start, eta=None, working=None) if start.rho is None else start
+    weights, pseudo_data = _first_working_model(problem, response, start)
     gram = matrix.gram(weights)
+    if start.working:  # a ladder keeps all its fits, and has now had the use of these
+        start.working.tables.clear()
+        start.working.fisher.tables.clear()
     penalties, aliased = gather_penalties(problem.terms, problem.held, gram)
 
     given = np.full(len(problem.held), np.nan) if start.rho is None else start.rho
@@ -131,7 +141,9 @@ def gather_penalties(terms: Sequence[Term], held: Array, gram: Gram) -> tuple[Pe
     return penalties.pinned(aliased, gram) if aliased.any() else penalties, aliased
 
 
-def _first_working_model(problem: Problem, response: Response, eta: Array | None) -> tuple[Weights, Array]:
+def _first_working_model(problem: Problem, response: Response, start: Start) -> tuple[Weights, Array]:
     if response.family.linear:
         return problem.weights, response.y - response.offset
-    return working_model(response, response.first_predictor() if eta is None else eta)
+    return working_model(
+        response, response.first_predictor() if start.eta is None else start.eta, start.working
+    )

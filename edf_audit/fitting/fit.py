@@ -100,7 +100,7 @@ class Fit:
         response = self.estimate.response
         if response.family.linear:
             return self.estimate.problem.weights, response.y - response.offset
-        return working_model(response, self.estimate.eta)
+        return working_model(response, self.estimate.eta, self.estimate.working)
 
     @property
     def score(self) -> float:

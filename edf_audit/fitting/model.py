@@ -24,6 +24,7 @@ class Model:
     """A specification with its data. Bases and cross-products are shared between its fits."""
 
     def __init__(self, spec: ModelSpec, frame: Frame) -> None:
+        _keep_freed_memory()
         self.spec, self.frame = spec, frame
         self.observed = read_response(spec, frame)
         check_informative(spec, self.observed)
@@ -74,7 +75,8 @@ class Model:
             shape = (near.family if near else family.with_theta(np.atleast_1d(np.array(theta)))).shape
         with np.errstate(all="ignore"):  # trial steps may overflow; they are rejected by their value
             rho = None if start is None else np.log(_flatten(terms, start))
-            known = Start(rho, near.estimate.eta if near else None, shape)
+            working = near.estimate.working if near and near.observed is self.observed else None
+            known = Start(rho, near.estimate.eta if near else None, shape, working)
             if self._mixed:
                 return self._mixed.fit(self.spec.with_sizes(sizes), design, problem, known, near)
             estimate = solve(problem, known)
@@ -99,6 +101,13 @@ class Model:
             else:
                 self._prepared[term] = placed(term, [smooth.predictor], self.spec)
         return self._prepared[term]
+
+
+def _keep_freed_memory() -> None:
+    """glibc gives freed arrays back to the system, and faults them in again, unless it has freed a larger
+    one before (M_MMAP_THRESHOLD in mallopt(3)). This one is never touched, so it costs nothing.
+    """
+    np.empty(31 << 20, dtype=np.uint8)
 
 
 def _flatten(terms: Sequence[Term], lambdas: Lambdas) -> Array:

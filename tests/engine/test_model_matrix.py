@@ -5,6 +5,7 @@ import pytest
 
 from edf_audit.engine.cells import Cells
 from edf_audit.engine.columns import Band, Block, Product
+from edf_audit.engine.contraction import Contraction
 from edf_audit.engine.matrix import ModelMatrix, Weights
 
 
@@ -70,3 +71,17 @@ def test_sums_within_cells_give_a_tensor_s_products(count):
         for _ in range(2):
             np.testing.assert_allclose(cells.gram(w, known), plain.T * w @ plain, atol=1e-7)
         np.testing.assert_allclose(cells.quadratic(middle), (plain @ middle * plain).sum(axis=1), atol=1e-7)
+
+
+@pytest.mark.parametrize("sparse", [(0,), (2,), (0, 3), (2, 3), (0, 2, 3)])
+def test_any_bands_of_a_tensor_s_product_can_stay_sparse(sparse):
+    rng, n = np.random.default_rng(2), 300
+    left = Block(Band(rng.integers(0, 7, n), rng.normal(size=(n, 3)), 9), rng.normal(size=(9, 6)))
+    plate = Block(rng.normal(size=(n, 4)), rng.normal(size=(4, 3)))
+    spline = Block(Band(rng.integers(0, 6, n), rng.normal(size=(n, 2)), 8), rng.normal(size=(8, 5)))
+    years = Block(Band(rng.integers(0, 2, n), np.ones((n, 1)), 2))
+    x, z = left.dense(), Product((plate, spline, years)).dense()
+    w, middle = rng.normal(size=n), rng.normal(size=(6, 30))
+    contraction = Contraction((left, plate, spline, years), sparse)
+    np.testing.assert_allclose(contraction.sums(w).reshape(6, 30), x.T * w @ z, atol=1e-9)
+    np.testing.assert_allclose(contraction.quadratic(middle), (x @ middle * z).sum(axis=1), atol=1e-9)
