@@ -55,7 +55,7 @@ rule refit:
 
 rule hold_out:
     input:
-        "studies/real_data/analyses.json",
+        expand("studies/real_data/{sample}/analyses.json", sample=["scoring", "tuning"]),
     output:
         directory(f"{RESULTS}/fits/{{kind,held-out}}/{{job}}-of-{{jobs}}"),
     log:

@@ -43,9 +43,9 @@ def audit_tasks(manifests: tuple[Path, ...]) -> list[Task]:
 @shared_among_jobs
 def held_out_tasks() -> list[Task]:
     """Follow the audit's advice on real data, and score it on rows that were held out."""
-    from studies.held_out import REAL_DATA, score
+    from studies.held_out import SAMPLES, score
 
-    return [partial(score, analysis) for analysis in corpus.read_manifest(REAL_DATA)]
+    return [partial(score, analysis) for analysis in corpus.gather(SAMPLES)]
 
 
 @main.command()

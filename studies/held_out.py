@@ -1,12 +1,14 @@
 """Does the advice help on real data? Held-out deviance, by whole groups, spans of time or blocks of space.
 
-The data sets, their formulas and what is held out together were listed before any of them was audited.
+The data sets, their formulas and what is held out together were listed before any of them was audited. The
+audit was developed on the tuning sample, and never on the scoring sample.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -21,7 +23,7 @@ from studies.recipes import model_rows, rebuilt
 from studies.records import Records, Row
 from studies.study import LEVEL, with_columns
 
-REAL_DATA = Path(__file__).parent / "real_data"
+SAMPLES = [Path(__file__).parent / "real_data" / name for name in ("scoring", "tuning")]
 FOLDS = 5
 WORSE = 1.02
 _SPANS, _LEAST_SPAN, _BLOCKS_A_SIDE = 50, 3, 10
@@ -81,7 +83,8 @@ class _Fold:
 
 def score(analysis: Analysis) -> Records:
     """For each advice that asks for a change, held-out deviance over that of the user's own model."""
-    row: Row = {"setting": analysis.id, "kind": analysis.field, "formula": analysis.formula}
+    row: Row = {"setting": analysis.id, "sample": analysis.folder.name, "kind": analysis.field}
+    row["formula"] = analysis.formula
     try:
         source = rebuilt(analysis.data)
         shown = model_rows(source, analysis.formula, analysis.options)
@@ -120,11 +123,13 @@ def _advice(
         yield "repaired", lambda fold: fold.repaired(analysis)
 
 
-def table(rows: pd.DataFrame) -> Iterator[Row]:
-    rows = with_columns(rows, [*_ADVICE, "problem"])
-    for name, advice in _ADVICE.items():
+def table(scores: pd.DataFrame) -> Iterator[Row]:
+    scores = with_columns(scores, ["sample", *_ADVICE, "problem"])
+    for folder, (name, advice) in product(SAMPLES, _ADVICE.items()):
+        rows = scores[scores["sample"] == folder.name]
         ratios = rows[name].dropna().astype(float)
         yield {
+            "sample": folder.name,
             "advice": advice,
             "given for": f"{len(ratios)} of {len(rows)}",
             "not scored": int(rows.problem.notna().sum()),
