@@ -47,7 +47,7 @@ class FreeScale:
 @dataclass(frozen=True)
 class VarianceModel:
     kind: ClassVar[str] = "variance"
-    variables: tuple[str | None, ...]  # None is the fitted values
+    variables: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,14 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Declined:
+    """A remedy that fits better but predicts worse."""
+
+    step: Step
+    harm: float  # the share by which its held-out deviance is above that of the user's model
+
+
+@dataclass(frozen=True)
 class Estimate:
     name: str
     estimate: float

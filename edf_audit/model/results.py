@@ -9,7 +9,7 @@ from edf_audit.model.checks import Check
 from edf_audit.model.frame import Array
 from edf_audit.model.loaded import ModelSummary, Source, TermSummary
 from edf_audit.model.options import AuditOptions
-from edf_audit.model.repair import Recipe, Repair
+from edf_audit.model.repair import Declined, Recipe, Repair
 from edf_audit.model.shift import Shift
 from edf_audit.model.spec import Size
 
@@ -185,6 +185,7 @@ class ModelAudit:
     notes: tuple[str, ...] = ()
     repaired: Repair | None = None  # None where nothing changes
     recipe: Recipe | None = None  # of the model that ``recommended`` fits
+    declined: tuple[Declined, ...] = ()
 
     @property
     def needs_action(self) -> bool:

@@ -14,6 +14,7 @@ from edf_audit.model.errors import DataError, EdfAuditError
 from edf_audit.model.frame import Array, Column, Factor, Frame, take_rows
 from edf_audit.model.repair import Recipe
 from edf_audit.model.revision import Revision
+from edf_audit.repairing.new_groups import added_intercepts, mean_over_groups
 from edf_audit.repairing.revised import covariates, revised_model
 from edf_audit.sources.revising import Reviser, reviser_for
 from edf_audit.sources.table.read import Table
@@ -52,7 +53,8 @@ class RepairedModel:
     def predict(self, data: Any, scale: Literal["response", "link"] = "response") -> Array:
         """The mean for each row of a table, or its linear predictor; NaN for a row with a missing value.
 
-        A random intercept that the repair added counts as zero for a new group, or without its column.
+        For a new group, or without its column, a random intercept that the repair added is zero on the link
+        scale, and the mean is the average over groups.
         """
         if scale not in ("response", "link"):
             raise EdfAuditError(f'scale must be "response" or "link", not {scale!r}')
@@ -66,9 +68,10 @@ class RepairedModel:
             predicted[complete] = fit.expected(frame)
             return predicted
         eta = fit.predict(frame)[0]
+        unseen = {index: rows[complete] for index, rows in unseen.items()}
         for index, rows in unseen.items():
-            eta = eta - fit.smooth_values(index, frame)[0] * rows[complete]
-        predicted[complete] = eta if scale == "link" else fit.family.link.mean(eta)
+            eta = eta - fit.smooth_values(index, frame)[0] * rows
+        predicted[complete] = eta if scale == "link" else mean_over_groups(fit, eta, unseen)
         return predicted
 
     def __repr__(self) -> str:
@@ -86,9 +89,8 @@ class RepairedModel:
             column = self._reviser.column(name, table)
             return column if isinstance(self._frame[name], Factor) else as_numbers(column, name)
 
-        for index, smooth in enumerate(spec.smooths):
-            name = smooth.variables[0]
-            if smooth.random and name in made and isinstance(known := self._frame[name], Factor):
+        for index, name in added_intercepts(self._revision, self._fit).items():
+            if isinstance(known := self._frame[name], Factor):
                 try:
                     codes = relevelled(as_factor(read(name)), known.levels).codes
                 except EdfAuditError:

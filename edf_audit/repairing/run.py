@@ -22,6 +22,7 @@ from edf_audit.repairing.remedies.size import outgrown
 from edf_audit.repairing.revised import key, positions
 from edf_audit.repairing.search import Search, Searched
 from edf_audit.repairing.smoothing import with_authors_df
+from edf_audit.repairing.validation import Validation
 from edf_audit.repairing.writing import DEPENDENCE, Fitted, Writer
 from edf_audit.sources.revising import reviser_for
 
@@ -33,8 +34,9 @@ def repair(loaded: LoadedModel, first: Audited, progress: Progress | None = None
     assert loaded.spec is not None
     writer = Writer(loaded, loaded.spec, first, reviser_for(loaded))
     try:
-        found = Search(loaded, writer.reviser, replace(first.audit.options, cv=None), progress).run(first)
-        return _with_repair(writer, found)
+        options = replace(first.audit.options, cv=None)
+        search = Search(loaded, writer.reviser, options, progress, Validation(loaded, first))
+        return replace(_with_repair(writer, search.run(first)), declined=tuple(search.declined))
     except (EdfAuditError, ArithmeticError, ValueError) as error:  # the audit itself still stands
         note = f"The recommended code only raises k, as the repair failed: {str(error).rstrip('.')}."
         return replace(first.audit, notes=(*first.audit.notes, note))

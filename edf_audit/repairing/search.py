@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from edf_audit.auditing.refit import Audited, audit_with_data
 from edf_audit.fitting import Fit, Model
@@ -11,16 +11,20 @@ from edf_audit.model.changes import Transformation, VarianceModel
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
+from edf_audit.model.repair import Declined
 from edf_audit.model.revision import Revision
 from edf_audit.repairing.remedies import Proposer, for_cycles, for_faults, for_smooths
 from edf_audit.repairing.remedies.remedy import Case, Remedy
 from edf_audit.repairing.remedies.size import with_enough_k, without_understated
 from edf_audit.repairing.revised import all_columns, revised_model
+from edf_audit.repairing.validation import Validation
 from edf_audit.searching.baseline import as_fitted
+from edf_audit.searching.resizing import Resized
 from edf_audit.sources.revising import Reviser
 
 _AUDITS = 2  # after the first. One fault can hide a second, but each audit takes as long again
 _MIMIC_CYCLES = ("overdispersion", "autocorrelation", "clustering")
+_REWEIGHTING = ("unequal_variance", "outliers")
 _ROUGH_EDF = 10.0
 _WORTH = 2.0  # the fall in AIC for which a remedy is kept, or preferred to a simpler one
 
@@ -50,6 +54,8 @@ class Search:
     reviser: Reviser
     options: AuditOptions
     progress: Progress | None
+    validation: Validation
+    declined: list[Declined] = field(default_factory=list)
 
     def run(self, first: Audited) -> Searched:
         assert self.loaded.spec is not None
@@ -67,8 +73,19 @@ class Search:
             if _fails(last) and not _fails(found.last):
                 break
             remedies = (*(() if afresh else found.remedies), *(trial.remedy for trial in trials))
-            found = Searched(with_enough_k(trials[-1].revision, last), remedies, last)
+            found = self._resized(trials[-1].revision, remedies, last)
         return found
+
+    def _resized(self, revision: Revision, remedies: tuple[Remedy, ...], last: Audited) -> Searched:
+        """With the k that the last audit asks for, unless that clearly predicts worse."""
+        larger = with_enough_k(revision, last)
+        if larger == revision or not self.validation.harm(larger, last.resized.fit, (revision, last.fitted)):
+            return Searched(larger, remedies, last)
+        terms = (
+            replace(t, verdict="unresolved") if t.verdict == "too_small" else t for t in last.audit.terms
+        )
+        audit = replace(last.audit, terms=tuple(terms))
+        return Searched(revision, remedies, replace(last, audit=audit, resized=Resized(last.fitted)))
 
     def _mend(self, found: Searched) -> list[_Trial]:
         """Faults that were measured under a curve on the wrong scale have to be measured again."""
@@ -117,16 +134,32 @@ class Search:
                 continue
             before, after = _comparable_aic(case.fit), _comparable_aic(trial.fit)
             if before is None or after is None:
-                if remedy.step.fault or _score(trial.fit) < _score(case.fit):
+                if (remedy.step.fault or _score(trial.fit) < _score(case.fit)) and self._harmless(
+                    trial, case
+                ):
                     return best or trial
                 continue
             fall = before - after - 2 * remedy.parameters
-            if fall > (-_WORTH if remedy.instead_of_k and best is None else to_beat):
+            if fall > (-_WORTH if remedy.instead_of_k and best is None else to_beat) and self._harmless(
+                trial, case
+            ):
                 best = replace(trial, remedy=replace(remedy, step=replace(remedy.step, aic_fall=fall)))
                 to_beat = fall + _WORTH
         return best
 
+    def _harmless(self, trial: _Trial, case: Case) -> bool:
+        """A remedy that only weights the rows anew does not get the benefit of the doubt."""
+        step = trial.remedy.step
+        harm = self.validation.harm(
+            trial.revision, trial.fit, (case.revision, case.fit), step.fault not in _REWEIGHTING
+        )
+        if harm:
+            self.declined.append(Declined(step, harm))
+        return not harm
+
     def _try(self, remedy: Remedy, case: Case) -> _Trial | None:
+        if any(each.step.change == remedy.step.change for each in self.declined):
+            return None
         if self.progress:
             self.progress(f"trying a remedy: {remedy.step.change.kind.replace('_', ' ')}")
         revision = remedy.apply(case.revision)

@@ -52,7 +52,7 @@ def remedy(model: ModelAudit, check: Check) -> str | None:
         return f"Check those rows. {advice}" if check.name == "outliers" else advice
     if model.repaired and all(left.name != check.name for left in model.repaired.remaining):
         return "The repaired model no longer shows it."
-    return faults.advice(check.measured)
+    return _declined(model, check) or faults.advice(check.measured)
 
 
 def sentence(model: ModelAudit, step: Step) -> str:
@@ -68,6 +68,7 @@ def left(model: ModelAudit) -> list[str]:
     repair, sentences = model.repaired, []
     if repair and repair.remaining:
         sentences.append(f"The repaired model still shows {faults.fault_names(repair.remaining)}.")
+        sentences += filter(None, (_declined(model, check) for check in repair.remaining))
     if repair and repair.unresolved:
         names = numbers.listing([named(model, label) for label in repair.unresolved])
         sentences.append(f"Still unresolved: the k of {names}.")
@@ -106,7 +107,7 @@ def action(model: ModelAudit, step: Step) -> str:
         case changes.FreeScale():
             return "estimate the scale"
         case changes.VarianceModel(variables):
-            return f"let the variance change with {numbers.listing([v or 'the mean' for v in variables])}"
+            return f"let the variance change with {numbers.listing(variables)}"
         case changes.PrecisionWeights(variable):
             return f"weight the rows by their inverse variance along {variable}"
         case changes.CorrelatedErrors(correlation, along, series):
@@ -187,6 +188,17 @@ def _held(model: ModelAudit, step: Step) -> str:
     estimated = isinstance(step.change, changes.CorrelatedErrors) and not step.change.correlation.fixed
     held = estimated and written is not None and written.fixed
     return " They are fixed at their estimates, or gamm could take the curve for correlation." * held
+
+
+def _declined(model: ModelAudit, check: Check) -> str | None:
+    tried = [each for each in model.declined if each.step.fault == check.name]
+    if not tried or any(step.fault == check.name for step in steps(model)):
+        return None
+    mildest = min(tried, key=lambda each: each.harm)
+    return (
+        f"To {action(model, mildest.step)} would predict held-out data {mildest.harm:.0%} worse than your "
+        "model does. The mean may lack a term, such as an interaction."
+    )
 
 
 def _omission(model: ModelAudit, step: Step) -> str:

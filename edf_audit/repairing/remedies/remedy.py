@@ -72,6 +72,14 @@ def changed(revision: Revision, *columns: Derived, **fields: Any) -> Revision:
     return replace(revision, spec=replace(revision.spec, **fields), derived=derived)
 
 
+def sorted_by(revision: Revision, names: Sequence[str]) -> Revision:
+    """Rows are sorted before columns are derived, so by the columns that those come from."""
+    sources = {column.name: column.of for column in revision.derived}
+    while any(name in sources for name in names):
+        names = [raw for name in names for raw in sources.get(name, (name,))]
+    return replace(revision, order=tuple(dict.fromkeys(names)))
+
+
 def adding(smooth: SmoothSpec, *columns: Derived) -> Edit:
     def add(revision: Revision) -> Revision:
         smooths = sorted((*revision.spec.smooths, smooth), key=lambda each: each.predictor)

@@ -17,7 +17,16 @@ from edf_audit.model.repair import Step
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import CorrelationSpec, ErrorSpec, MarginSpec
 from edf_audit.repairing.remedies.groups import random_intercept
-from edf_audit.repairing.remedies.remedy import Case, Edit, Remedy, adding, changed, plain_gaussian, rounded
+from edf_audit.repairing.remedies.remedy import (
+    Case,
+    Edit,
+    Remedy,
+    adding,
+    changed,
+    plain_gaussian,
+    rounded,
+    sorted_by,
+)
 
 _LONGEST_SERIES = 1000  # gamm factorises each series' covariance, which takes R minutes beyond this
 _NEGLIGIBLE = 0.05
@@ -39,6 +48,9 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
         offers += [estimated(structure, serial, case) for structure in _structures(serial, case)]
     if not spec.errors.function and mixed and not serial.even:
         offers.append(replace(_rho(serial, case), last_resort=True))
+    if serial.series:  # which leaves a balanced panel's estimates where they were
+        intercepts = random_intercept(serial.series, "autocorrelation", case)
+        offers += [replace(remedy, last_resort=True) for remedy in intercepts]
     return offers
 
 
@@ -103,10 +115,7 @@ def _lag_one(case: Case) -> float:
 
 
 def _sorted(revision: Revision, serial: Autocorrelation) -> Revision:
-    """Rows are sorted before columns are derived, so by the columns that those come from."""
-    sources = {column.name: column.of for column in revision.derived}
-    order = [raw for name in (*serial.series, serial.time) if name for raw in sources.get(name, (name,))]
-    return replace(revision, order=tuple(order)) if serial.time else revision
+    return sorted_by(revision, (*serial.series, serial.time)) if serial.time else revision
 
 
 def _structures(serial: Autocorrelation, case: Case) -> list[CorrelationSpec]:

@@ -14,7 +14,7 @@ from edf_audit.model.revision import Revision
 from edf_audit.model.spec import FamilySpec, MarginSpec, ParametricSpec, SmoothSpec
 from edf_audit.model.spec.error_model import VarianceSpec
 from edf_audit.repairing.remedies.family import switch, with_family
-from edf_audit.repairing.remedies.remedy import Case, Remedy, changed, plain_gaussian, rounded
+from edf_audit.repairing.remedies.remedy import Case, Remedy, changed, plain_gaussian, rounded, sorted_by
 from edf_audit.repairing.remedies.serial import as_gamm
 from edf_audit.repairing.revised import covariates
 
@@ -84,16 +84,22 @@ def _location_scale(unequal: UnequalVariance, case: Case) -> list[Remedy]:
 
 
 def _variance_function(unequal: UnequalVariance, case: Case) -> list[Remedy]:
-    """Beside correlated errors only gamm can fit one, and only along one variable."""
-    name = next(
-        (n for n in unequal.variables if n is None or _few_values(case.columns[n], _MOST_STRATA)), None
-    )
-    if not plain_gaussian(case.spec) or case.spec.errors.variance or as_gamm(case.revision, case) is None:
+    """Beside correlated errors only gamm can fit one, and only along one variable.
+
+    That is a covariate, since with a function of the fitted values the iteration often fails to settle.
+    """
+    name = next((n for n in _covariates(unequal, case) if _few_values(case.columns[n], _MOST_STRATA)), None)
+    if (
+        not name
+        or not plain_gaussian(case.spec)
+        or case.spec.errors.variance
+        or not as_gamm(case.revision, case)
+    ):
         return []
-    if name and isinstance(case.columns[name], Factor):
+    if isinstance(case.columns[name], Factor):
         functions = [VarianceSpec("Ident", groups=(name,))]
     else:
-        along = numeric(case.columns, name) if name else case.fit.linear_predictor
+        along = numeric(case.columns, name)
         functions = [VarianceSpec("Exp", name), *[VarianceSpec("Power", name)] * bool(along.min() > 0)]
 
     def remedy(function: VarianceSpec) -> Remedy:
@@ -102,7 +108,7 @@ def _variance_function(unequal: UnequalVariance, case: Case) -> list[Remedy]:
             errors = replace(mixed.spec.errors, variance=function)
             # With a variance function, gamm's edf are right only if each group's rows are together.
             groups = [name for part in (*errors.random, errors.correlation) if part for name in part.groups]
-            return changed(replace(mixed, order=tuple(dict.fromkeys((*groups, *mixed.order)))), errors=errors)
+            return changed(sorted_by(mixed, (*groups, *mixed.order)), errors=errors)
 
         return Remedy(Step(VarianceModel((name,)), "unequal_variance"), apply)
 

@@ -1,0 +1,34 @@
+"""The mean for a group that an added random intercept has not seen."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from edf_audit.fitting import Fit
+from edf_audit.model.frame import Array
+from edf_audit.model.revision import Revision
+
+_DRAWS = 64
+
+
+def added_intercepts(revision: Revision, fit: Fit) -> dict[int, str]:
+    """The position of each, and the name of its factor."""
+    made = {column.name for column in revision.derived}
+    return {i: s.variables[0] for i, s in enumerate(fit.spec.smooths) if s.random and s.variables[0] in made}
+
+
+def mean_over_groups(fit: Fit, eta: Array, unseen: Mapping[int, Array]) -> Array:
+    """The mean, averaged over the fitted groups' effects in the rows that ``unseen`` marks (Duan 1983).
+
+    Under a log or logit link, an effect of zero would give the median group and not the mean.
+    """
+    link, coefficients = fit.family.link, fit.solution.coefficients
+    if not unseen or fit.spec.family.link == "identity":
+        return link.mean(eta)
+    effects = np.array([fit.design.smooths[i].block.times(coefficients[fit.spans[i]]) for i in unseen])
+    bins = np.array_split(np.argsort(effects.sum(axis=0)), min(_DRAWS, effects.shape[1]))
+    marks = np.array(list(unseen.values()), dtype=float)
+    total = sum(len(rows) * link.mean(eta + effects[:, rows].mean(axis=1) @ marks) for rows in bins)
+    return np.asarray(total / effects.shape[1])

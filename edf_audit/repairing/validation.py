@@ -1,0 +1,83 @@
+"""Whether a revised model predicts held-out groups, spans or patches worse than the user's own.
+
+A likelihood can rise while the mean gets worse. Weights and correlations move a coefficient towards the rows
+that they trust, which is harmless only if the mean is right for all rows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from edf_audit.auditing.refit import Audited
+from edf_audit.fitting import Fit
+from edf_audit.fitting.folds import DEFAULT_FOLDS, assign_folds, fold_structure
+from edf_audit.fitting.left_out import left_out
+from edf_audit.model.frame import Array, values
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.revision import Revision
+from edf_audit.repairing.new_groups import added_intercepts, mean_over_groups
+from edf_audit.repairing.revised import revised_model, row_order
+
+_UNITS = 50  # groups of rows, which are dealt to the folds and give the standard error
+_NOTICEABLE = 0.02
+_IMPOSSIBLE = 1e100
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    loaded: LoadedModel
+    first: Audited
+
+    def loss(self, revision: Revision, fit: Fit) -> Array:
+        """Each unit's held-out deviance, in the user's family and with the user's weights."""
+        own, order = self.first.fitted, row_order(self.loaded, revision)
+        units, frame = self._units[order], revised_model(self.loaded, revision).frame or {}
+        folds = units % DEFAULT_FOLDS
+        added = added_intercepts(revision, fit).items()
+        unseen = {index: _in_one_fold(values(frame[name]), folds) for index, name in added}
+        with np.errstate(all="ignore"):
+            mean = mean_over_groups(fit, left_out(fit, folds)[: len(order)], unseen)
+            deviance = own.observed.weights[order] * own.family.deviance(own.observed.y[order], mean)
+        return np.bincount(units, np.nan_to_num(deviance, nan=_IMPOSSIBLE, posinf=_IMPOSSIBLE))
+
+    def harm(self, revision: Revision, fit: Fit, before: tuple[Revision, Fit], clear: bool = True) -> float:
+        """The share by which held-out deviance is above the user's; zero unless it is above ``before``'s too.
+
+        If ``clear``, both rises must also exceed their standard errors.
+        """
+        if self.first.fitted.spec.family.general or self._units.max() < DEFAULT_FOLDS - 1:
+            return 0.0
+        loss = self.loss(revision, fit)
+        if _worse(loss, self._own, clear) and _worse(loss, self.loss(*before), clear):
+            return float(loss.sum() / self._own.sum() - 1)
+        return 0.0
+
+    @cached_property
+    def _own(self) -> Array:
+        return self.loss(Revision(self.first.fitted.spec), self.first.fitted)
+
+    @cached_property
+    def _units(self) -> Array:
+        first = self.first
+        options = replace(first.audit.options, cv=None, time=None, group=None, space=())
+        structure = fold_structure([first.fitted.spec], first.model.frame, options, first.folds)
+        count = min(_UNITS, len(first.fitted.observed.y))
+        return assign_folds(first.model.frame, replace(options, cv=count), structure)
+
+
+def _worse(loss: Array, reference: Array, clear: bool) -> bool:
+    rise = loss - reference
+    error = rise.std(ddof=1) * len(rise) ** 0.5
+    return bool(rise.sum() > max(_NOTICEABLE * reference.sum(), clear * error))
+
+
+def _in_one_fold(groups: Array, folds: Array) -> Array:
+    """Whether all of each row's group is held out with it."""
+    groups = groups.astype(int)
+    return np.asarray(
+        np.bincount(groups * DEFAULT_FOLDS + folds)[groups * DEFAULT_FOLDS + folds]
+        == np.bincount(groups)[groups]
+    )

@@ -1,0 +1,28 @@
+"""Predictions without a refit, against dense textbook ones."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from edf_audit.fitting.left_out import left_out
+from studies.models import bind
+
+FOLDS = np.arange(120) // 6 % 4
+
+
+@pytest.mark.parametrize("rho", [0.0, 0.7])
+def test_a_left_out_row_gets_its_best_linear_prediction(rho):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.uniform(size=120), "z": rng.normal(size=120), "o": rng.normal(size=120)})
+    table["y"] = np.sin(6 * table.x) + table.z + table.o + rng.normal(0, 0.4, 120)
+    fit = bind("y ~ z + s(x) + offset(o)", table, rho=rho).fit()
+    columns, penalty = fit.estimate.matrix.dense(), np.diag(fit.solution.penalty.diagonal())
+    covariance, y = rho ** np.abs(np.subtract.outer(*[np.arange(120)] * 2)), (table.y - table.o).to_numpy()
+    expected = table.o.to_numpy().copy()
+    for held in (fold == FOLDS for fold in range(4)):
+        precision, seen = np.linalg.inv(covariance[~held][:, ~held]), columns[~held]
+        beta = np.linalg.solve(seen.T @ precision @ seen + penalty, seen.T @ precision @ y[~held])
+        expected[held] += columns[held] @ beta + covariance[held][:, ~held] @ precision @ (
+            y[~held] - seen @ beta
+        )
+    assert left_out(fit, FOLDS) == pytest.approx(expected, abs=2e-3)

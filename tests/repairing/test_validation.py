@@ -1,0 +1,42 @@
+"""A remedy that fits better stays only if it predicts no worse."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import edf_audit
+
+
+def growth(gap):
+    """Animals fan out as they grow. With a ``gap``, so do the two diets, which the formula cannot follow."""
+    rng, week = np.random.default_rng(0), np.tile(np.arange(12.0), 40)
+    animal = np.repeat(np.arange(40), 12)
+    mean = 5 * week + (animal % 2) * (gap * week if gap else 4)
+    noise = rng.normal(size=480) * np.exp(week / 5)
+    return pd.DataFrame({"week": week, "diet": np.where(animal % 2, "rich", "plain"), "y": mean + noise})
+
+
+def test_weights_that_would_hide_an_effect_are_declined_with_the_reason():
+    table = growth(gap=2)
+    result = edf_audit.audit("y ~ diet + s(week, k=5)", data=table)
+    model = result.repaired()
+    assert model.coefficients["dietrich"][0] == pytest.approx(2 * table.week.mean(), abs=1.5)
+    assert "would predict held-out data" in " ".join(repr(result).split())
+
+
+def test_the_same_weights_stay_where_the_mean_is_right():
+    result = edf_audit.audit("y ~ diet + s(week, k=5)", data=growth(gap=0))
+    assert [change["fault"] for change in result.to_dict()["models"][0]["repaired"]["changes"]] == [
+        "unequal_variance"
+    ]
+    assert "would predict" not in repr(result)
+
+
+def test_a_new_group_gets_the_mean_count_and_not_the_median():
+    rng, site = np.random.default_rng(1), np.repeat(np.arange(60), 10)
+    table = pd.DataFrame({"x": rng.uniform(size=600), "site": [f"s{each}" for each in site]})
+    table["y"] = rng.poisson(np.exp(1 + table.x + rng.normal(size=60)[site]))
+    model = edf_audit.audit("y ~ s(x)", data=table, family="poisson").repaired()
+    assert "s(site_group)" in model.edf
+    assert model.predict(table[["x"]]).mean() == pytest.approx(table.y.mean(), rel=0.05)
+    assert np.exp(model.predict(table[["x"]], scale="link")).mean() < 0.8 * table.y.mean()
