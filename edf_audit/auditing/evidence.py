@@ -15,7 +15,7 @@ from edf_audit.fitting import Fit
 from edf_audit.model import thresholds
 from edf_audit.model.options import AuditOptions
 from edf_audit.model.results import Cycle, FarValue
-from edf_audit.searching.gain import sufficient_sizes
+from edf_audit.searching.gain import BasisGain, sufficient_sizes
 from edf_audit.searching.ladder import Ladder
 from edf_audit.searching.resizing import rougher_optimum
 
@@ -25,6 +25,25 @@ class ModelEvidence:
     smooths: dict[int, Evidence]  # of those that have a k to raise
     diagnosis: Diagnosis
     obstructions: dict[int, FarValue | Cycle]
+
+
+@dataclass(frozen=True, eq=False)
+class _Examined:
+    diagnosis: Diagnosis
+    plain: dict[int, BasisGain]
+    allowing: dict[int, BasisGain]  # for the same smooths
+    cycles: dict[int, Cycle]
+    far: dict[int, FarValue]
+
+    def gains(self, index: int) -> tuple[BasisGain, BasisGain]:
+        """With the model's own errors, and allowing for the faults."""
+        plain, allowing = self.plain[index], self.allowing[index]
+        hidden = self.diagnosis.independent.suspects.get(index)  # a cycle that outliers, say, had masked
+        if hidden and hidden.best.by_risk and not plain.material and index not in self.far:
+            plain = hidden
+        if index in self.far or self.diagnosis.dependence.only_withholds:
+            allowing = min(plain, allowing, key=lambda gain: gain.value)
+        return plain, allowing
 
 
 def gather(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelEvidence:
@@ -46,25 +65,13 @@ def _measure(
     ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions, before: ModelEvidence | None
 ) -> ModelEvidence:
     limits, first = ladder.limits, ladder.fits[0]
-    fit, gains = ladder.by_reml()
-    gains = calibrated(fit, gains)
-    whole, several = ResidualContext(fit, gains, rows, options, {}), fit.observed.predictors > 1
-    context, plain, cycles = with_gains(of_predictor(whole, 0) if several else whole)
-    if several:
-        plain = replace(gains, cycles=frozenset(cycles)).of_all()
-    far, examined = far_values(context)
-    diagnosis = diagnose(examined, before.diagnosis if before else None)
-    allowing, dependence = plain, diagnosis.dependence
-    if diagnosis.allowing is not examined:
-        _, allowing, cycles = with_gains(diagnosis.allowing, dependence.detailed)
-        hidden = {i: g for i, g in diagnosis.independent.suspects.items() if g.best.by_risk and i not in far}
-        plain = plain | {i: gain for i, gain in hidden.items() if not plain[i].material}
-        doubted = allowing if dependence.only_withholds else far
-        allowing |= {i: min(plain[i], allowing[i], key=lambda gain: gain.value) for i in doubted}
-    if several:
-        allowing = allowing | later_gains(whole, plain, context, diagnosis.allowing)
+    fit, large = ladder.by_reml()
+    whole = ResidualContext(fit, calibrated(fit, large), rows, options, {})
+    found = _examine(whole, before.diagnosis if before else None)
+    diagnosis, dependence = found.diagnosis, found.diagnosis.dependence
+    gains = {index: found.gains(index) for index in found.plain}
     gap = thresholds.OTHER_OPTIMUM_EDF_GAP
-    rough = {i: g.own for i, g in plain.items() if min(g.own.edf, allowing[i].own.edf) > fitted.edf[i] + gap}
+    rough = {i: p.own for i, (p, a) in gains.items() if min(p.own.edf, a.own.edf) > fitted.edf[i] + gap}
     missed, separated = rougher_optimum(ladder.model, first, rough).held, _separated(first)
     smooths = {
         index: Evidence(
@@ -73,13 +80,13 @@ def _measure(
             converged=first.converged,
             separated=separated,
             cut_short=ladder.failure is not None,
-            plain=plain[index],
-            allowing=allowing[index],
+            plain=plain,
+            allowing=allowing,
             without_field=diagnosis.independent.gains.of(index) if index in dependence.surfaces else None,
             faulty=any(check.status == "found" for check in diagnosis.checks),
-            dependence=dependence.along(index, plain[index].value > allowing[index].value),
+            dependence=dependence.along(index, plain.value > allowing.value),
             enough_rows=True,
-            far_value=index in far,
+            far_value=index in found.far,
             poor_optimum=index in missed,
             by_gcv=first.estimate.problem.method == "GCV",
             first_edf=first.edf[index],
@@ -87,12 +94,28 @@ def _measure(
             settled=ladder.stabilised(index),
             tolerance=options.tolerance,
         )
-        for index in plain
+        for index, (plain, allowing) in gains.items()
     }
     needed = {index: gain for index, each in smooths.items() if (gain := shortfall(each))}
     if not limits.fewer_than_rows(sufficient_sizes(limits, needed)):
         smooths = {index: replace(each, enough_rows=False) for index, each in smooths.items()}
-    return ModelEvidence(smooths, diagnosis, {**cycles, **far})
+    return ModelEvidence(smooths, diagnosis, {**found.cycles, **found.far})
+
+
+def _examine(whole: ResidualContext, before: Diagnosis | None) -> _Examined:
+    """Faults are looked for in the first linear predictor."""
+    several = whole.fit.observed.predictors > 1
+    first, plain, cycles = with_gains(of_predictor(whole, 0) if several else whole)
+    if several:
+        plain = replace(whole.gains, cycles=frozenset(cycles)).of_all()
+    far, ranked = far_values(first)
+    diagnosis = diagnose(ranked, before)
+    if diagnosis.allowing is ranked:
+        return _Examined(diagnosis, plain, plain, cycles, far)
+    _, allowing, cycles = with_gains(diagnosis.allowing, diagnosis.dependence.detailed)
+    return _Examined(
+        diagnosis, plain, allowing | later_gains(whole, plain, first, diagnosis.allowing), cycles, far
+    )
 
 
 def _separated(fit: Fit) -> bool:

@@ -37,23 +37,21 @@ class Diagnosis:
 
 
 def diagnose(context: ResidualContext, before: Diagnosis | None = None) -> Diagnosis:
-    """``before`` is that of a lower rung. Where it found no dependence, a higher one cannot."""
+    """``before`` is that of a lower rung. Dependence is weighed beyond the own k, so it holds on any rung."""
     if context.spec.family.name == "cox.ph":  # a partial likelihood is not a sum over rows
         return _only(*check_cyclic_ends(context), "likelihood")
     repeats, context = check_repeats(context)
     if context.exact:
         return _only(repeats, context, "exact_fit")
-    known = before.dependence if before and not before.dependence.allowing else None
+    known = before.dependence if before else None
     found = _in_turn(context, repeats, _REWEIGHTING, known)
-    if found.dependence.allowing and any(
-        c.name == "unequal_variance" and c.status == "found" for c in found.others
-    ):
+    if found.dependence.allowing and found.independent.spread is not None:
         # Shared errors make the spread look uneven, so that finding has to hold once they are allowed for.
-        other = _in_turn(
-            context, repeats, [each for each in _REWEIGHTING if each is not check_variance], None
-        )
-        if (variance := check_variance(other.allowing)[0]).status != "found":
-            return replace(other, others=(*other.others, variance))
+        steps = [each for each in _REWEIGHTING if each is not check_variance]
+        even = _in_turn(context, repeats, steps, found.dependence)
+        if (variance := check_variance(even.allowing)[0]).status != "found":
+            dependence = even.dependence if known else check_dependence(even.independent)
+            return Diagnosis((*even.others, variance), even.independent, dependence)
     return found
 
 
@@ -67,7 +65,7 @@ def _in_turn(
     if context is not given:  # what was allowed for may have hidden a gain
         found = with_gains(context)[0]
         context = replace(found, suspects={**context.suspects, **found.suspects})
-    return Diagnosis(tuple(checks), context, known or check_dependence(context))
+    return Diagnosis(tuple(checks), context, known.on(context) if known else check_dependence(context))
 
 
 def _only(check: Check, context: ResidualContext, exemption: Exemption) -> Diagnosis:

@@ -111,12 +111,29 @@ def _leftover_cycle(context: ResidualContext, index: int) -> Cycle | None:
     best = context.working.profile(fit, index, fit.sizes[index])  # the fit may be at a lesser optimum of REML
     missed = fit.smooth_values(index) - best.term.block.times(best.coefficients)
     residuals = context.residuals[own] + roots * (missed[own] - missed[own].mean())
-    along = Residuals(numeric(rows.frame, name)[own], roots**2, residuals / roots, smooth.k[0])
+    x = numeric(rows.frame, name)[own]
+    along = Residuals(x, roots**2, residuals / roots, smooth.k[0])
     cycles, squares = along.strongest_cycle()
     evidence = squares / max(np.mean(residuals**2), context.working.scale or 1e-300)
     if evidence < thresholds.FEATURE_COST or not cycles:
         return None
-    return None if _long_tailed(residuals) else Cycle(name, along.extent / cycles, float(evidence))
+    period = along.extent / cycles
+    steady = _in_batches(x / period, roots, residuals) > thresholds.FEATURE_COST
+    return Cycle(name, period, float(evidence)) if steady else None
+
+
+def _in_batches(turns: Array, roots: Array, residuals: Array) -> float:
+    """The evidence for a cycle, with its noise taken from how stretches of the covariate disagree about it.
+
+    A peak that comes from correlated errors, a few rows or one noisy stretch then counts for little.
+    The F statistic is given as the chi-squared that is as rare.
+    """
+    waves = roots[:, None] * np.column_stack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])
+    left = residuals - waves @ np.linalg.lstsq(waves, residuals)[0]
+    count = min(_BATCHES, len(turns) // 2)
+    starts = np.arange(count) * len(turns) // count
+    noise = np.sum(np.add.reduceat((waves * left[:, None])[np.argsort(turns)], starts) ** 2)
+    return float(2 * (count - 1) * np.log1p(np.sum((residuals @ waves) ** 2) / (count * noise + 1e-300)))
 
 
 def _long_tailed(residuals: Array) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.dependence.candidates import Candidate, Kind, rivals_of, screen
 from edf_audit.diagnosing.rows import ROW_ORDER
+from edf_audit.engine.error_models.dependence import Dependence as Errors
 from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, Measurement
 from edf_audit.model.errors import FitError
@@ -36,6 +39,11 @@ class DependenceFound:
     measured: Dependence | None = None
     involved: frozenset[int] = frozenset()  # smooths of its time, groups or coordinates
     suspects: frozenset[int] = frozenset()
+    errors: Callable[[ResidualContext], Errors] | None = None  # those found, given a context's weights
+
+    def on(self, context: ResidualContext) -> DependenceFound:
+        """The same errors, on another rung or with other weights."""
+        return replace(self, allowing=context.with_errors(self.errors(context))) if self.errors else self
 
     @property
     def detailed(self) -> frozenset[int]:
@@ -76,7 +84,7 @@ def _examine(
     rivals: list[int],
 ) -> DependenceFound | None:
     from edf_audit.diagnosing.dependence.measurements import design_effect, measurements
-    from edf_audit.diagnosing.dependence.search import Search
+    from edf_audit.diagnosing.dependence.search import Search, latent_errors
 
     search = Search(context, worth, next((c for c in candidates if c.declared), None))
     better = search.best(cost)
@@ -85,8 +93,8 @@ def _examine(
         return _examine(alone, candidates, [], cost, rivals)
     if (best := better or (search.own if rivals and search.own and search.own.detailed else None)) is None:
         return None
-    errors = search.on_all_rows(best)
-    inflation = design_effect(best, errors)
+    errors = partial(latent_errors, search.on_all_rows(best), best.best.parameters)
+    inflation = design_effect(best, errors(context))
     if not (context.suspects or context.correlated or inflation > thresholds.DESIGN_EFFECT):
         return None
     undecided, detail = search.undecided(best), best.smooth.value - best.rough.value
@@ -97,7 +105,6 @@ def _examine(
     measured = measurements(context, best, search.baseline - best.best.value, undecided) if better else {}
     return DependenceFound(
         _checks(candidates, measured),
-        context.with_errors(errors),
         surfaces=frozenset(i for i, names in enumerate(smooths) if any(field <= names for field in fields)),
         only_withholds=bool(context.spec.errors.random) or any(c.runs for c in best.candidates),
         measured=Dependence(
@@ -105,7 +112,8 @@ def _examine(
         ),
         involved=involved,
         suspects=frozenset(context.suspects),
-    )
+        errors=errors,
+    ).on(context)
 
 
 def _checks(candidates: list[Candidate], measured: dict[Kind, Measurement]) -> tuple[Check, ...]:

@@ -64,21 +64,24 @@ def screen(context: ResidualContext) -> list[Candidate]:
         hidden = candidate.own_score > _PLAIN and (not along or any(map(slow, along)))
         return _with_doubt(context, candidate, hidden)
 
-    hidden = [_with_doubt(context, each, each.own_score > _PLAIN) for each in groups]
     ordered = (
         [*_declared(context)]
         if own
         else [*_times(context, groups, labels), *(() if labels else _runs(context))]
     )
-    found = [*hidden, *map(marked, (*ordered, *_places(context)))]
-    return [candidate for candidate in found if not _within_reach(context, candidate)]
+    found = (*groups, *ordered, *_places(context))
+    return [marked(candidate) for candidate in found if not _within_reach(context, candidate)]
 
 
 def _within_reach(context: ResidualContext, candidate: Candidate) -> bool:
     """Whether one doubling gives a smooth a column for each of its values, whose effects are its curve."""
-    smooths = [s for s in context.spec.smooths if s.variables == candidate.along and not (s.random or s.by)]
+    count = context.rows.count
     shared = not (candidate.series or candidate.declared)
-    return shared and any(2 * prod(smooth.k) >= context.rows.count(candidate.along) for smooth in smooths)
+    return shared and any(
+        2 * prod(smooth.k) >= count(smooth.variables) == count((*smooth.variables, *candidate.along))
+        for smooth in context.spec.smooths
+        if smooth.variables == context.rows.numeric(smooth.variables) and not (smooth.random or smooth.by)
+    )
 
 
 def _with_doubt(context: ResidualContext, candidate: Candidate, hidden: bool) -> Candidate:
@@ -113,14 +116,20 @@ def _groups(context: ResidualContext, labels: list[str]) -> Iterator[Candidate]:
 def _labels(context: ResidualContext, name: str) -> bool:
     """Whether a column outside the model can name groups.
 
-    Whole numbers are a measurement if their frequencies rise and fall smoothly, or the residuals follow them.
+    Whole numbers do if they part the rows that share a covariate into units, as subjects do those of one age.
+    Others are a measurement if their frequencies rise and fall smoothly, or the residuals follow them.
     """
-    column = context.rows.frame[name]
+    rows, column = context.rows, context.rows.frame[name]
     if isinstance(column, Factor):
         return True
-    if column.ndim > 1 or (column % 1).any() or not 2 < context.rows.count((name,)) < len(column) / 3:
+    if column.ndim > 1 or (column % 1).any() or not 2 < (count := rows.count((name,))) < len(column) / 3:
         return False
-    index = context.rows.groups((name,)).index
+    coarser = (
+        each for each in rows.numeric(context.covariates) if LEAST_VALUES <= rows.count((each,)) < count
+    )
+    if any(rows.count((name, each)) == count for each in coarser):
+        return True
+    index = rows.groups((name,)).index
     counts = np.bincount(index)
     if counts.var() > 1.5 * counts.mean() and np.mean(np.diff(counts) ** 2) < 1.3 * counts.var():
         return False
@@ -142,7 +151,7 @@ def _between(context: ResidualContext, groups: Array, residuals: Array) -> float
     """The score test for a random intercept, from the products of residuals within groups."""
     weights = context.weights
     masses, sums = np.bincount(groups, weights), np.bincount(groups, np.sqrt(weights) * residuals)
-    spread = np.sqrt(2 * max(masses @ masses - weights @ weights, 1e-300))
+    spread = np.sqrt(2 * max(masses @ masses - weights @ weights, 1e-9 * masses @ masses))
     return float((sums @ sums - weights @ residuals**2) / spread / np.mean(residuals[context.used] ** 2))
 
 
@@ -204,10 +213,12 @@ def _in_series(context: ResidualContext, time: str, series: tuple[str, ...]) -> 
 
 
 def _runs(context: ResidualContext) -> Iterator[Candidate]:
-    """With no column to name them, neighbouring rows may be a group. Not so in a sorted file."""
+    """With no column to name them, neighbouring rows may be a group. Not so where they are sorted."""
     rows = context.rows
     if context.suspects and not (context.options.group or context.options.time):
-        steps = (np.diff(numeric(rows.frame, name)) for name in rows.numeric(rows.own))
+        factors = tuple(name for name in context.covariates if _is_factor(context, name))
+        within = np.diff(rows.groups(factors).index) == 0 if factors else slice(None)
+        steps = (np.diff(numeric(rows.frame, name))[within] for name in rows.numeric(rows.own))
         if not any(each.any() and ((each >= 0).all() or (each <= 0).all()) for each in steps):
             yield replace(_serial(context, ROW_ORDER, ()), kind="clustering")
 

@@ -51,6 +51,18 @@ class Explanation:
         return [process.variance(parameters) for process, parameters in pairs]
 
 
+def latent_errors(processes: Sequence[Process], parameters: Array, context: ResidualContext) -> LatentErrors:
+    return LatentErrors(_structure(context, processes, slice(None)), parameters)
+
+
+def _structure(
+    context: ResidualContext, processes: Sequence[Process], rows: Array | slice
+) -> LatentStructure:
+    return LatentStructure(
+        context.weights[rows], processes, 1.0 if context.spread is None else context.spread[rows]
+    )
+
+
 class Search:
     """``declared`` is the model's own AR(1), which then has to be beaten in place of independence."""
 
@@ -96,17 +108,17 @@ class Search:
         """Whether a rough curve with independent errors is not decisively worse."""
         return bool(self._rough - found.value < thresholds.DECISIVE + thresholds.DEPENDENCE_COST)
 
-    def on_all_rows(self, found: Explanation) -> LatentErrors:
-        context, structure = self._context, found.structure
-        if len(self._rows) < context.rows.n:
-            processes = []
-            for candidate, sampled in zip(found.candidates, structure.processes, strict=True):
-                process = self._process(candidate, np.arange(context.rows.n))
-                if isinstance(process, Markov) and isinstance(sampled, SecondOrder):
-                    process = SecondOrder(process)
-                processes.append(process)
-            structure = self._structure(processes, slice(None))
-        return LatentErrors(structure, found.best.parameters)
+    def on_all_rows(self, found: Explanation) -> tuple[Process, ...]:
+        every = np.arange(self._context.rows.n)
+        if len(self._rows) == len(every):
+            return found.structure.processes
+        processes = (self._process(candidate, every) for candidate in found.candidates)
+        return tuple(
+            SecondOrder(process)
+            if isinstance(process, Markov) and isinstance(sampled, SecondOrder)
+            else process
+            for process, sampled in zip(processes, found.structure.processes, strict=True)
+        )
 
     def _explain(
         self,
@@ -116,7 +128,7 @@ class Search:
         first: Explanation | None = None,
     ) -> Explanation:
         """Detail is tried if the value without it is below ``ceiling``. ``first`` has one process less."""
-        structure = self._structure(processes, self._rows)
+        structure = _structure(self._context, processes, self._rows)
         if first and structure.count * structure.width > _MOST_BAND:
             return first
         cost = thresholds.PARAMETER_COST * sum(process.free_parameters for process in processes)
@@ -161,10 +173,6 @@ class Search:
             return found
         alone = self._explain(found.candidates, [process.noiseless(found.best.parameters)])
         return min(found, alone, key=lambda each: each.value)
-
-    def _structure(self, processes: Sequence[Process], rows: Array | slice) -> LatentStructure:
-        weights, spread = self._context.weights, self._context.spread
-        return LatentStructure(weights[rows], processes, 1.0 if spread is None else spread[rows])
 
     def _process(self, candidate: Candidate, rows: Array) -> Process:
         index = self._context.rows
