@@ -14,6 +14,7 @@ from edf_audit.diagnosing.dependence.candidates import LEAST_VALUES, Candidate
 from edf_audit.engine.columns import Block
 from edf_audit.engine.detail import Residuals
 from edf_audit.engine.error_models.against_detail import Costs, DetailModel
+from edf_audit.engine.spectrum import Spectrum
 from edf_audit.model import thresholds
 from edf_audit.model.frame import Array, Factor, numeric, values
 
@@ -22,6 +23,7 @@ _MOST_FIXED = 130  # columns, beyond which only some levels of a factor are exam
 _MOST_DETAIL = 240
 _MOST_FEATURED = 3  # curves that are searched for cycles, bumps and steps
 _FINEST = 0.55  # of the distinct values. Detail that reached them all could pass for any errors
+_RIDGE = 1e-10
 _STRETCH = 50  # neighbouring rows that are sampled together
 
 
@@ -91,12 +93,16 @@ def _by_roughness(context: ResidualContext, index: int, rows: Array, most: int) 
     own, large = (gains.working.profile(gains.fit, index, k) for k in (sizes[0], size))
     waves, weights = as_waves(context.spec.smooths[index], large.term, large.lambdas)
     columns, present = _present(waves, rows)
-    roughness = weights[present] / (columns**2).sum(axis=0)
+    gram, penalty = columns.T @ columns, weights[present]
+    # The penalty's own eigenvectors need not be waves: those of a thin plate at full rank are not.
+    roughness = (penalty / gram.diagonal())[penalty > 0]
+    balanced = penalty / np.median(roughness) if len(roughness) else penalty
+    spectrum = Spectrum(gram, balanced + _RIDGE * gram.diagonal())
     first = round(own.term.block.columns * len(present) / large.term.block.columns)
     smooth = context.spec.smooths[index]
     places = len(np.unique(context.rows.hash_of(smooth.variables)[rows][context.rows.of(smooth)[rows]]))
     count = min(first + max(most, first), max(round(_FINEST * places), first + 2))
-    return first, columns[:, np.argsort(roughness, kind="stable")[:count]]
+    return first, columns @ spectrum.basis[:, spectrum.information > _RIDGE][:, :count]
 
 
 def _level_trends(context: ResidualContext, candidate: Candidate, rows: Array) -> Array:
