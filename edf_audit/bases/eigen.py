@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import blas, eigh_tridiagonal, qr
+from scipy.linalg import blas, eigh_tridiagonal, lapack, qr
 
 from edf_audit.model.frame import Array
 
@@ -60,13 +60,22 @@ def leading(matrix: Array, count: int) -> tuple[Array, Array]:
         directions -= basis[:done].T @ (basis[:done] @ directions)
         block = qr(directions, mode="economic", check_finite=False)[0].T
         if done >= check:
-            values, vectors = _largest(np.linalg.eigh(projected[:done, :done]), count)
+            values, vectors = _by_reflections(projected[:done, :done], count)
             residuals = np.linalg.norm(coupling @ vectors[new], axis=0)
             if (residuals <= np.maximum(_TOLERANCE * np.abs(values), _ROUNDING * abs(values[0]))).all():
                 return values, _signed(basis[:done].T @ vectors)
             check += check // 4
-    values, vectors = _largest(np.linalg.eigh(matrix), count)
+    values, vectors = _by_reflections(matrix, count)
     return values, _signed(vectors)
+
+
+def _by_reflections(matrix: Array, count: int) -> tuple[Array, Array]:
+    """As ``eigh`` does, but only the vectors that are wanted are taken back from the tridiagonal form."""
+    room = 64 * len(matrix)
+    reflections, diagonal, beside, factors, _ = lapack.dsytrd(matrix, lower=1, lwork=room)
+    values, vectors = _largest(eigh_tridiagonal(diagonal, beside), count)
+    vectors[1:] = lapack.dormqr("L", "N", reflections[1:, :-1], factors, vectors[1:], room)[0]
+    return values, vectors
 
 
 def _signed(vectors: Array) -> Array:

@@ -14,6 +14,7 @@ from edf_audit.bases.covariates import CompactRows, Covariates, Rows
 from edf_audit.bases.cubic_kernel import CubicKernel, greville, thinned
 from edf_audit.bases.eigen import lanczos, leading
 from edf_audit.bases.knots import clamped
+from edf_audit.bases.linear_kernel import LinearKernel
 from edf_audit.engine.columns import Block
 from edf_audit.model.frame import Array, Frame, numeric, row_count
 
@@ -91,6 +92,14 @@ def eigenfunctions(
     """``knots`` are distinct and sorted. More ``rows`` of data call for more accuracy."""
     placed = kernel.placed(knots)
     polynomials = kernel.free(placed)
+    if isinstance(kernel, PowerKernel) and (len(names), kernel.order, kernel.power) == (1, 1, 1):
+        linear = LinearKernel(knots[:, 0])
+        values, vectors = lanczos(linear.times, len(knots), count)
+        lines = SplineRows(names[0], np.pad(linear.breaks, 1, mode="edge"), degree=1)
+        transform = np.column_stack(
+            [np.ones(len(linear.breaks)), linear.coefficients(vectors) * kernel.constant]
+        )
+        return Eigenfunctions(lines, transform, values * kernel.constant, vectors, polynomials)
     if isinstance(kernel, PowerKernel) and (len(names), kernel.order, kernel.power) == (1, 2, 3):
         cubic, factor = CubicKernel(knots[:, 0]), 12 * kernel.constant
         values, vectors = lanczos(cubic.times, len(knots), count)

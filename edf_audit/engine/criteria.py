@@ -52,7 +52,8 @@ class Criterion:
     def __call__(self, solution: Solution, penalties: Penalties, rho: Array) -> Evaluation:
         parts = penalties.parts(rho)
         pulls = parts.pulls(solution.coefficients)
-        slopes = -(solution.factor.inverse @ pulls)
+        # ML has no other use for this inverse.
+        slopes = -(solution.factor.solve(pulls) if self.method == "ML" else solution.factor.inverse @ pulls)
         if self.method == "GCV":
             return self._prediction_error(solution, parts, slopes)
         return self._marginal_likelihood(solution, penalties, parts, pulls, slopes)
@@ -209,7 +210,7 @@ class _Shape:
             both = response.with_shape(shape + steps[i] + steps[j]).deviance(eta)
             curvature[i, j] = curvature[j, i] = (both - high[0, i] - high[0, j] + solution.deviance) / h**2
         score = (above - below) / (2 * h)
-        slope = solution.factor.inverse @ score
+        slope = solution.factor.solve(score)
         rate = w1 / max(trace, 1e-8)
         return _Shape(
             slope, (d1, curvature - 2 * score.T @ slope), (s1, s2, with_scale), (w1, w2 - rate * w1), rate

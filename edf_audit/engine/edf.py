@@ -13,6 +13,7 @@ from edf_audit.engine.solver import Estimate
 from edf_audit.model.frame import Array
 
 PRIOR_PRECISION = 0.1  # on log λ; without it a λ on its plateau would have unbounded variance
+_PANEL = 128
 
 
 def corrected_edf(estimate: Estimate, scale: float) -> float:
@@ -70,21 +71,34 @@ def through_root(
             own = term.native @ own
         if np.tril(own, -1).any():
             root[:, span] = root[:, span] @ np.linalg.qr(own[::-1].T)[0][:, ::-1]
-    weighted, lifted = root.T @ gram @ root, (roots or Roots(len(root))).times(root)
-    summed = lifted @ (np.triu(weighted) - np.diag(weighted.diagonal() / 2))
-    factors = [
-        (lifted[part > 0] * part[part > 0, None], lifted[part > 0], summed[part > 0]) for part in parts.T
-    ]
+    lifted = (roots or Roots(len(root))).times(root)
+    summed, diagonal = _times_triangle(lifted, root, gram)
+    factors = [(lifted[on] * part[on, None], lifted[on], summed[on]) for part in parts.T for on in [part > 0]]
+    first = np.array([each[0].any(axis=0).argmax() for each in factors])  # before which a penalty has zeros
     total = 0.0
-    for at in row_chunks(len(root), len(root) * len(factors) // 8, least=16):
+    for at in row_chunks(len(root), len(root) * len(factors) // 4, least=16):
         stop = min(at.stop, len(root))
-        own, other = (
-            np.array([each[side][:, :stop].T @ each[0][:, at] for each in factors]) for side in (1, 2)
-        )
-        diagonal = np.arange(at.start, stop)
-        other[:, diagonal, diagonal - at.start] -= (
-            own[:, diagonal, diagonal - at.start] * weighted.diagonal()[at] / 4
-        )
-        own[:, at] *= np.triu(np.ones(own.shape[2]), 1) + np.eye(own.shape[2]) / 2
-        total += 2 * float(np.sum(covariance * (own.reshape(len(own), -1) @ other.reshape(len(own), -1).T)))
+        active, steps = np.flatnonzero(first < stop), np.arange(stop - at.start)
+        own, other = np.empty((2, len(active), len(steps), stop))
+        for place, j in enumerate(active):
+            weighted, plain, sums = factors[j]
+            np.matmul(weighted[:, at].T, plain[:, :stop], out=own[place])
+            np.matmul(weighted[:, at].T, sums[:, :stop], out=other[place])
+        other[:, steps, steps + at.start] -= own[:, steps, steps + at.start] * diagonal[at] / 4
+        own[:, :, at] *= np.tri(len(steps)) - np.eye(len(steps)) / 2
+        own, other = (each.reshape(len(active), len(steps) * stop) for each in (own, other))
+        total += 2 * float(np.sum(covariance[np.ix_(active, active)] * (own @ other.T)))
     return total
+
+
+def _times_triangle(lifted: Array, root: Array, gram: Array) -> tuple[Array, Array]:
+    """``lifted`` T, and the diagonal of W. Some columns at a time, so that the zeros of B are skipped."""
+    summed, diagonal, depth = np.empty_like(lifted), np.empty(len(root)), 0
+    for start in range(0, len(root), _PANEL):
+        at = slice(start, min(start + _PANEL, len(root)))
+        depth = max(depth, int(np.flatnonzero(root[:, at].any(axis=1)).max(initial=0)) + 1)
+        triangle = root[:depth, : at.stop].T @ (gram[:depth, :depth] @ root[:depth, at])
+        diagonal[at] = triangle[at].diagonal()
+        triangle[at] = np.triu(triangle[at]) - np.diag(diagonal[at] / 2)
+        summed[:, at] = lifted[:, : at.stop] @ triangle
+    return summed, diagonal

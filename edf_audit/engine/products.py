@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _TABLE = 1 << 23  # entries of the largest table of two bands' products
 _NARROW = 1 << 22  # entries of the largest array that is weighted all at once
+_KEPT = 12  # other products of one band: more than most models have parts
 
 Tables = dict[tuple[Band, Band], Array]
 
@@ -207,7 +208,7 @@ class Weights:
         return self._latest[band]
 
     def _banded(self, left: Block, right: Block) -> Array:
-        """The latest product is kept, because the sizes of one smooth are tried in turn."""
+        """The latest band's products are kept, because the sizes of one smooth are tried in turn."""
         assert isinstance(left.rows, Band)
         if (left.rows, right) not in self._last_banded:
             band = Block(left.rows)
@@ -222,7 +223,8 @@ class Weights:
                 product = np.asarray(
                     sum(band.take(at).transposed_times(right.take(at).dense()) for at in chunks)
                 )
-            self._last_banded = {(left.rows, right): product}
+            kept = [each for each in self._last_banded.items() if each[0][0] is left.rows][-_KEPT:]
+            self._last_banded = {**dict(kept), (left.rows, right): product}
         return _transformed(left, self._last_banded[left.rows, right])
 
     def _weighted(self, matrix: Array, rows: slice = slice(None)) -> Array:

@@ -100,7 +100,7 @@ class Response:
     copies: Array | None = None  # the factor of each weight that repeats the row and does not sharpen it
     _saturated: dict[float, tuple[float, float, float]] = field(default_factory=dict, init=False)
 
-    @property
+    @cached_property
     def n(self) -> int:
         return int(np.count_nonzero(self.weights))
 

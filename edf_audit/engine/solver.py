@@ -130,7 +130,6 @@ def solve(problem: Problem, start: Start) -> Estimate:
         response, eta = solution.response, solution.eta
     else:
         eta = matrix.times(solution.coefficients) + response.offset
-    matrix.release()
     return Estimate(problem, matrix, penalties, aliased, optimum, response, eta)
 
 

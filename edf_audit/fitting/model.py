@@ -8,7 +8,7 @@ import numpy as np
 
 from edf_audit.bases.design import Design, Designer
 from edf_audit.engine.columns import Term
-from edf_audit.engine.matrix import Weights
+from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.solver import Problem, Start, solve
 from edf_audit.fitting.fit import Fit, Lambdas
 from edf_audit.fitting.mixed import MixedFitter
@@ -37,6 +37,7 @@ class Model:
         self.weights = Weights(self.target.weights)
         self._mixed = None if spec.errors == ErrorSpec() else MixedFitter(spec, frame, self.observed)
         self._prepared: dict[Term, Term] = {}
+        self._latest: ModelMatrix | None = None
 
     @property
     def response(self) -> Array:
@@ -77,10 +78,14 @@ class Model:
             rho = None if start is None else np.log(_flatten(terms, start))
             working = near.estimate.working if near and near.observed is self.observed else None
             known = Start(rho, near.estimate.eta if near else None, shape, working)
+            if self._latest:
+                self._latest.release()
             if self._mixed:
-                return self._mixed.fit(self.spec.with_sizes(sizes), design, problem, known, near)
-            estimate = solve(problem, known)
-        return Fit(self.spec.with_sizes(sizes), design, estimate, self.observed)
+                fit: Fit = self._mixed.fit(self.spec.with_sizes(sizes), design, problem, known, near)
+            else:
+                fit = Fit(self.spec.with_sizes(sizes), design, solve(problem, known), self.observed)
+        self._latest = fit.estimate.matrix
+        return fit
 
     def terms(self, design: Design) -> tuple[Term, ...]:
         """The parametric term and the smooths as the engine sees them."""

@@ -11,6 +11,7 @@ from edf_audit.bases.eigen import lanczos, leading
 from edf_audit.bases.knots import clamped
 from edf_audit.bases.products import gram, largest_row_sum
 from edf_audit.bases.r_random import _text, sample, text_order
+from edf_audit.bases.radial import PowerKernel, eigenfunctions
 from edf_audit.engine.columns import Band, Block
 from tests.bases.tables import design, hat_matrix, table
 
@@ -68,6 +69,18 @@ def test_lanczos_goes_on_until_it_converges():
     values, vectors = lanczos(lambda vector: spectrum * vector, 300, 10)
     np.testing.assert_allclose(values, spectrum[:10])
     np.testing.assert_allclose(np.abs(vectors), np.eye(300)[:, :10], atol=1e-4)
+
+
+def test_the_linear_kernel_s_eigenfunctions_are_the_dense_ones_even_beyond_the_knots():
+    knots, x = np.sort(np.random.default_rng(0).lognormal(size=200)), np.linspace(-5, 30, 99)
+    found = eigenfunctions(("x",), knots[:, None], PowerKernel(np.ones(1), 1, 1, -0.5), 30, 200)
+    values, vectors = np.linalg.eigh(-0.5 * np.abs(knots[:, None] - knots))
+    top = np.argsort(-np.abs(values))[:30]
+    exact = -0.5 * np.abs(x[:, None] - knots) @ vectors[:, top]
+    np.testing.assert_allclose(found.values, values[top])
+    np.testing.assert_allclose(
+        np.abs(Block(found.rows({"x": x}), found.transform).dense()[:, 1:]), np.abs(exact), atol=1e-5
+    )
 
 
 def test_banded_products_and_norms_equal_the_dense_ones():
