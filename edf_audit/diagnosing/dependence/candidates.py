@@ -165,7 +165,7 @@ def _times(context: ResidualContext, groups: list[Candidate], labels: list[str])
     factors |= {(options.group,)} if options.group else {r.groups for r in context.spec.errors.random}
     for time in [options.time] if options.time else rows.numeric(context.covariates):
         if options.time or rows.count((time,)) >= LEAST_VALUES:
-            yield _serial(context, time, ())
+            yield _serial(context, Candidate("autocorrelation", (time,)))
             tied = rows.count((time,)) < rows.n / 2
             parting = [(name,) for name in labels if tied and rows.count((name, time)) > 0.9 * rows.n][:2]
             for series in sorted({*factors, *parting} - {(time,)}):
@@ -174,7 +174,7 @@ def _times(context: ResidualContext, groups: list[Candidate], labels: list[str])
                 times = rows.count((*series, time))
                 one_at_a_time = times > rows.n / 2 or series == (options.group,)
                 if overlap and one_at_a_time and count <= times / _LEAST_SERIES:
-                    yield _serial(context, time, series)
+                    yield _serial(context, Candidate("autocorrelation", (time,), series))
 
 
 def _declared(context: ResidualContext) -> Iterator[Candidate]:
@@ -183,7 +183,9 @@ def _declared(context: ResidualContext) -> Iterator[Candidate]:
     assert errors.correlation is not None
     groups = (*errors.correlation.groups, *(name for random in errors.random for name in random.groups))
     series = (SERIES,) if errors.ar_start else tuple(dict.fromkeys(groups))
-    found = _serial(context, (*errors.correlation.covariates, ROW_ORDER)[0], series)
+    found = _serial(
+        context, Candidate("autocorrelation", (*errors.correlation.covariates, ROW_ORDER)[:1], series)
+    )
     yield replace(found, score=abs(found.score), declared=True)
 
 
@@ -192,7 +194,7 @@ def rivals_of(context: ResidualContext, declared: Candidate) -> list[int]:
     rows, found = context.rows, []
     if declared.series and rows.count(declared.series) >= LEAST_VALUES:
         return []
-    order = _in_series(context, declared.along[0], declared.series)[0]
+    order = _in_series(context, declared)[0]
     for index in context.gains.limits.growable:
         names = rows.numeric(context.spec.smooths[index].variables)
         if len(names) == 1 and context.gains.limits.largest_sizes(index):
@@ -201,12 +203,23 @@ def rivals_of(context: ResidualContext, declared: Candidate) -> list[int]:
     return found
 
 
-def _in_series(context: ResidualContext, time: str, series: tuple[str, ...]) -> tuple[Array, Array]:
-    """The rows in order of time within each series, and their series."""
+def series_of(context: ResidualContext, candidate: Candidate) -> Array:
+    """Each row's series. A run of rows ends at a jump in a covariate that mostly stays put."""
     rows = context.rows
-    order, codes = rows.order(time), np.zeros(rows.n, dtype=np.int8)
-    if series:
-        codes = rows.groups(series).index
+    if candidate.series:
+        return rows.groups(candidate.series).index
+    ends = np.zeros(rows.n, dtype=bool)
+    for name in rows.numeric(context.covariates) if candidate.runs else ():
+        x = numeric(rows.frame, name)
+        jumps = np.abs(np.diff(x, prepend=x[0])) > x.std() / 3
+        ends |= jumps & (jumps.mean() < 1 / _LEAST_SERIES)
+    return np.cumsum(ends)
+
+
+def _in_series(context: ResidualContext, candidate: Candidate) -> tuple[Array, Array]:
+    """The rows in order of time within each series, and their series."""
+    order, codes = context.rows.order(candidate.along[0]), series_of(context, candidate)
+    if candidate.series:
         order = order[np.argsort(codes[order], kind="stable")]
     order = order[context.used[order]]
     return order, codes[order]
@@ -220,18 +233,18 @@ def _runs(context: ResidualContext) -> Iterator[Candidate]:
         within = np.diff(rows.groups(factors).index) == 0 if factors else slice(None)
         steps = (np.diff(numeric(rows.frame, name))[within] for name in rows.numeric(rows.own))
         if not any(each.any() and ((each >= 0).all() or (each <= 0).all()) for each in steps):
-            yield replace(_serial(context, ROW_ORDER, ()), kind="clustering")
+            yield _serial(context, Candidate("clustering", (ROW_ORDER,)))
 
 
-def _serial(context: ResidualContext, time: str, series: tuple[str, ...]) -> Candidate:
+def _serial(context: ResidualContext, candidate: Candidate) -> Candidate:
     """From the first two lags. Each edf that the model spends along them takes about 1 from their sums."""
-    (order, codes), scores = _in_series(context, time, series), []
-    spent = _edf_along(context, (time,), bool(series))
+    (order, codes), scores = _in_series(context, candidate), []
+    spent = _edf_along(context, candidate.along, bool(candidate.series))
     for residuals, lost in zip(context.innovations, (spent / np.sqrt(len(order)), 0), strict=True):
         along = residuals[order]
         one, two = (_score(along[k:] * along[:-k] * (codes[k:] == codes[:-k])) + lost for k in (1, 2))
         scores.append(float(max(one, (one + two) / np.sqrt(2), key=abs if context.correlated else None)))
-    return Candidate("autocorrelation", (time,), series, scores[0], scores[1])
+    return replace(candidate, score=scores[0], own_score=scores[1])
 
 
 def _places(context: ResidualContext) -> Iterator[Candidate]:

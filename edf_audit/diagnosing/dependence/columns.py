@@ -14,6 +14,7 @@ from edf_audit.diagnosing.dependence.candidates import LEAST_VALUES, Candidate
 from edf_audit.engine.columns import Block
 from edf_audit.engine.detail import Residuals
 from edf_audit.engine.error_models.against_detail import Costs, DetailModel
+from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.spectrum import Spectrum
 from edf_audit.model import thresholds
 from edf_audit.model.frame import Array, Factor, numeric, values
@@ -23,6 +24,7 @@ _MOST_FIXED = 130  # columns, beyond which only some levels of a factor are exam
 _MOST_DETAIL = 240
 _MOST_FEATURED = 3  # curves that are searched for cycles, bumps and steps
 _FINEST = 0.55  # of the distinct values. Detail that reached them all could pass for any errors
+_LEAST_SHARED = 60  # cosines
 _RIDGE = 1e-10
 _STRETCH = 50  # neighbouring rows that are sampled together
 
@@ -44,7 +46,7 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
     fixed = [roots * _present(block, rows)[0] for block in blocks]
     fixed += [roots * _level_trends(context, each, rows) for each in candidates if each.series]
     suspects = [index for index in suspects if context.rows.of(smooths[index])[rows].any()]
-    details, features = _shared_detail(context, suspects, rows, roots), [np.empty((len(rows), 0))]
+    details, features = [], [np.empty((len(rows), 0))]
     for index in suspects:
         first, columns = _by_roughness(context, index, rows, _MOST_DETAIL // len(suspects))
         fixed.append(roots * columns[:, :first])
@@ -53,7 +55,9 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
             features.append(_features(context, index, rows, columns[:, :first]))
     costs = Costs(thresholds.SPECTRUM_COST, thresholds.FEATURE_COST)
     scale, scaled = context.noise_scale, roots[:, 0] * data[rows]
-    return DetailModel(scaled, np.hstack(fixed), details, roots * np.hstack(features), scale, costs), rows
+    own_columns = np.hstack(fixed)
+    details = [*_shared_detail(context, suspects, rows, scaled, own_columns), *details]
+    return DetailModel(scaled, own_columns, details, roots * np.hstack(features), scale, costs), rows
 
 
 def _sample(context: ResidualContext, candidate: Candidate, columns: dict[int, int]) -> Array:
@@ -115,16 +119,26 @@ def _level_trends(context: ResidualContext, candidate: Candidate, rows: Array) -
 
 
 def _shared_detail(
-    context: ResidualContext, suspects: list[int], rows: Array, roots: Array
+    context: ResidualContext, suspects: list[int], rows: Array, data: Array, fixed: Array
 ) -> list[tuple[int, Array]]:
-    """Cosines for detail that the levels' curves have in common, which is no sign of shared errors."""
+    """Detail that the levels' curves have in common, which is no sign of shared errors.
+
+    First come cosines. Then the curve that they fit may have another height in each level.
+    """
     smooths, index = (context.spec.smooths[i] for i in suspects), context.rows
     levelled = [s for s in smooths if s.level is not None or curve_count(s, index.frame) > 1]
     if not levelled or len(names := index.numeric(levelled[0].variables)) != 1:
         return []
     x, first = numeric(index.frame, names[0])[rows], levelled[0].k[0] - 1
-    last = min(6 * first, round(_FINEST * len(np.unique(x))))
-    return [(first, roots * np.cos(np.pi * np.outer((x - x.min()) / np.ptp(x), np.arange(first, last))))]
+    last = min(max(6 * first, _LEAST_SHARED), round(_FINEST * len(np.unique(x))))
+    waves = np.cos(np.pi * np.outer((x - x.min()) / np.ptp(x), np.arange(first, last)))
+    waves *= np.sqrt(context.weights[rows])[:, None]
+    columns = np.hstack([fixed, waves])
+    gram = columns.T @ columns
+    curve = waves @ Cholesky(gram, 1e-6 * gram.diagonal() + 1e-100).solve(data @ columns)[fixed.shape[1] :]
+    factors = tuple(name for name in (*levelled[0].variables, levelled[0].by) if name and name not in names)
+    levels = index.groups(factors).index[rows]
+    return [(first, waves), (_MOST_DETAIL, curve[:, None] * (levels[:, None] == np.unique(levels)))]
 
 
 def _features(context: ResidualContext, index: int, rows: Array, basis: Array) -> Array:

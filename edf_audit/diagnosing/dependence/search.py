@@ -14,7 +14,7 @@ from itertools import product
 import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
-from edf_audit.diagnosing.dependence.candidates import Candidate, coordinates
+from edf_audit.diagnosing.dependence.candidates import Candidate, coordinates, series_of
 from edf_audit.diagnosing.dependence.columns import detail_model
 from edf_audit.engine.error_models.against_detail import Estimate
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
@@ -180,5 +180,5 @@ class Search:
             return Field(coordinates(self._context, candidate.along)[rows])
         if candidate.kind == "clustering" and not candidate.runs:
             return Intercepts(index.groups(candidate.along).index[rows])
-        series = index.groups(candidate.series).index[rows] if candidate.series else np.zeros(len(rows), int)
+        series = series_of(self._context, candidate)[rows]
         return Markov(values(index.frame[candidate.along[0]])[rows].astype(float), series)
