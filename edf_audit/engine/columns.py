@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from math import prod
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -29,7 +30,7 @@ def row_chunks(rows: int, columns: int, least: int = 512) -> list[slice]:
 
 
 def spans_of(lengths: Sequence[int]) -> list[slice]:
-    edges = np.cumsum([0, *lengths]).tolist()
+    edges = list(accumulate(map(int, lengths), initial=0))
     return [slice(a, b) for a, b in zip(edges, edges[1:], strict=False)]
 
 

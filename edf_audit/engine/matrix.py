@@ -6,7 +6,7 @@ Every operation gives the same result both ways.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -15,6 +15,7 @@ import numpy as np
 
 from edf_audit.engine.bordered import Gram, Inverse
 from edf_audit.engine.columns import Band, Block, Product, Subset, spans_of
+from edf_audit.engine.cores import passes
 from edf_audit.engine.products import Weights, diagonal_of
 from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Array
@@ -24,6 +25,8 @@ _MAX_BORDERED = 50_000_000  # entries of the blocks and their border; a fit hold
 _CACHED = 1 << 18  # above this many entries, reading a dense block costs more than multiplying it
 _MANY_BLOCKS, _MERGED = 6, 1 << 25  # so many blocks are merged, up to about so many entries
 _HELD = 1 << 20  # entries of the largest tensor product that is kept multiplied out
+
+Part = tuple[Block, slice]  # with its columns in the model
 
 
 def check_size(dense: int, local: int = 0, width: int = 0) -> None:
@@ -73,7 +76,7 @@ class ModelMatrix:
         self.rows, self.columns = len(blocks[0]), sum(block.columns for block in blocks)
 
     @cached_property
-    def parts(self) -> list[tuple[Block, slice]]:
+    def parts(self) -> list[Part]:
         """Blocks in the form that is cheapest to work with, and their columns."""
         spans = spans_of([block.columns for block in self._blocks])
         given = [(block, span) for block, span in zip(self._blocks, spans, strict=True) if block.columns]
@@ -82,7 +85,7 @@ class ModelMatrix:
         others, parts = len(given) - 1, []
         many = others > _MANY_BLOCKS and self.rows * self.columns < _MERGED
 
-        def merges(part: tuple[Block, slice]) -> bool:
+        def merges(part: Part) -> bool:
             return (many or self.rows * part[0].columns < _CACHED // 2) and not _stays_compact(
                 part[0], others
             )
@@ -109,15 +112,13 @@ class ModelMatrix:
 
     def times(self, coefficients: Array) -> Array:
         total = np.zeros((self.rows, *coefficients.shape[1:]))
-        for block, span in self.parts:
-            total += block.times(coefficients[span])
+        for piece in passes(lambda part: part[0].times(coefficients[part[1]]), self.parts, self.rows):
+            total += piece
         return total
 
     def transposed_times(self, vector: Array) -> Array:
-        product = np.empty((self.columns, *vector.shape[1:]))
-        for block, span in self.parts:
-            product[span] = block.transposed_times(vector)
-        return product
+        pieces = passes(lambda part: part[0].transposed_times(vector), self.parts, self.rows)
+        return np.concatenate([np.empty((0, *vector.shape[1:])), *pieces])
 
     def gram(self, weights: Weights) -> Gram:
         """``X' W X``."""
@@ -125,26 +126,41 @@ class ModelMatrix:
         if len(self.parts) == 1:
             return weights.cross(self.parts[0][0], self.parts[0][0])
         product = np.empty((self.columns, self.columns))
-        for position, (right, columns) in enumerate(self.parts):
-            for left, rows in self.parts[: position + 1]:
-                piece = weights.cross(left, right)
-                product[rows, columns] = piece
-                product[columns, rows] = piece.T
+        for rows, columns, piece in self._crosses(self._triangle, weights):
+            product[rows, columns] = piece
+            product[columns, rows] = piece.T
         return product
 
     def cross(self, other: ModelMatrix, weights: Weights) -> Array:
         """``X' W Z``."""
         product = np.empty((self.columns, other.columns))
-        for left, rows in self.parts:
-            for right, columns in other.parts:
-                product[rows, columns] = weights.cross(left, right)
+        pairs = [(left, right) for left in self.parts for right in other.parts]
+        for rows, columns, piece in self._crosses(pairs, weights):
+            product[rows, columns] = piece
         return product
 
     def quadratic(self, middle: Inverse) -> Array:
         """The diagonal of ``X M X'`` for a symmetric M."""
+
+        def of(pair: tuple[Part, Part]) -> Array:
+            (left, rows), (right, columns) = pair
+            return diagonal_of(left, middle[rows, columns] * (1 if rows == columns else 2), right)
+
         total = np.zeros(self.rows)
-        for position, (right, columns) in enumerate(self.parts):
-            for left, rows in self.parts[: position + 1]:
-                piece = diagonal_of(left, middle[rows, columns], right)
-                total += piece if left is right else 2 * piece
+        for piece in passes(of, self._triangle, self.rows):
+            total += piece
         return total
+
+    @property
+    def _triangle(self) -> list[tuple[Part, Part]]:
+        return [(left, right) for at, right in enumerate(self.parts) for left in self.parts[: at + 1]]
+
+    def _crosses(
+        self, pairs: list[tuple[Part, Part]], weights: Weights
+    ) -> Iterator[tuple[slice, slice, Array]]:
+        def of(pair: tuple[Part, Part]) -> tuple[slice, slice, Array]:
+            (left, rows), (right, columns) = pair
+            return rows, columns, weights.cross(left, right)
+
+        # Weights that tie rows together keep products that each pass builds on.
+        return passes(of, pairs, self.rows) if weights.diagonal else map(of, pairs)

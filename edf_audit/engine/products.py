@@ -113,7 +113,10 @@ def _square(band: Band) -> _Square:
 
 
 class Weights:
-    """Row weights, which remember the band cross-products made with them so that rungs can share those."""
+    """Row weights, which remember the band cross-products made with them so that rungs can share those.
+
+    Several threads may call ``cross`` at once.
+    """
 
     def __init__(self, values: Array, tables: Tables | None = None) -> None:
         """``tables`` are those of other weights with the same values."""
@@ -203,14 +206,14 @@ class Weights:
         return self._products[left, right]
 
     def _weighted_band(self, band: Band) -> Array:
-        if band not in self._latest:
-            self._latest = {band: self._weighted(band.values)}
-        return self._latest[band]
+        if (values := self._latest.get(band)) is None:
+            self._latest = {band: (values := self._weighted(band.values))}
+        return values
 
     def _banded(self, left: Block, right: Block) -> Array:
         """The latest band's products are kept, because the sizes of one smooth are tried in turn."""
         assert isinstance(left.rows, Band)
-        if (left.rows, right) not in self._last_banded:
+        if (product := self._last_banded.get((left.rows, right))) is None:
             band = Block(left.rows)
             if right.columns <= 4 * left.rows.width:
                 return _transformed(left, band.transposed_times(self._weighted(right.dense())))
@@ -225,7 +228,7 @@ class Weights:
                 )
             kept = [each for each in self._last_banded.items() if each[0][0] is left.rows][-_KEPT:]
             self._last_banded = {**dict(kept), (left.rows, right): product}
-        return _transformed(left, self._last_banded[left.rows, right])
+        return _transformed(left, product)
 
     def _weighted(self, matrix: Array, rows: slice = slice(None)) -> Array:
         return matrix if self._unit else matrix * self.values[rows, None]

@@ -100,29 +100,34 @@ class Search:
         """
         solution = self._first_solution(response, self.penalties.total(rho), squares.centre, squares.gram)
         for _ in range(_MAX_ROUNDS):
-            optimum = self._descend(squares, criterion, rho, response, response.excess(solution.eta))
+            optimum = self._descend(squares, criterion, rho, response, solution)
             if (optimum.parameters == rho).all():
                 return optimum
             rho, solution = optimum.parameters, cast(IteratedSolution, optimum.evaluation.solution)
         return replace(optimum, converged=False)
 
     def _descend(
-        self, squares: LeastSquares, criterion: Criterion, rho: Array, response: Response, excess: float = 0.0
+        self,
+        squares: LeastSquares,
+        criterion: Criterion,
+        rho: Array,
+        response: Response,
+        clipped: IteratedSolution | None = None,
     ) -> Optimum:
-        """Each trial starts from the coefficients of the best so far. ``excess`` is added to the deviance."""
-        count, family = len(rho), response.family
+        """Each trial starts from the best so far, or from ``clipped``, whose excess joins the deviance."""
+        count, family, excess = len(rho), response.family, response.excess(clipped.eta) if clipped else 0.0
         best: Evaluation | None = None
 
         def objective(point: Array) -> Evaluation:
             nonlocal best
             trial = response.with_shape(point[count:]) if family.estimates_theta else response
             penalty = self.penalties.total(point[:count])
-            if best is None:
+            if known := best.solution if best else clipped:
+                beta, nearby = known.coefficients, self._nearby(best) if best else None
+                solution = iterate(self.matrix, trial, penalty, self.anchor, beta, known.gram, nearby)
+            else:
                 first = squares.solve(penalty).coefficients
                 solution = self._first_solution(trial, penalty, first, squares.gram)
-            else:
-                beta, gram = best.solution.coefficients, best.solution.gram
-                solution = iterate(self.matrix, trial, penalty, self.anchor, beta, gram, self._nearby(best))
             solution = replace(solution, deviance=solution.deviance + excess)
             last_scale = best.scale if best and family.name == "tw" else criterion.last_scale
             current = replace(criterion, saturated=trial.saturated, last_scale=last_scale)
