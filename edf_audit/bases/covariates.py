@@ -111,7 +111,8 @@ class Covariates:
         if names not in self._groups:
             if len(names) == 1:
                 key, distinct = values(self.frame[names[0]]), self.distinct(names[0])
-                index = np.searchsorted(distinct, key)
+                few = len(distinct) <= _TABULATED  # among more, each search would miss the cache
+                index = np.searchsorted(distinct, key) if few else np.unique(key, return_inverse=True)[1]
             else:
                 head, last = self.groups(names[:-1]), self.groups(names[-1:])
                 distinct, index = np.unique(head.index * last.count + last.index, return_inverse=True)

@@ -8,7 +8,7 @@ tr(V S_j) is the one for a diagonal penalty, with EVE' in place of V.
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -119,6 +119,7 @@ class Parts:
 
     weights: Array  # a column for each
     penalties: Penalties
+    _known: list[tuple[Inverse, Inverse]] = field(default_factory=list, init=False)
 
     def pulls(self, beta: Array) -> Array:
         """Column j is λ_j S_j β."""
@@ -127,12 +128,11 @@ class Parts:
 
     def traces(self, matrix: Inverse) -> Array:
         """tr(A λ_j S_j)."""
-        return self.penalties.roots.around(matrix).diagonal() @ self.weights
+        return self._around(matrix).diagonal() @ self.weights
 
     def pair_traces(self, first: Inverse, second: Inverse) -> Array:
         """tr(A λ_i S_i B λ_j S_j)."""
-        left = self.penalties.roots.around(first)
-        right = left if second is first else self.penalties.roots.around(second)
+        left, right = self._around(first), self._around(second)
         if isinstance(left, BlocksPlusLowRank) and isinstance(right, BlocksPlusLowRank):
             return left.pair_traces(right, self.weights, self.penalties.supports)
         return self.weights.T @ (np.asarray(left) * np.asarray(right)) @ self.weights
@@ -157,6 +157,11 @@ class Parts:
             slope += projection.diagonal() @ share
             overlap += share.T @ projection**2 @ share
         return value, slope, np.diag(slope) - overlap
+
+    def _around(self, matrix: Inverse) -> Inverse:
+        if not any(matrix is each for each, _ in self._known):
+            self._known.append((matrix, self.penalties.roots.around(matrix)))
+        return next(found for each, found in self._known if each is matrix)
 
 
 @dataclass(frozen=True, eq=False)

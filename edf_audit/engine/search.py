@@ -7,11 +7,12 @@ from typing import cast
 
 import numpy as np
 
-from edf_audit.engine.bordered import Gram
+from edf_audit.engine.bordered import Bordered, Gram
 from edf_audit.engine.criteria import Criterion, Evaluation
+from edf_audit.engine.factorisation import BorderedCholesky
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.newton import TOLERANCE, Optimum, minimise
-from edf_audit.engine.penalties import Penalties, Penalty
+from edf_audit.engine.penalties import Penalties, Penalty, Roots
 from edf_audit.engine.pirls import (
     Anchor,
     IteratedSolution,
@@ -27,6 +28,8 @@ from edf_audit.model.frame import Array
 _MAX_ROUNDS = 100
 _LONG = 30_000  # rows from which passes over them are all of the cost
 _LONG_TOLERANCE = 5e-3
+_DEAR_BORDER = 2e7  # multiply-adds to eliminate the levels
+ROUGH_TOLERANCE = 0.05  # of a search that only gives another its start
 _LUMPY_POWER = 1.15  # below this a Tweedie density has peaks at the multiples of its scale
 _SCALE_FACTORS = np.exp(np.arange(-1.5, 1.5, 0.03))
 
@@ -51,6 +54,38 @@ def least_squares(
         tolerance,
         steepest_if_nonconvex=steepest_if_nonconvex,
     )
+
+
+def border_first(
+    squares: LeastSquares, penalties: Penalties, criterion: Criterion, rho: Array, known: Array
+) -> Array:
+    """A better start where the λ of many levels are ``known``, as they are when only other terms grow.
+
+    While those are held the levels need eliminating only once, and the other λ cost next to nothing.
+    """
+    gram = squares.gram
+    if not isinstance(gram, Bordered) or penalties.roots.coupled or criterion.method == "GCV":
+        return rho
+    border, local = gram.layout.border, gram.layout.places[0] >= 0
+    own = ~penalties.free[local].any(axis=0)
+    if gram.edge.size * len(border) < _DEAR_BORDER or not own.any() or not known[~own].all():
+        return rho
+    held = penalties.fixed + penalties.free[:, ~own] @ np.exp(rho[~own])
+    factor = BorderedCholesky(gram.plus_diagonal(np.where(local, held, 1e-9 * gram.diagonal() + 1e-100)))
+    pull, root = held * local * squares.centre, factor.corner.root
+    half = factor.half_solve(squares.score - pull)
+    deviance = squares.deviance + float(pull @ squares.centre - half[local] @ half[local])
+    net = LeastSquares(root.T @ root, squares.centre[border], half[border] @ root, deviance)
+    rest = replace(
+        penalties, free=penalties.free[border][:, own], fixed=held[border], roots=Roots(len(border))
+    )
+    integrated = 0 if criterion.method == "ML" else int(local[penalties.null].sum())
+    criterion, rho = (
+        replace(criterion, n=criterion.n - criterion.gamma * integrated, saturated=None),
+        rho.copy(),
+    )
+    rho[own] = least_squares(net, rest, criterion, rho[own], ROUGH_TOLERANCE).parameters
+    return rho
 
 
 @dataclass(frozen=True, eq=False)

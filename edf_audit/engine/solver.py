@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,8 +18,9 @@ from edf_audit.engine.newton import Optimum, deeper_neighbour
 from edf_audit.engine.penalties import Penalties
 from edf_audit.engine.pirls import Anchor, IteratedSolution, Solution, expand, working_model
 from edf_audit.engine.response import Response, Working
-from edf_audit.engine.search import Search, least_squares
+from edf_audit.engine.search import ROUGH_TOLERANCE, Search, border_first, least_squares
 from edf_audit.engine.start import first_parameters
+from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import Method
 
@@ -108,6 +110,9 @@ def solve(problem: Problem, start: Start) -> Estimate:
     search = Search(matrix, penalties, anchor)
 
     criterion = Criterion(problem.method, response.n, response.scale, problem.gamma, response.saturated)
+    if afresh and (response.family.linear or (start.eta is not None and not response.family.extended)):
+        with suppress(FitError):
+            rho = border_first(squares, penalties, criterion, rho, np.isfinite(penalties.parameters(given)))
     if response.family.linear:
         by_gcv = problem.method == "GCV"
         optimum = least_squares(squares, penalties, criterion, rho, steepest_if_nonconvex=by_gcv)
@@ -122,7 +127,7 @@ def solve(problem: Problem, start: Start) -> Estimate:
         # The working model's λ, which takes no pass over the rows, leaves the full search little to do.
         if (search.long and afresh) or (not response.family.extended and start.eta is not None):
             rough = replace(criterion, saturated=None)
-            rho = least_squares(squares, penalties, rough, rho, tolerance=0.05).parameters
+            rho = least_squares(squares, penalties, rough, rho, ROUGH_TOLERANCE).parameters
         optimum = search.nested(squares, criterion, rho, response)
 
     solution = optimum.evaluation.solution

@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 from scipy.linalg import block_diag
 
+from edf_audit.engine import search
 from edf_audit.engine.bordered import Bordered, submatrix
 from edf_audit.engine.columns import Band, Block, Coupling, Term
 from edf_audit.engine.criteria import Criterion
@@ -111,6 +112,19 @@ def test_criteria_and_their_derivatives(shape, method):
     assert here.hessian == approx(
         np.array([(up.gradient - down.gradient) / 2e-4 for up, down in pairs]), abs=1e-5
     )
+
+
+def test_eliminating_the_levels_once_finds_the_other_lambdas(monkeypatch):
+    monkeypatch.setattr(search, "_DEAR_BORDER", 0)
+    terms, weights, criterion = terms_of("re"), Weights(WEIGHTS), Criterion("REML", N)
+    matrix, penalties = model_matrix([term.block for term in terms]), Penalties.of(terms, unheld(terms))
+    rho = np.array([-3.0, 2.0, 0.0])
+    squares = expand(matrix, weights, matrix.gram(weights), Y, penalties.total(rho + 1))
+    found = search.border_first(squares, penalties, criterion, rho, np.array([False, True, False]))
+    at = criterion(squares.solve(penalties.total(found)), penalties, found)
+    assert found[1] == rho[1] and abs(found[0] - rho[0]) > 1
+    assert at.gradient[[0, 2]] == approx(0, abs=0.05)
+    assert (search.border_first(squares, penalties, criterion, rho, np.zeros(3, dtype=bool)) == rho).all()
 
 
 class Ungrouped(Response):
