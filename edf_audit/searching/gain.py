@@ -102,7 +102,8 @@ class Gains:
         if gain < thresholds.LEAST_GAIN and large.edf < small.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
             return Improvement(0.0, large.edf)
         before, after = (self.working.profile(self.fit, index, fit.size) for fit in (small, large))
-        if gain > _CLEAR + large.edf or after.scan is None or small.by_risk or large.by_risk:
+        inflated = gain > max(small.risk - large.risk, 0)  # the scale, on which the estimate below rests too
+        if gain > _CLEAR + large.edf or inflated or after.scan is None or small.by_risk or large.by_risk:
             return Improvement(gain, large.edf)
         credit = 1 if gain > thresholds.LEAST_GAIN else thresholds.UNCONFIRMED_CREDIT
         errors = squared_errors(self.working, self.fit, index, before, after)
