@@ -41,8 +41,12 @@ def audit_with_data(
     options: AuditOptions,
     progress: Progress | None = None,
     baseline: tuple[Model, Fit] | None = None,
+    reported: bool = True,
 ) -> Audited:
-    """``baseline`` is what ``as_fitted`` returns, if that is already known."""
+    """``baseline`` is what ``as_fitted`` returns, if that is already known.
+
+    An audit that is not ``reported`` leaves out the last rung's AIC, which can cost as much as its fit.
+    """
     if progress and not baseline:
         progress("fitting the model at its own k")
     model, fitted = baseline or as_fitted(loaded, options)
@@ -75,7 +79,7 @@ def audit_with_data(
         refitted=True,
         obstacle=ladder.failure,
         recommended=_code(loaded, resized),
-        aic_limit=ladder.last.aic,
+        aic_limit=ladder.last.aic if reported else None,
         coefficients=consequences.coefficients(fitted, ladder.last),
         checks=evidence.diagnosis.checks,
         held_out=held_out(ladder, own, folds, options, progress) if options.cv else (),

@@ -13,12 +13,14 @@ import numpy as np
 from edf_audit.engine.shrinkage import posterior
 from edf_audit.fitting.working_model import SmoothAtK, WorkingFit, WorkingModel
 from edf_audit.model.frame import Array, Factor
+from edf_audit.model.spec import Size
 
 _IDENTIFIED = 1e-9  # the least share of a component's precision that must come from the data
 _COMPONENTS = 64  # at least; doubled until they are three times the edf
 _DEGREES, _POINTS = np.arange(2, 32), 500
 
-_truths: WeakKeyDictionary[SmoothAtK, tuple[Array, float]] = WeakKeyDictionary()
+# For a large fit: the posterior mean and variance, and the errors against it that are known, by size.
+_truths: WeakKeyDictionary[SmoothAtK, tuple[Array, float, dict[Size, float]]] = WeakKeyDictionary()
 
 
 def squared_errors(
@@ -26,12 +28,16 @@ def squared_errors(
 ) -> tuple[float, float]:
     """E ‖fit - truth‖² = ‖fit - posterior mean‖² + posterior variance, in units of the noise variance."""
     if large not in _truths:
-        _truths[large] = _posterior(working, index, large)
-    mean, variance = _truths[large]
-    truth = working.predictor(large.term, mean)
-    gaps = (working.predictor(each.term, each.coefficients) - truth for each in (small, large))
-    before, after = (working.net_square(fit, index, gap) / large.noise + variance for gap in gaps)
-    return before, after
+        mean, variance = _posterior(working, index, large)
+        assert large.scan is not None
+        gap = large.coefficients - mean
+        own = float(gap @ (large.scan.squares.gram @ gap)) / large.noise + variance
+        _truths[large] = mean, variance, {large.size: own}
+    mean, variance, errors = _truths[large]
+    if small.size not in errors:
+        gap = working.predictor(small.term, small.coefficients) - working.predictor(large.term, mean)
+        errors[small.size] = working.net_square(fit, index, gap) / large.noise + variance
+    return errors[small.size], errors[large.size]
 
 
 def _posterior(working: WorkingModel, index: int, large: SmoothAtK) -> tuple[Array, float]:

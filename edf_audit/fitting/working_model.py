@@ -121,9 +121,11 @@ class WorkingModel:
         self._total = float(self._weighted @ data)
         self._known: dict[tuple[Term, ...], tuple[ModelMatrix, Gram]] = {}
         self._others: dict[WorkingFit, dict[int, _Others]] = {}  # only the latest fit's
+        self._lone: dict[Term, tuple[TermOptimum, Scan]] = {}  # an only smooth's scans, which serve every fit
 
     @classmethod
-    def at(cls, model: Model, fit: Fit) -> WorkingModel:
+    def at(cls, model: Model, fit: Fit, earlier: WorkingModel | None = None) -> WorkingModel:
+        """``earlier`` is that of another fit of the model, whose work is kept if it is the same problem."""
         estimate, solution = fit.estimate, fit.solution
         response, terms = estimate.response, estimate.problem.terms
         weights, data = fit.working
@@ -133,6 +135,8 @@ class WorkingModel:
         working = cls(model, data - terms[0].block.times(level), weights, scale)
         if not isinstance(solution, IteratedSolution) or solution.working.fisher is solution.working:
             working._known[terms] = estimate.matrix, solution.gram
+        if earlier and earlier.weights is weights and response.family.linear:
+            working._lone = earlier._lone
         return working
 
     def terms(self, sizes: Sequence[Size]) -> tuple[Term, ...]:
@@ -194,7 +198,8 @@ class WorkingModel:
             if level_count(fit.terms[index].block) >= _MANY_LEVELS:
                 found, scan = self._search(fit, index, term), None
             else:
-                found, scan = self._scan(fit, index, term)
+                known = self._lone if len(fit.terms) == 1 else {}
+                found, scan = known[term] = known.get(term) or self._scan(fit, index, term)
             noise = fit.scale * self.model.spec.gamma
             risk = found.deviance / noise + 2 * found.edf
             fit.profiles[index, size] = SmoothAtK(

@@ -52,8 +52,10 @@ class Ladder:
         if self._by_reml is None or self._by_reml[0] is not self.last:
             fit, by_gcv = self.last, self._by_gcv
             if by_gcv and not fit.family.linear:
-                fit = self.model.fit(fit.sizes, "REML", near=self.fits[0])
-            working = WorkingModel.at(self.model, fit)
+                near = self._by_reml[1] if self._by_reml else self.fits[0]
+                start = _carried(near, fit.sizes) if self._by_reml else []
+                fit = self.model.fit(fit.sizes, "REML", start=start if any(start) else None, near=near)
+            working = WorkingModel.at(self.model, fit, self._by_reml[2].working if self._by_reml else None)
             found = working.fit(fit.sizes) if by_gcv and fit.family.linear else working.refit(fit)
             self._by_reml = self.last, fit, Gains(working, found, self.limits)
         return self._by_reml[1:]
@@ -152,17 +154,13 @@ class Ladder:
                 del self._goals[index]
 
     def _fit(self, sizes: tuple[Size, ...]) -> Fit:
-        """λ is never carried to a larger k, where a term shrunk to a line would stay one."""
-        start: list[Sequence[float]] = []
+        start = _carried(self.last, sizes)
         for index, size in enumerate(sizes):
             goal = self._goals.get(index)
             if index in self._aside and size != self.last.sizes[index]:
                 goal = self.by_reml()[1].at(index, size)
             if goal and goal.size == size:
-                start.append(goal.lambdas)
-                self.guided = True
-            else:
-                start.append(self.last.sp[index] if size == self.last.sizes[index] else ())
+                start[index], self.guided = goal.lambdas, True
         return self.model.fit(sizes, start=start if any(start) else None, near=self.last)
 
     def _next_sizes(self, follow_edf: bool) -> tuple[Size, ...]:
@@ -173,9 +171,10 @@ class Ladder:
         for index in (i for i in queue if i not in self._aside or i in self._goals):
             wanted = [*sizes[:index], self._next_size(index, follow_edf), *sizes[index + 1 :]]
             for other in reversed(queue) if index in self._goals else ():
-                if other not in self._goals and not limits.affordable(wanted):
-                    gains = self.by_reml()[1]
-                    wanted[other] = gains.smallest_enough(other, gains.at(other, self.last.sizes[other])).size
+                if other in self._goals or limits.affordable(wanted):
+                    break
+                gains = self.by_reml()[1]
+                wanted[other] = gains.smallest_enough(other, gains.at(other, self.last.sizes[other])).size
             for other in limits.linked(index):
                 wanted[other] = wanted[index] = tuple(map(max, wanted[other], wanted[index]))
             if wanted != sizes and limits.affordable(wanted):
@@ -238,3 +237,8 @@ class Ladder:
                 jumped = [index for index in missed if other.edf[index] > fit.edf[index] + gap]
                 self._moved.update(dict.fromkeys(jumped, np.inf))
                 self.fits[-1], self.guided = other, self.guided or bool(jumped)
+
+
+def _carried(fit: Fit, sizes: Sequence[Size]) -> list[Sequence[float]]:
+    """λ is never carried to a larger k, where a term shrunk to a line would stay one."""
+    return [sp if size == before else () for sp, size, before in zip(fit.sp, sizes, fit.sizes, strict=True)]

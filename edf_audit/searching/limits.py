@@ -104,7 +104,7 @@ class KLimits:
     def fewer_than_rows(self, sizes: Sequence[Size]) -> bool:
         """Whether the coefficients stay fewer than the rows, unless nothing is added."""
         added = sum(self._added(sizes).values())
-        return added == 0 or sum(t.block.columns for t in self._own_terms) + added < self._model.target.n
+        return added == 0 or added < self._spare_rows
 
     def affordable(self, sizes: Sequence[Size]) -> bool:
         cost = sum(self._counted[index] * added for index, added in self._added(sizes).items())
@@ -126,6 +126,10 @@ class KLimits:
     @cached_property
     def _own_terms(self) -> tuple[Term, ...]:
         return self._model.terms(self._model.designer.design(self.own))
+
+    @cached_property
+    def _spare_rows(self) -> int:
+        return self._model.target.n - sum(term.block.columns for term in self._own_terms)
 
     def _added(self, sizes: Sequence[Size]) -> dict[int, int]:
         changed = (i for i in self.caps if sizes[i] != self.own[i])

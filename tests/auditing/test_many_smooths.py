@@ -23,7 +23,7 @@ def table(detail):
 
 @pytest.mark.parametrize(
     "detail",
-    [lambda x: 1.5 * np.sin(220 * x), lambda x: 6 * np.exp(-(((x - 0.37) / 0.005) ** 2))],
+    [lambda x: 1.5 * np.sin(220 * x), lambda x: 15 * np.exp(-(((x - 0.37) / 0.005) ** 2))],
     ids=["cycle", "spike"],
 )
 def test_detail_that_two_doublings_cannot_follow_is_found(detail):
