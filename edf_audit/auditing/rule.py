@@ -45,7 +45,7 @@ def _share(evidence: Evidence) -> float:
     gain, errors = evidence.allowing, evidence.dependence
     if errors is None:
         return thresholds.FAULT_SHARE if gain.value < evidence.plain.value / 2 else 0
-    if errors.detail > max(thresholds.DECISIVE, gain.best.edf):
+    if errors.detail > max(thresholds.DECISIVE, errors.detail_edf):
         return 0
     doubtful = errors.detail < thresholds.DECISIVE or gain.best.edf > errors.independent_rows
     return thresholds.DOUBTFUL_SHARE if doubtful else thresholds.FAULT_SHARE * errors.estimated

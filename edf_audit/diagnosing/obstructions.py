@@ -78,8 +78,11 @@ def with_gains(
 
     Under correlated errors the periodogram is no guide, and the smooths known to be ``detailed`` stand in.
     """
-    cycles = {i: cycle for i in context.gains.limits.growable if (cycle := _leftover_cycle(context, i))}
-    hidden = (i for i in context.gains.limits.growable if _smoothed_away(context, i))
+    growable = context.gains.limits.growable
+    peaks = {index: peak for index in growable if (peak := _leftover_peak(context, index))}
+    cycles = {index: cycle for index, (cycle, steady) in peaks.items() if steady}
+    doubted = (i for i in growable if i not in cycles and (i in peaks or not _is_curve(context, i)))
+    hidden = (index for index in doubted if _smoothed_away(context, index))
     gains = replace(context.gains, cycles=detailed.union(cycles, hidden))
     found = gains.of_all()
     suspects = {
@@ -90,19 +93,24 @@ def with_gains(
     return replace(context, gains=gains, suspects=suspects), found, cycles
 
 
-def _smoothed_away(context: ResidualContext, index: int) -> bool:
-    """For a surface, a map or many curves, with no periodogram: whether a rougher λ predicts far better."""
+def _is_curve(context: ResidualContext, index: int) -> bool:
+    """Surfaces, maps and many curves in one smooth have no periodogram of their own."""
     names = context.spec.smooths[index].variables
-    curve = len(names) == len(context.rows.numeric(names)) == 1
-    if curve or context.exact or context.coloured or _long_tailed(context.residuals[context.used]):
+    return len(names) == len(context.rows.numeric(names)) == 1
+
+
+def _smoothed_away(context: ResidualContext, index: int) -> bool:
+    """Whether a rougher λ than REML's predicts far better, as where detail has no one frequency."""
+    if context.exact or context.coloured:
         return False
     by_reml, by_risk = (replace(context.gains, cycles=frozenset(each)) for each in ([], [index]))
     sizes = context.gains.limits.largest_sizes(index)
-    return any(by_reml.at(index, k).risk - by_risk.at(index, k).risk > thresholds.FEATURE_COST for k in sizes)
+    saved = max((by_reml.at(index, k).risk - by_risk.at(index, k).risk for k in sizes), default=0)
+    return saved > thresholds.FEATURE_COST and not _long_tailed(context.residuals[context.used])
 
 
-def _leftover_cycle(context: ResidualContext, index: int) -> Cycle | None:
-    """The peak of the residuals' periodogram, if it is plainly more than noise."""
+def _leftover_peak(context: ResidualContext, index: int) -> tuple[Cycle, bool] | None:
+    """The peak of the residuals' periodogram, if it is plainly more than noise, and whether it is steady."""
     smooth, rows = context.spec.smooths[index], context.rows
     if len(rows.numeric(smooth.variables)) != 1 or context.exact or context.coloured:
         return None
@@ -119,7 +127,7 @@ def _leftover_cycle(context: ResidualContext, index: int) -> Cycle | None:
         return None
     period = along.extent / cycles
     steady = _in_batches(x / period, roots, residuals) > thresholds.FEATURE_COST
-    return Cycle(name, period, float(evidence)) if steady else None
+    return Cycle(name, period, float(evidence)), steady
 
 
 def _in_batches(turns: Array, roots: Array, residuals: Array) -> float:

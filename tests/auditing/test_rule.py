@@ -40,8 +40,8 @@ def evidence(plain=None, **changed):
     return replace(usual, **changed)
 
 
-def errors(independent_rows=100, detail=15, undecided=True, estimated=True):
-    return Dependence(estimated, independent_rows, detail, undecided)
+def errors(independent_rows=100, detail=15, undecided=True, estimated=True, detail_edf=18):
+    return Dependence(estimated, independent_rows, detail, detail_edf, undecided)
 
 
 RISING = gain(1, edf=(7, 9))
@@ -85,6 +85,10 @@ CASES = {
     "thin detail": (
         evidence(gain(99), allowing=gain(9, edf=(8, 20)), dependence=errors()),
         "curve_or_correlation",
+    ),
+    "detail that many curves share": (
+        evidence(gain(99), allowing=gain(9, edf=(50, 120)), dependence=errors(3, 50)),
+        "larger_basis_better",
     ),
     "the model's own errors": (
         evidence(gain(9, edf=(8, 20)), dependence=errors(estimated=False)),

@@ -55,6 +55,28 @@ def test_a_field_is_close_to_the_exponential_one():
     assert_covariance(np.ones(N), [process], own, latent, tolerance=0.05)
 
 
+@pytest.mark.parametrize("crossed", [False, True])
+def test_many_columns_are_solved_by_blocks(crossed):
+    rng, rows = np.random.default_rng(0), np.arange(250)
+    processes = [Markov(rows % 50.0, rows // 50), *[Intercepts(rng.integers(9, size=250))] * crossed]
+    structure = LatentStructure(rng.uniform(0.5, 2, 250), processes)
+    root = structure.factorise(np.ones(2 + crossed))[0]
+    lower = sum(np.diag(band[: structure.count - i], -i) for i, band in enumerate(root))
+    columns = rng.normal(size=(structure.count, 70))
+    assert lower @ structure.half_solve(root, columns) == pytest.approx(columns)
+
+
+def test_the_spread_scales_a_series_but_not_a_group():
+    time, groups, spread = np.arange(N) * 1.0, np.arange(N) % 7, np.linspace(1, 3, N)
+    process, own = Markov(time, np.zeros(N, int)), np.array([0.0, 1.0])
+    structure = LatentStructure(spread**-2, [process, Intercepts(groups)], spread)
+    serial = process.variance(own) * np.exp(-np.abs(time - time[:, None]) / process.range(own))
+    shared = (groups == groups[:, None]) / np.mean(spread**-2)
+    covariance = np.outer(spread, spread) * (np.eye(N) + serial) + shared
+    errors = LatentErrors(structure, np.array([*own, 0]))
+    assert errors.times(covariance) == pytest.approx(np.eye(N), abs=1e-7)
+
+
 def test_the_estimate_is_the_maximum_of_the_restricted_likelihood():
     rng = np.random.default_rng(0)
     groups, fixed = np.arange(N) // 5, np.column_stack([np.ones(N), rng.normal(size=N)])

@@ -27,6 +27,7 @@ class Dependence:
     estimated: bool  # by the audit, rather than the model's own
     independent_rows: float  # that would fix a mean as well as these rows do
     detail: float  # the fall in -2 log likelihood from detail in the curves beside it, less the detail's cost
+    detail_edf: float
     undecided: bool  # detail in the curve explains the data about as well, or better
 
 
@@ -97,10 +98,16 @@ def _examine(
     inflation = design_effect(best, errors(context))
     if not (context.suspects or context.correlated or inflation > thresholds.DESIGN_EFFECT):
         return None
-    undecided, detail = search.undecided(best), best.smooth.value - best.rough.value
-    fields = [c.names for c in best.candidates if c.kind == "spatial_correlation"]
     names = {name for candidate in best.candidates for name in candidate.along}
     smooths = [set(smooth.variables) for smooth in context.spec.smooths]
+    undecided, detail = search.undecided(best), best.smooth.value - best.rough.value
+    limits, times = context.gains.limits, [{*c.along} for c in best.candidates if c.kind == "autocorrelation"]
+    along = [i for i in limits.growable if smooths[i] in times and limits.largest_sizes(i)]
+    if along and not context.suspects:  # REML can smooth a rough curve away, which then passes for errors
+        rough = replace(context, suspects={index: context.gains.of(index) for index in along})
+        if Search(rough, list(best.candidates), None).tempting:
+            context, undecided = rough, True
+    fields = [c.names for c in best.candidates if c.kind == "spatial_correlation"]
     involved = frozenset([*rivals, *(i for i, variables in enumerate(smooths) if variables & names)])
     measured = measurements(context, best, search.baseline - best.best.value, undecided) if better else {}
     return DependenceFound(
@@ -108,7 +115,11 @@ def _examine(
         surfaces=frozenset(i for i, names in enumerate(smooths) if any(field <= names for field in fields)),
         only_withholds=bool(context.spec.errors.random) or any(c.runs for c in best.candidates),
         measured=Dependence(
-            better is not None, context.working.n / inflation, detail, undecided or best.detailed
+            better is not None,
+            context.working.n / inflation,
+            detail,
+            best.rough.edf,
+            undecided or best.detailed,
         ),
         involved=involved,
         suspects=frozenset(context.suspects),

@@ -184,9 +184,10 @@ def _declared(context: ResidualContext) -> Iterator[Candidate]:
     groups = (*errors.correlation.groups, *(name for random in errors.random for name in random.groups))
     series = (SERIES,) if errors.ar_start else tuple(dict.fromkeys(groups))
     found = _serial(
-        context, Candidate("autocorrelation", (*errors.correlation.covariates, ROW_ORDER)[:1], series)
+        context,
+        Candidate("autocorrelation", (*errors.correlation.covariates, ROW_ORDER)[:1], series, declared=True),
     )
-    yield replace(found, score=abs(found.score), declared=True)
+    yield replace(found, score=abs(found.score))
 
 
 def rivals_of(context: ResidualContext, declared: Candidate) -> list[int]:
@@ -241,8 +242,14 @@ def _serial(context: ResidualContext, candidate: Candidate) -> Candidate:
     (order, codes), scores = _in_series(context, candidate), []
     spent = _edf_along(context, candidate.along, bool(candidate.series))
     for residuals, lost in zip(context.innovations, (spent / np.sqrt(len(order)), 0), strict=True):
-        along = residuals[order]
-        one, two = (_score(along[k:] * along[:-k] * (codes[k:] == codes[:-k])) + lost for k in (1, 2))
+        along, bias = residuals[order], np.zeros(len(order))
+        if candidate.series and not candidate.declared:  # their means belong to the candidate for groups
+            sizes = np.bincount(codes)[codes]
+            along, bias = along - np.bincount(codes, along)[codes] / sizes, 1 / np.maximum(sizes - 1, 1)
+        bias *= along**2
+        one, two = (
+            _score((along[k:] * along[:-k] + bias[k:]) * (codes[k:] == codes[:-k])) + lost for k in (1, 2)
+        )
         scores.append(float(max(one, (one + two) / np.sqrt(2), key=abs if context.correlated else None)))
     return replace(candidate, score=scores[0], own_score=scores[1])
 

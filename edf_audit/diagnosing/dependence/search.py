@@ -104,6 +104,11 @@ class Search:
         value = min(best.smooth.value, best.rough.value + thresholds.DECISIVE) + best.cost
         return best if value < to_beat else None
 
+    @property
+    def tempting(self) -> bool:
+        """Whether detail is decisive under independent errors."""
+        return bool(self._smooth - self._rough > thresholds.DECISIVE)
+
     def undecided(self, found: Explanation) -> bool:
         """Whether a rough curve with independent errors is not decisively worse."""
         return bool(self._rough - found.value < thresholds.DECISIVE + thresholds.DEPENDENCE_COST)
@@ -171,7 +176,8 @@ class Search:
         markov = process.markov if isinstance(process, SecondOrder) else process
         if others or self._model.scale or not isinstance(markov, Markov) or markov.tied:
             return found
-        alone = self._explain(found.candidates, [process.noiseless(found.best.parameters)])
+        ceiling = np.inf if found.detailed else found.value + thresholds.DECISIVE
+        alone = self._explain(found.candidates, [process.noiseless(found.best.parameters)], ceiling)
         return min(found, alone, key=lambda each: each.value)
 
     def _process(self, candidate: Candidate, rows: Array) -> Process:

@@ -8,10 +8,11 @@ prior spectrum on those has an exact marginal likelihood. Values are -2 log like
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from edf_audit.engine.detail import pair_squares, spectra
 from edf_audit.engine.error_models.latent import LatentStructure
@@ -34,6 +35,7 @@ class Costs:
 class Estimate:
     parameters: Array
     value: float
+    edf: float = 0.0  # of the detail
 
 
 class DetailModel:
@@ -70,22 +72,28 @@ class DetailModel:
         self.residual_df = len(data) - self._fixed
 
     def independent(self, rough: bool) -> float:
-        return self._value(self._gram, rough)
+        return self._value(self._gram, rough)[0]
 
     def estimate(self, structure: LatentStructure, starts: Sequence[Array], rough: bool) -> Estimate:
         """The minimum near the best of ``starts``. Only a ``rough`` curve may have detail."""
         from scipy.optimize import minimize
 
         count = len(self._gram) if rough else self._fixed + 1
-        sums = np.asfortranarray(structure.members.T @ self._columns[:, :count])
+        sums = structure.members.T @ self._columns[:, :count]
 
-        def objective(parameters: Array) -> float:
+        @cache
+        def at(*given: float) -> Estimate:
+            parameters = np.array(given)
             try:
                 root, log_determinant = structure.factorise(parameters)
-                half = lapack.dtbtrs(root, sums, uplo="L")[0]
-                return self._value(self._gram[:count, :count] - half.T @ half, rough) + log_determinant
+                half = structure.half_solve(root, sums)
+                value, edf = self._value(self._gram[:count, :count] - half.T @ half, rough)
             except FitError:
-                return 1e300
+                return Estimate(parameters, 1e300)
+            return Estimate(parameters, float(value + log_determinant), edf)
+
+        def objective(parameters: Array) -> float:
+            return at(*parameters).value
 
         bounds = np.array([bound for process in structure.processes for bound in process.bounds])
         start = min(np.clip(starts, *bounds.T), key=objective)
@@ -96,10 +104,10 @@ class DetailModel:
             "xatol": np.inf,
             "maxfev": 30 * len(start),
         }
-        found = minimize(objective, start, method="Nelder-Mead", bounds=bounds, options=options)
-        return Estimate(found.x, float(found.fun))
+        return at(*minimize(objective, start, method="Nelder-Mead", bounds=bounds, options=options).x)
 
-    def _value(self, gram: Array, rough: bool) -> float:
+    def _value(self, gram: Array, rough: bool) -> tuple[float, float]:
+        """With the edf of the detail."""
         count = self._fixed
         factor = Cholesky(gram[:count, :count])
         shared = factor.half_solve(gram[:count, count:])
@@ -107,15 +115,16 @@ class DetailModel:
         if not net[0, 0] > 0:
             raise FitError("no residuals are left")
         if not rough:
-            return factor.log_determinant + float(self._misfit(net[0, 0]))
-        value = self._with_spectra(net, forced=True)
+            return factor.log_determinant + float(self._misfit(net[0, 0])), 0.0
+        value, edf = self._with_spectra(net, forced=True)
         for taken in range(1, _MOST_FEATURES + 1):
             after = self._less_best_feature(net)
             if self._misfit(net[0, 0]) - self._misfit(after[0, 0]) < self._costs.feature:
                 break
             net = after
-            value = min(value, self._with_spectra(net, forced=False) + taken * self._costs.feature)
-        return factor.log_determinant + value
+            rest, rest_edf = self._with_spectra(net, forced=False)
+            value, edf = min((value, edf), (rest + taken * self._costs.feature, rest_edf + 2 * taken))
+        return factor.log_determinant + value, edf
 
     def _misfit(self, squares: Array) -> Array:
         if self.scale:
@@ -132,20 +141,23 @@ class DetailModel:
         shared = Cholesky(net[pair, pair], _RIDGE).half_solve(net[pair])
         return net - shared.T @ shared
 
-    def _with_spectra(self, net: Array, forced: bool) -> float:
+    def _with_spectra(self, net: Array, forced: bool) -> tuple[float, float]:
         """Each curve takes its best spectrum if that pays; if ``forced``, the first does in any case."""
         first = 1 + self._features
         factor = Cholesky(net[first:, first:], _RIDGE)
         squares, information = factor.half_solve(net[first:, 0]) ** 2, factor.root.diagonal() ** 2
         options = [priors.weigh(squares[span], information[span]) for span, priors in self._priors]
-        left, spent = net[0, 0] - sum(explained.max() for explained, _ in options), 0.0
+        left, spent, edf = net[0, 0] - sum(explained.max() for explained, _ in options), 0.0, 0.0
         for position, (explained, log_determinants) in reversed(list(enumerate(options))):
             left += explained.max()
             values = self._misfit(left - explained) + log_determinants + self._costs.spectrum
             best = int(values.argmin())
             if values[best] < self._misfit(left) or (forced and position == 0 and not spent):
                 left, spent = left - explained[best], spent + log_determinants[best] + self._costs.spectrum
-        return float(self._misfit(left)) + spent
+                span, priors = self._priors[position]
+                chosen = replace(priors, variances=priors.variances[best])
+                edf += float(chosen.weigh(np.ones(span.stop - span.start), information[span])[0])
+        return float(self._misfit(left)) + spent, edf
 
 
 def _orthonormal(columns: Array) -> tuple[Array, Array]:

@@ -64,7 +64,7 @@ class Dependence(Errors, ABC):
         return product.reshape(columns.shape)
 
     def cross(self, left: Block, right: Block) -> Array:
-        if left.columns < right.columns and not _fits(right):
+        if left.columns < right.columns and right not in self._recent:
             return self.cross(right, left).T
         if not _fits(right):
             return np.hstack([left.transposed_times(self.times(piece)) for piece in dense_pieces(right)])

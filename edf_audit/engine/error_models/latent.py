@@ -11,20 +11,23 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from edf_audit.engine.error_models.dependence import Dependence
-from edf_audit.engine.error_models.processes import Process
+from edf_audit.engine.error_models.processes import Intercepts, Process
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
+
+_BLOCK = 32
 
 
 class LatentStructure:
     """All that does not depend on the parameters. Variances are relative to a row of mean weight."""
 
     def __init__(self, weights: Array, processes: Sequence[Process], spread: Array | float = 1.0) -> None:
-        """Each row's share of the processes is multiplied by its ``spread``."""
+        """A row's share of a series or a field is multiplied by its ``spread``. A group has one level."""
         self.weights, self.processes = weights, tuple(processes)
         offsets = np.cumsum([0, *(len(process.neighbours) for process in processes)])
         self.count = int(offsets[-1])
@@ -37,12 +40,15 @@ class LatentStructure:
         nodes, *cliques = (place[each] for each in (nodes, *cliques))
         self.width = 1 + max(int(np.ptp(each, axis=1).max()) for each in (nodes, *cliques))
         self._cells = [self._band_cells(clique) for clique in cliques]
-        scaled = weights * spread**2
-        scaled /= scaled[weights > 0].mean()
-        self._data = self._band_cells(nodes), np.repeat(scaled, nodes.shape[1] ** 2)
-        roots = np.repeat(np.sqrt(scaled), nodes.shape[1])
+        scaled = np.column_stack(
+            [weights * (1 if isinstance(p, Intercepts) else spread**2) for p in processes]
+        )
+        roots = np.sqrt(scaled / scaled[weights > 0].mean(axis=0))
+        self._data = self._band_cells(nodes), (roots[:, :, None] * roots[:, None, :]).ravel()
         pointers = np.arange(0, nodes.size + 1, nodes.shape[1])
-        self.members = csr_array((roots, nodes.ravel(), pointers), shape=(len(nodes), self.count))  # W^½ Z
+        self.members = csr_array(
+            (roots.ravel(), nodes.ravel(), pointers), shape=(len(nodes), self.count)
+        )  # W^½ Z
         self._information: Array | None = None
 
     def split(self, parameters: Array) -> list[Array]:
@@ -64,6 +70,23 @@ class LatentStructure:
         if failed:
             raise FitError("the errors' covariance is singular")
         return root, log_determinant + 2 * float(np.log(root[0]).sum())
+
+    def half_solve(self, root: Array, columns: Array) -> Array:
+        """The inverse of such a factor times columns. LAPACK takes them singly, so many go by blocks."""
+        if self.width == 1:
+            return columns / root.T
+        if columns.shape[1] < 2 * _BLOCK:
+            return lapack.dtbtrs(root, columns, uplo="L")[0]
+        step, solved = max(self.width, _BLOCK), columns.copy()
+        padded = np.zeros((self.count + step, 2 * step + 1))
+        padded[: self.count, : self.width] = root.T
+        # Within two steps of its diagonal, this view is the factor's transpose.
+        upper = as_strided(padded, (self.count, self.count), (2 * step * padded.itemsize, padded.itemsize))
+        for at in range(0, self.count, step):
+            own, before = slice(at, at + step), slice(max(at - self.width + 1, 0), at)
+            right = solved[own] - upper[before, own].T @ solved[before]
+            solved[own] = lapack.dtrtri(upper[own, own])[0].T @ right
+        return solved
 
     def _band_cells(self, cliques: Array) -> Array:
         """Where each pair of a clique's nodes goes in LAPACK's storage. The upper triangle goes past it."""
