@@ -75,6 +75,8 @@ class Mgcv:
 
     def refit(self, function: str, workload: Workload, table: Table, formulas: Sequence[str]) -> Refits:
         code = {name: workload.options[name] for name in _CODE_OPTIONS if name in workload.options}
+        if "rho" in workload.options:
+            code |= {"rho": str(workload.options["rho"]), "AR.start": f"{workload.options['ar_start']} == 1"}
         text, rungs = pd.DataFrame(table).to_csv(index=False), [{"formula": each} for each in formulas]
         job = Job(
             text, rungs, function, _ARGUMENTS[function], code | {"family": workload.family}, factors(table)

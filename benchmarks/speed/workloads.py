@@ -145,4 +145,11 @@ KINDS = (
         options={"correlation": "corAR1(form = ~ 1 | site)"},
         function="gamm",
     ),
+    _kind(
+        "bam, rho",
+        "y ~ s(x0, k={10})",
+        partial(designs.panel, each=50, rho=0.6),
+        options={"rho": 0.6, "ar_start": "first"},
+        function="bam",
+    ),
 )

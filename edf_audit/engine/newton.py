@@ -25,6 +25,7 @@ _STRIDE = 2.0
 _STILL = 0.01  # in edf for each unit of log λ
 _FIRST_SHIFTS = (0, 3, 8, 16)
 _DIFFERENCE = 0.02
+_REMEASURED = 0.1  # the move in a parameter after which its Hessian is differenced again
 _LEVEL = 2e-3  # a gradient at which a search that can go no further has reached a valley's floor
 _NOISE = 1e-5  # a rise in the criterion that the inner fit's own tolerance can cause
 
@@ -60,9 +61,10 @@ def minimise(
     For the same reason, GCV for other families needs ``exact`` Hessians from the first step.
     """
     point, current = _first(objective, start, low, high)
+    hessians = _ExactHessians(objective)
     for iteration in range(_MAX_ITERATIONS):
         if exact or iteration >= _PATIENCE:
-            current = replace(current, hessian=_exact_hessian(objective, point, current))
+            current = replace(current, hessian=hessians.at(point, current))
         step = _direction(current, point, low, high)
         if _settled(current, step, tolerance):
             return Optimum(point, current, True, objective)
@@ -123,6 +125,25 @@ def _exact_hessian(objective: Objective, point: Array, current: Evaluation) -> A
             change = _checked(objective, beside).gradient - current.gradient
             hessian[index] = hessian[:, index] = change / _DIFFERENCE
     return hessian
+
+
+@dataclass(eq=False)
+class _ExactHessians:
+    """What the differences added serves again while only other parameters move, as on their plateaus."""
+
+    objective: Objective
+    _last: tuple[Array, Array, Array] | None = None  # the inexact parameters, their values, and the addition
+
+    def at(self, point: Array, current: Evaluation) -> Array:
+        own, hessian = current.inexact, current.hessian.copy()
+        if self._last:
+            measured, where, addition = self._last
+            if np.array_equal(own, measured) and (np.abs(point[own] - where) < _REMEASURED).all():
+                hessian[np.ix_(own, own)] += addition
+                return hessian
+        hessian = _exact_hessian(self.objective, point, current)
+        self._last = own, point[own], (hessian - current.hessian)[np.ix_(own, own)]
+        return hessian
 
 
 def _free(current: Evaluation, point: Array, low: Array, high: Array) -> Array:
