@@ -110,15 +110,12 @@ class Gains:
         # An error above the edf is roughness that neither fit follows, which is no reason to keep the worse.
         return Improvement(credit * (errors[0] - errors[1]), min(errors[1], large.edf))
 
-    def quiet(self, index: int) -> bool:
+    def quiet(self, index: int, robust: bool = False) -> bool:
         """Whether one of many smooths is at its own k, and leaves nothing that calls for a far larger one."""
-        limits = self.limits
-        spared = index in limits.one_of_many and self.fit.sizes[index] == limits.own[index]
-        return (
-            spared
-            and index not in self.cycles
-            and is_quiet(self.working, self.fit, index, limits.caps[index])
-        )
+        fit, limits = self.fit, self.limits
+        if index not in limits.one_of_many or fit.sizes[index] != limits.own[index] or index in self.cycles:
+            return False
+        return is_quiet(self.working, fit, index, limits.caps[index], robust)
 
     def look_ahead(self, index: int) -> BasisFit:
         """The best of the largest sizes and the smooth's present one, unless that is still its own."""

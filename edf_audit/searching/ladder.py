@@ -26,8 +26,8 @@ class Ladder:
     is taken up again if the largest k allowed shows that its plateau was a false one.
 
     Among many smooths, each stays aside: its rungs are doublings of it alone on the working model. One that
-    gains there goes to a large k in a single fit. As those rungs are REML's, a smooth climbs with the whole
-    model if REML smooths its detail away, or under GCV if it gains or its edf rises.
+    gains there goes to a large k in a single fit. As those rungs are REML's, it climbs with the whole model
+    instead under GCV, or if REML smooths its detail away.
     """
 
     def __init__(
@@ -82,12 +82,9 @@ class Ladder:
 
     def climb(self, goals: dict[int, BasisFit] | None = None) -> None:
         """With ``goals``, go on to those, and elsewhere only where a larger basis gains something."""
-        self._goals.update(goals or {})
+        for index, goal in (goals or {}).items():
+            self._aim(index, goal)
         follow_edf = goals is None
-        self._aside -= {index for index, goal in self._goals.items() if self._by_gcv or goal.by_risk}
-        for index in sorted(self._aside) if follow_edf and self._by_gcv else ():
-            for step in self.limits.steps(index, self.limits.own[index]):
-                self._join_if_moved(index, self.by_reml()[1].at(index, step))
         while self.failure is None:
             sizes = self._next_sizes(follow_edf)
             if self._aside and self._tried(sizes):  # the others are best tried once these are large
@@ -120,12 +117,13 @@ class Ladder:
         return tuple(rungs)
 
     def _stands_out(self, index: int) -> bool:
-        return self.last.sizes[index] == self.limits.own[index] and not self.by_reml()[1].quiet(index)
+        """Where the variance follows the mean, one starved smooth makes all the others seem rough."""
+        waiting, robust = self.last.sizes[index] == self.limits.own[index], not self.last.family.linear
+        return waiting and not self.by_reml()[1].quiet(index, robust)
 
-    def _join_if_moved(self, index: int, larger: BasisFit) -> None:
-        own = self.by_reml()[1].at(index, self.limits.own[index])
-        rises = larger.edf - own.edf > thresholds.DISCREPANT * max(own.edf, 1)
-        if rises or self.by_reml()[1].improvement(index, own, larger).material():
+    def _aim(self, index: int, goal: BasisFit) -> None:
+        self._goals[index] = goal
+        if self._by_gcv or goal.by_risk:
             self._aside.discard(index)
 
     def _tried(self, sizes: tuple[Size, ...]) -> bool:
@@ -214,12 +212,10 @@ class Ladder:
             self._progress(f"looking ahead for {self.model.spec.smooths[index].label}")
             gains = self.by_reml()[1]
             best = gains.look_ahead(index)
-            if index in self._aside and self._by_gcv:
-                self._join_if_moved(index, best)
-            elif index in self._aside and gains.quiet(index):
+            if index in self._aside and gains.quiet(index):
                 self._rungs_alone(index)  # while its cross-products are at hand
             if gains.improvement(index, gains.at(index, self.last.sizes[index]), best).material():
-                self._goals[index] = gains.smallest_enough(index, best)
+                self._aim(index, gains.smallest_enough(index, best))
 
     def _leave_worse_optimum(self) -> None:
         """A search can stop at a smooth optimum although the scan over all λ shows a better, rough one."""

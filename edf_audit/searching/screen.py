@@ -17,26 +17,30 @@ from edf_audit.model.frame import Array, Factor, numeric
 _FEWEST_CELLS = 16
 _STANDARD_ERRORS = 3.0
 
-_known: WeakKeyDictionary[WorkingFit, tuple[Array, dict[tuple[int, int], bool]]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[WorkingFit, tuple[Array, dict[tuple[int, int, bool], bool]]] = WeakKeyDictionary()
 
 
-def is_quiet(working: WorkingModel, fit: WorkingFit, index: int, k: int) -> bool:
-    """As far as a basis of ``k`` resolves. False unless it is one curve, with independent errors."""
+def is_quiet(working: WorkingModel, fit: WorkingFit, index: int, k: int, robust: bool) -> bool:
+    """As far as a basis of ``k`` resolves. False unless it is one curve, with independent errors.
+
+    ``robust`` takes each cell's variance from its own residuals, and not from the model.
+    """
     smooth, frame = working.model.spec.smooths[index], working.model.frame
     x, *others = (frame[name] for name in smooth.variables)
     if others or isinstance(x, Factor) or x.shape != working.data.shape or not working.weights.diagonal:
         return False
     if fit not in _known:
-        noise = fit.scale * working.model.spec.gamma * max(1 - fit.edf_total / working.n, 1e-9)
-        _known[fit] = working.weights.times(working.residuals(fit)) / np.sqrt(noise), {}
+        _known[fit] = working.weights.times(working.residuals(fit)), {}
     scores, answers = _known[fit]
-    if (index, k) not in answers:
+    if (index, k, robust) not in answers:
         rows, weights = fit.terms[index].block.rows, working.weights.values
         if smooth.by is not None and smooth.level is None:
             scores, weights = scores * numeric(frame, smooth.by), weights * numeric(frame, smooth.by) ** 2
         at = rows.at if isinstance(rows, Subset) else slice(None)
-        answers[index, k] = largest_excess(x[at], scores[at], weights[at], 2 * k) < _STANDARD_ERRORS
-    return answers[index, k]
+        noise = fit.scale * working.model.spec.gamma * max(1 - fit.edf_total / working.n, 1e-9)
+        variances = scores[at] ** 2 if robust else noise * weights[at]
+        answers[index, k, robust] = largest_excess(x[at], scores[at], variances, 2 * k) < _STANDARD_ERRORS
+    return answers[index, k, robust]
 
 
 def largest_excess(x: Array, scores: Array, variances: Array, cells: int) -> float:
