@@ -99,6 +99,8 @@ class _Structured(ABC):
 
     def _in_blocks(self, rows: Array, columns: Array) -> Array:
         group, slot = self.layout.places
+        if min(group[rows].max(initial=-1), group[columns].max(initial=-1)) < 0:
+            return np.zeros(np.broadcast_shapes(rows.shape, columns.shape))
         same = (group[rows] == group[columns]) & (group[rows] >= 0)
         rows, columns = (np.broadcast_to(each, same.shape)[same] for each in (rows, columns))
         entries = np.zeros(same.shape)
@@ -149,6 +151,7 @@ class BlocksPlusLowRank(_Structured):
 
     left: Array
     right: Array
+    mirrored: bool = False  # ``right`` is ``left`` with the halves of its columns exchanged
 
     def __len__(self) -> int:
         return len(self.left)
@@ -177,7 +180,7 @@ class BlocksPlusLowRank(_Structured):
         """V diag(w) V."""
         blocks, half = self._sandwich(weights)
         return BlocksPlusLowRank(
-            self.layout, blocks, np.hstack([half, self.left]), np.hstack([self.left, half])
+            self.layout, blocks, np.hstack([half, self.left]), np.hstack([self.left, half]), mirrored=True
         )
 
     def sandwich_diagonal(self, weights: Array) -> Array:
@@ -210,7 +213,13 @@ class BlocksPlusLowRank(_Structured):
 
         for at in row_chunks(self.left.shape[1], len(supports) * other.left.shape[1] // 64, least=1):
             left = moments(self.left[:, at], other.left)
-            traces += left @ (left if same else moments(self.right[:, at], other.right)).T
+            if other.mirrored and self.left is self.right:
+                right = left.reshape(len(left), -1, 2, other.left.shape[1] // 2)[:, :, ::-1].reshape(
+                    left.shape
+                )
+            else:
+                right = left if same else moments(self.right[:, at], other.right)
+            traces += left @ right.T
         return traces
 
     def _sandwich(self, weights: Array) -> tuple[Array, Array]:

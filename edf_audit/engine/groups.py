@@ -110,6 +110,7 @@ class GroupedMatrix(ModelMatrix):
         self.layout = Layout(local, np.concatenate([np.empty(0, dtype=int), *(each for _, each in border)]))
         self._values, self._band = values, Band(self._codes * width, values, count * width)
         self._local = Block(self._band)
+        self._latest: WeakKeyDictionary[Weights, Array | None] = WeakKeyDictionary()
         self._border = ModelMatrix([block for block, _ in border] or [Block(values[:, :0])])
 
     def times(self, coefficients: Array) -> Array:
@@ -121,19 +122,17 @@ class GroupedMatrix(ModelMatrix):
 
     def gram(self, weights: Weights) -> Gram:
         """Bordered, unless the weights tie rows of different groups together."""
-        if not self._separate(weights):
+        if (weighted := self._weighted(weights)) is None:
             return super().gram(weights)
         check_size(self._border.columns, self.layout.local.size, self._values.shape[1])
-        weighted = weights.times_each(self._values)
         blocks = self._by_group(weighted, ModelMatrix([Block(self._values)]))
         edge = self._by_group(weighted, self._border)
         return Bordered(self.layout, blocks, edge, np.asarray(self._border.gram(weights)))
 
     def cross(self, other: ModelMatrix, weights: Weights) -> Array:
-        if not self._separate(weights):
+        if (weighted := self._weighted(weights)) is None:
             return super().cross(other, weights)
-        local = self._by_group(weights.times_each(self._values), other)
-        return self.layout.joined(local, self._border.cross(other, weights))
+        return self.layout.joined(self._by_group(weighted, other), self._border.cross(other, weights))
 
     def group_of(self, block: Block) -> int | None:
         """The group that holds all rows of ``block`` that are not zero, if it is known that one does."""
@@ -165,10 +164,17 @@ class GroupedMatrix(ModelMatrix):
     def _joined(self, local: Array, border: Array) -> Array:
         return self.layout.joined(local.reshape(*self.layout.local.shape, *border.shape[1:]), border)
 
+    def _weighted(self, weights: Weights) -> Array | None:
+        """W times the groups' own columns, unless it ties groups together. Under dependence that is dear."""
+        if weights.diagonal:
+            return weights.times_each(self._values)
+        if weights not in self._latest:
+            self._latest.clear()
+            self._latest[weights] = weights.times_each(self._values) if self._separate(weights) else None
+        return self._latest[weights]
+
     def _separate(self, weights: Weights) -> bool:
         """W is block diagonal by groups if and only if it commutes with a random scaling of each group."""
-        if weights.diagonal:
-            return True
         generator = np.random.default_rng(0)
         scaling = generator.uniform(size=len(self.layout.local))[self._codes]
         probe = generator.normal(size=self.rows)
@@ -269,7 +275,8 @@ _splits: WeakKeyDictionary[Block, dict[bytes, list[tuple[Block, Array]]]] = Weak
 
 def _split(block: Block, partition: _Partition) -> list[tuple[Block, Array]]:
     """The parametric block, with each column that lies in one group, such as its indicator, on its own."""
-    if block.columns < max(partition.count / 2, 8) or level_count(block):
+    smooth = block.transform is not None or isinstance(block.rows, Subset) or level_count(block)
+    if smooth or block.columns < max(partition.count / 2, 8):
         return [(block, np.arange(block.columns))]
     known, key = _splits.setdefault(block, {}), partition.codes.tobytes()
     if key not in known:

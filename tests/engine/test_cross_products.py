@@ -5,6 +5,9 @@ import pytest
 from pytest import approx
 
 from edf_audit.engine.columns import Band, Block
+from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
+from edf_audit.engine.error_models.processes import Intercepts
+from edf_audit.engine.error_models.rescaled import Rescaled
 from edf_audit.engine.linalg import independent_columns
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from tests.fitting.simulated import model_of
@@ -31,6 +34,17 @@ def test_banded_products_are_the_dense_ones(least_weight):
     np.testing.assert_allclose(matrix.times(beta), dense @ beta, atol=1e-9)
     np.testing.assert_allclose(matrix.transposed_times(weights), weights @ dense, atol=1e-9)
     np.testing.assert_allclose(matrix.quadratic(middle), ((dense @ middle) * dense).sum(axis=1), atol=1e-8)
+
+
+@pytest.mark.parametrize("rescaled", [False, True])
+def test_products_under_latent_errors_are_those_of_their_precision(rescaled):
+    rng = np.random.default_rng(0)
+    structure = LatentStructure(rng.uniform(0.5, 2, ROWS), [Intercepts(rng.integers(40, size=ROWS))])
+    errors = LatentErrors(structure, np.zeros(1))
+    errors = Rescaled(errors, rng.uniform(0.5, 2, ROWS)) if rescaled else errors
+    matrix = ModelMatrix([Block(rng.normal(size=(ROWS, 3))), banded_block(rng, 80, 4, 70)])
+    dense = matrix.dense()
+    np.testing.assert_allclose(matrix.gram(errors), dense.T @ errors.times(dense), atol=1e-7)
 
 
 def test_later_copies_and_empty_columns_are_dependent():

@@ -15,6 +15,7 @@ from edf_audit.model.frame import Array
 
 _ENTRIES = 4_000_000  # of a block that are multiplied out at once
 _KEPT = 6  # products with whole blocks that are remembered
+_ROOTED = 6_000_000  # entries of the largest product with H; three times as many are remembered
 
 
 class Errors(Weights):
@@ -54,6 +55,8 @@ class Dependence(Errors, ABC):
         super().__init__(values)
         self._scaling = np.sqrt(values)[:, None]
         self._recent: OrderedDict[Block, Array] = OrderedDict()
+        self._roots: OrderedDict[Block, Array] = OrderedDict()
+        self._independent = Weights(values)
 
     @abstractmethod
     def _precision(self, columns: Array) -> Array:
@@ -63,7 +66,18 @@ class Dependence(Errors, ABC):
         product = self._scaling * self._precision(self._scaling * columns.reshape(len(columns), -1))
         return product.reshape(columns.shape)
 
+    @property
+    def _root_rows(self) -> int:
+        """If Q is known as I - H'H, the rows of H; otherwise 0."""
+        return 0
+
+    def _root_times(self, columns: Array) -> Array:
+        """H times a matrix."""
+        raise NotImplementedError
+
     def cross(self, left: Block, right: Block) -> Array:
+        if 0 < self._root_rows * max(left.columns, right.columns) <= _ROOTED:
+            return self._independent.cross(left, right) - self._rooted(left).T @ self._rooted(right)
         if left.columns < right.columns and right not in self._recent:
             return self.cross(right, left).T
         if not _fits(right):
@@ -73,6 +87,18 @@ class Dependence(Errors, ABC):
             if len(self._recent) > _KEPT:
                 self._recent.popitem(last=False)
         return left.transposed_times(self._recent[right])
+
+    def _rooted(self, block: Block) -> Array:
+        """H W^½ X."""
+        known = self._roots
+        if block not in known:
+            known[block] = np.hstack(
+                [self._root_times(self._scaling * piece) for piece in dense_pieces(block)]
+            )
+        known.move_to_end(block)
+        while len(known) > 2 and sum(each.size for each in known.values()) > 3 * _ROOTED:
+            known.popitem(last=False)
+        return known[block]
 
 
 class Correlated(Dependence):

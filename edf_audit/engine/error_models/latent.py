@@ -100,11 +100,18 @@ class LatentStructure:
 class LatentErrors(Dependence):
     def __init__(self, structure: LatentStructure, parameters: Array) -> None:
         super().__init__(structure.weights)
-        self._members = structure.members
+        self._structure, self._members = structure, structure.members
         self._factor, self.log_determinant = structure.factorise(parameters)
 
     def _precision(self, columns: Array) -> Array:
         return columns - self._members @ lapack.dpbtrs(self._factor, self._members.T @ columns, lower=1)[0]
+
+    @property
+    def _root_rows(self) -> int:
+        return self._structure.count
+
+    def _root_times(self, columns: Array) -> Array:
+        return self._structure.half_solve(self._factor, self._members.T @ columns)
 
     def normalised(self, residuals: Array) -> Array:
         """Less the latent processes' predicted values, which leaves the white noise."""

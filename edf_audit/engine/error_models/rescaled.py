@@ -17,6 +17,13 @@ class Rescaled(Dependence):
     def _precision(self, columns: Array) -> Array:
         return self._inner._precision(columns)
 
+    @property
+    def _root_rows(self) -> int:
+        return self._inner._root_rows
+
+    def _root_times(self, columns: Array) -> Array:
+        return self._inner._root_times(columns)
+
     def predicted(self, residuals: Array) -> Array:
         return self._inner.predicted(residuals * (self.values > 0))
 
