@@ -19,6 +19,9 @@ from edf_audit.searching.gain import BasisGain, sufficient_sizes
 from edf_audit.searching.ladder import Ladder
 from edf_audit.searching.resizing import rougher_optimum
 
+# These misstate how much the rows say, but not where. No detail in a curve looks like them.
+_OF_SIZE_ALONE = {"repeated_rows", "sampling_weights", "overdispersion"}
+
 
 @dataclass(frozen=True, eq=False)
 class ModelEvidence:
@@ -70,6 +73,7 @@ def _measure(
     found = _examine(whole, before.diagnosis if before else None)
     diagnosis, dependence = found.diagnosis, found.diagnosis.dependence
     gains = {index: found.gains(index) for index in found.plain}
+    faults = {check.name for check in diagnosis.checks if check.status == "found"}
     gap = thresholds.OTHER_OPTIMUM_EDF_GAP
     rough = {i: p.own for i, (p, a) in gains.items() if min(p.own.edf, a.own.edf) > fitted.edf[i] + gap}
     missed, separated = rougher_optimum(ladder.model, first, rough).held, _separated(first)
@@ -83,7 +87,8 @@ def _measure(
             plain=plain,
             allowing=allowing,
             without_field=diagnosis.independent.gains.of(index) if index in dependence.surfaces else None,
-            faulty=any(check.status == "found" for check in diagnosis.checks),
+            faulty=bool(faults),
+            mimicked=not faults <= _OF_SIZE_ALONE,
             dependence=dependence.along(index, plain.value > allowing.value),
             enough_rows=True,
             far_value=index in found.far,

@@ -21,6 +21,7 @@ class Evidence:
     allowing: BasisGain  # for the faults found; the same if there are none
     without_field: BasisGain | None  # for a surface over the sites of correlated errors: for all other faults
     faulty: bool
+    mimicked: bool  # a fault was found that a rough curve could be taken for
     dependence: Dependence | None  # of the errors along this smooth
     enough_rows: bool  # for every smooth to have the k that it needs
     far_value: bool  # the covariate's ranks fit decisively better than its values at any k
@@ -72,7 +73,7 @@ def decide(evidence: Evidence) -> tuple[Verdict, ReasonCode]:
         return "unresolved", "refit_failed"
     if evidence.dependence and (evidence.allowing.material or evidence.dependence.undecided):
         return "unresolved", "curve_or_correlation"
-    if evidence.allowing.material or (evidence.faulty and evidence.plain.value > thresholds.TEMPTING_GAIN):
+    if evidence.allowing.material or (evidence.mimicked and evidence.plain.value > thresholds.TEMPTING_GAIN):
         return "unresolved", "explained_by_fault"
     if evidence.poor_optimum:
         return "unresolved", "poor_optimum"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import assert_never
 
+from edf_audit.model import thresholds
 from edf_audit.model.results import Cycle, FarValue, ModelAudit, Refit, TermAudit
 from edf_audit.reports import numbers
 from edf_audit.reports.faults import fault_names, found
@@ -64,6 +65,8 @@ def _for_code(model: ModelAudit, term: TermAudit) -> str:
             return f"{hidden} {_better(model, term)} {_use(model, term)}"
         case "edf_rises":
             return _understated(model, term)
+        case "no_gain" if found(model) and _refit(term).gain.value > thresholds.TEMPTING_GAIN:
+            return f"{_seems_better(model, term, 'can explain that')} Raising k would fit noise."
         case "no_gain":
             largest = numbers.size(_refit(term).checked_to)
             return f"A larger basis, up to k = {largest}, changes nothing that matters."

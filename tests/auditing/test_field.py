@@ -45,7 +45,8 @@ def test_a_model_with_ar1_errors_is_checked_on_whitened_residuals():
 
 def test_overdispersion_calls_for_another_family():
     poisson = audited("y ~ s(x)", field("overdispersed"), family="poisson")
-    assert (verdicts(poisson), poisson["causes"]) == (["unresolved"], ["overdispersion"])
+    assert (verdicts(poisson), poisson["causes"]) == (["adequate"], ["overdispersion"])
+    assert "overdispersion can explain that" in poisson["terms"][0]["reason"]
     mended = audited("y ~ s(x)", field("overdispersed"), family="nb")
     assert (verdicts(mended), mended["causes"]) == (["adequate"], [])
     assert mended["terms"][0]["edf_limit"] == pytest.approx(5.9, abs=0.06)

@@ -92,7 +92,7 @@ def test_the_estimate_is_the_maximum_of_the_restricted_likelihood():
     model = DetailModel(y, fixed, [], np.empty((N, 0)), None, Costs(8, 20))
     process = Intercepts(groups)
     found = model.estimate(LatentStructure(np.ones(N), [process]), process.starts, rough=False)
-    gain = found.value - model.independent(rough=False)
+    gain = found.value - model.independent(rough=False).value
     assert gain == pytest.approx(reml(found.parameters[0]) - reml(-40), abs=1e-5)
     assert reml(found.parameters[0]) < min(map(reml, np.linspace(-3, 3, 61))) + 0.3
 

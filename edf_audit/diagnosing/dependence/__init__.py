@@ -101,6 +101,7 @@ def _examine(
     names = {name for candidate in best.candidates for name in candidate.along}
     smooths = [set(smooth.variables) for smooth in context.spec.smooths]
     undecided, detail = search.undecided(best), best.smooth.value - best.rough.value
+    in_doubt = better is not None or detail > thresholds.DECISIVE  # the model's own errors are taken on trust
     limits, times = context.gains.limits, [{*c.along} for c in best.candidates if c.kind == "autocorrelation"]
     along = [i for i in limits.growable if smooths[i] in times and limits.largest_sizes(i)]
     if along and not context.suspects:  # REML can smooth a rough curve away, which then passes for errors
@@ -119,7 +120,7 @@ def _examine(
             context.working.n / inflation,
             detail,
             best.rough.edf,
-            undecided or best.detailed,
+            in_doubt and (undecided or best.detailed),
         ),
         involved=involved,
         suspects=frozenset(context.suspects),

@@ -309,7 +309,7 @@ def _could_be_errors(context: ResidualContext, index: int) -> bool:
             squares, np.ones(len(beyond))
         )
         misfits.append((log_determinants - explained).min())
-    return bool(misfits[0] < misfits[1] + thresholds.DEPENDENCE_COST)
+    return bool(misfits[0] < misfits[1] + thresholds.DECISIVE)
 
 
 def _is_factor(context: ResidualContext, name: str) -> bool:

@@ -18,13 +18,14 @@ from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.spectrum import Spectrum
 from edf_audit.model import thresholds
 from edf_audit.model.frame import Array, Factor, numeric, values
+from edf_audit.model.spec import SmoothSpec
 
 _MOST_ROWS = 4000
 _MOST_FIXED = 130  # columns, beyond which only some levels of a factor are examined
 _MOST_DETAIL = 240
 _MOST_FEATURED = 3  # curves that are searched for cycles, bumps and steps
 _FINEST = 0.55  # of the distinct values. Detail that reached them all could pass for any errors
-_LEAST_SHARED = 60  # cosines
+_LEAST_COSINES = 60
 _RIDGE = 1e-10
 _STRETCH = 50  # neighbouring rows that are sampled together
 
@@ -48,11 +49,13 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
     suspects = [index for index in suspects if context.rows.of(smooths[index])[rows].any()]
     details, features = [], [np.empty((len(rows), 0))]
     for index in suspects:
-        first, columns = _by_roughness(context, index, rows, _MOST_DETAIL // len(suspects))
-        fixed.append(roots * columns[:, :first])
-        details.append((first, roots * columns[:, first:]))
+        basis = _present(own[index + 1].block, rows)[0]
+        fixed.append(roots * basis)
+        details += _ridges(context, smooths[index], candidates, rows)
+        beyond = _beyond(context, index, rows, basis, _MOST_DETAIL // len(suspects))
+        details.append((basis.shape[1], roots * beyond))
         if index in suspects[:_MOST_FEATURED]:
-            features.append(_features(context, index, rows, columns[:, :first]))
+            features.append(_features(context, index, rows, basis))
     costs = Costs(thresholds.SPECTRUM_COST, thresholds.FEATURE_COST)
     scale, scaled = context.noise_scale, roots[:, 0] * data[rows]
     own_columns = np.hstack(fixed)
@@ -86,15 +89,15 @@ def _sample(context: ResidualContext, candidate: Candidate, columns: dict[int, i
     return used[ranks.argsort().argsort()[units[used]] < max(share * len(ranks), 1)]
 
 
-def _by_roughness(context: ResidualContext, index: int, rows: Array, most: int) -> tuple[int, Array]:
-    """A large basis from smooth to rough, and how many of its columns stand for the smooth's own."""
+def _beyond(context: ResidualContext, index: int, rows: Array, own: Array, most: int) -> Array:
+    """A large basis from smooth to rough, without as many waves as the ``own`` columns hold best."""
     gains, gain = context.gains, context.suspects[index]
     sizes = gains.limits.path(
         index, gain.best.size if gain.material else gains.limits.largest_sizes(index)[-1]
     )
     ample = (size for size in sizes if gain.material and prod(size) >= 4 * prod(gain.enough.size))
     size = next(ample, sizes[-1])
-    own, large = (gains.working.profile(gains.fit, index, k) for k in (sizes[0], size))
+    large = gains.working.profile(gains.fit, index, size)
     waves, weights = as_waves(context.spec.smooths[index], large.term, large.lambdas)
     columns, present = _present(waves, rows)
     gram, penalty = columns.T @ columns, weights[present]
@@ -102,11 +105,33 @@ def _by_roughness(context: ResidualContext, index: int, rows: Array, most: int) 
     roughness = (penalty / gram.diagonal())[penalty > 0]
     balanced = penalty / np.median(roughness) if len(roughness) else penalty
     spectrum = Spectrum(gram, balanced + _RIDGE * gram.diagonal())
-    first = round(own.term.block.columns * len(present) / large.term.block.columns)
     smooth = context.spec.smooths[index]
     places = len(np.unique(context.rows.hash_of(smooth.variables)[rows][context.rows.of(smooth)[rows]]))
+    first = own.shape[1]
     count = min(first + max(most, first), max(round(_FINEST * places), first + 2))
-    return first, columns @ spectrum.basis[:, spectrum.information > _RIDGE][:, :count]
+    columns = columns @ spectrum.basis[:, spectrum.information > _RIDGE][:, :count]
+    held = Cholesky(own.T @ own, _RIDGE * (own**2).sum(axis=0)).half_solve(own.T @ columns)
+    shares = (held**2).sum(axis=0) / (columns**2).sum(axis=0)
+    return np.delete(columns, np.argsort(-shares)[:first], axis=1)
+
+
+def _ridges(
+    context: ResidualContext, smooth: SmoothSpec, candidates: Sequence[Candidate], rows: Array
+) -> list[tuple[int, Array]]:
+    """A surface's detail along a time alone. Its own waves spread that too thinly to rival a series."""
+    names = context.rows.numeric(smooth.variables)
+    if len(names) < 2 or smooth.by:
+        return []
+    first = round(prod(smooth.k) ** (1 / len(names)))
+    times = [name for name in names if any(each.along == (name,) for each in candidates)]
+    return [(first, _cosines(context, name, rows, first)) for name in times]
+
+
+def _cosines(context: ResidualContext, name: str, rows: Array, first: int) -> Array:
+    x = numeric(context.rows.frame, name)[rows]
+    last = min(max(6 * first, _LEAST_COSINES), round(_FINEST * len(np.unique(x))))
+    angles = np.pi * np.outer((x - x.min()) / (np.ptp(x) or 1), np.arange(first, last))
+    return np.sqrt(context.weights[rows])[:, None] * np.cos(angles)
 
 
 def _level_trends(context: ResidualContext, candidate: Candidate, rows: Array) -> Array:
@@ -129,10 +154,8 @@ def _shared_detail(
     levelled = [s for s in smooths if s.level is not None or curve_count(s, index.frame) > 1]
     if not levelled or len(names := index.numeric(levelled[0].variables)) != 1:
         return []
-    x, first = numeric(index.frame, names[0])[rows], levelled[0].k[0] - 1
-    last = min(max(6 * first, _LEAST_SHARED), round(_FINEST * len(np.unique(x))))
-    waves = np.cos(np.pi * np.outer((x - x.min()) / np.ptp(x), np.arange(first, last)))
-    waves *= np.sqrt(context.weights[rows])[:, None]
+    first = levelled[0].k[0] - 1
+    waves = _cosines(context, names[0], rows, first)
     columns = np.hstack([fixed, waves])
     gram = columns.T @ columns
     curve = waves @ Cholesky(gram, 1e-6 * gram.diagonal() + 1e-100).solve(data @ columns)[fixed.shape[1] :]

@@ -69,9 +69,9 @@ class Search:
     def __init__(self, context: ResidualContext, worth: list[Candidate], declared: Candidate | None) -> None:
         self._context, self._worth = context, worth
         self._model, self._rows = detail_model(context, [*worth, *filter(None, [declared])])
-        self._rough = self._model.independent(True) if context.suspects else np.inf
-        self._smooth = self._model.independent(False)
-        self.baseline = min(self._smooth, self._rough)
+        self._rough = self._model.independent(True) if context.suspects else Estimate(np.empty(0), np.inf)
+        self._smooth = self._model.independent(False).value
+        self.baseline = min(self._smooth, self._rough.value)
         self.own: Explanation | None = None
         if declared and (own := context.spec.errors.correlation):
             process = self._process(declared, self._rows)
@@ -84,6 +84,7 @@ class Search:
         """If it beats the baseline by ``cost``.
 
         Beside detail it must do so decisively, or it could be making up for a spectrum that fits roughly.
+        That holds as far as it keeps the detail that independent errors need, and does not replace it.
         """
         found: list[Explanation] = []
         for candidate in self._worth if self._model.residual_df > 10 else ():
@@ -95,23 +96,25 @@ class Search:
         if best is None or best.value > self.baseline + thresholds.DECISIVE:
             return None
         best = self._extended(best)
-        # A near tie with a rough curve is no reason to doubt what the user said of the rows.
-        trusted = best.candidates[0].named or best.candidates[0].declared
+        # A near tie with a rough curve is no reason to doubt what the user said, or what a large k leaves.
+        first = best.candidates[0]
+        trusted = first.named or first.declared or first.score > np.sqrt(cost)
         to_beat = self.baseline if trusted and self.baseline < self._smooth - cost else self.baseline - cost
         if best.value > to_beat + thresholds.PARAMETER_COST:
             return None
         best = self._simplified(best)
-        value = min(best.smooth.value, best.rough.value + thresholds.DECISIVE) + best.cost
+        kept = min((best.rough.edf + 1) / (self._rough.edf + 1), 1)
+        value = min(best.smooth.value, best.rough.value + kept * thresholds.DECISIVE) + best.cost
         return best if value < to_beat else None
 
     @property
     def tempting(self) -> bool:
         """Whether detail is decisive under independent errors."""
-        return bool(self._smooth - self._rough > thresholds.DECISIVE)
+        return bool(self._smooth - self._rough.value > thresholds.DECISIVE)
 
     def undecided(self, found: Explanation) -> bool:
         """Whether a rough curve with independent errors is not decisively worse."""
-        return bool(self._rough - found.value < thresholds.DECISIVE + thresholds.DEPENDENCE_COST)
+        return bool(self._rough.value - found.value < thresholds.DECISIVE + thresholds.DEPENDENCE_COST)
 
     def on_all_rows(self, found: Explanation) -> tuple[Process, ...]:
         every = np.arange(self._context.rows.n)

@@ -71,8 +71,8 @@ class DetailModel:
         self._gram = self._columns.T @ self._columns
         self.residual_df = len(data) - self._fixed
 
-    def independent(self, rough: bool) -> float:
-        return self._value(self._gram, rough)[0]
+    def independent(self, rough: bool) -> Estimate:
+        return Estimate(np.empty(0), *self._value(self._gram, rough))
 
     def estimate(self, structure: LatentStructure, starts: Sequence[Array], rough: bool) -> Estimate:
         """The minimum near the best of ``starts``. Only a ``rough`` curve may have detail."""
