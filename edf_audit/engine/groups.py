@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 
@@ -85,6 +85,9 @@ def model_matrix(blocks: Sequence[Block]) -> ModelMatrix:
     return ModelMatrix(blocks)
 
 
+_latest: WeakKeyDictionary[GroupedMatrix, tuple[ref[Weights], Array | None]] = WeakKeyDictionary()
+
+
 class GroupedMatrix(ModelMatrix):
     def __init__(self, blocks: Sequence[Block], plan: _Plan) -> None:
         super().__init__(blocks)
@@ -110,7 +113,7 @@ class GroupedMatrix(ModelMatrix):
         self.layout = Layout(local, np.concatenate([np.empty(0, dtype=int), *(each for _, each in border)]))
         self._values, self._band = values, Band(self._codes * width, values, count * width)
         self._local = Block(self._band)
-        self._latest: WeakKeyDictionary[Weights, Array | None] = WeakKeyDictionary()
+        self._groups: dict[int, Block] = {}
         self._border = ModelMatrix([block for block, _ in border] or [Block(values[:, :0])])
 
     def times(self, coefficients: Array) -> Array:
@@ -141,10 +144,11 @@ class GroupedMatrix(ModelMatrix):
     def around_group(self, group: int) -> tuple[Array, ModelMatrix]:
         """The indices and the matrix of the columns that reach a group's rows: its own, then the border."""
         own = self.layout.local[group][self.layout.filled[group]]
-        at = self._band.order[slice(*self._bounds[group : group + 2])]
-        block = Block(Subset(at, self._values[at, : len(own)], self.rows, self))
-        border = [each for each, _ in self._border.parts]
-        return np.append(own, self.layout.border), ModelMatrix([block, *border], as_given=True)
+        if group not in self._groups:
+            at = self._band.order[slice(*self._bounds[group : group + 2])]
+            self._groups[group] = Block(Subset(at, self._values[at, : len(own)], self.rows, self.layout))
+        blocks = [self._groups[group], *(each for each, _ in self._border.parts)]
+        return np.append(own, self.layout.border), ModelMatrix(blocks, as_given=True)
 
     def quadratic(self, middle: Inverse) -> Array:
         """Only the entries of M that lie in the blocks or the border are needed."""
@@ -168,10 +172,11 @@ class GroupedMatrix(ModelMatrix):
         """W times the groups' own columns, unless it ties groups together. Under dependence that is dear."""
         if weights.diagonal:
             return weights.times_each(self._values)
-        if weights not in self._latest:
-            self._latest.clear()
-            self._latest[weights] = weights.times_each(self._values) if self._separate(weights) else None
-        return self._latest[weights]
+        if (known := _latest.get(self)) is None or known[0]() is not weights:
+            _latest.clear()
+            product = weights.times_each(self._values) if self._separate(weights) else None
+            _latest[self] = known = ref(weights), product
+        return known[1]
 
     def _separate(self, weights: Weights) -> bool:
         """W is block diagonal by groups if and only if it commutes with a random scaling of each group."""

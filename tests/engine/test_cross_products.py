@@ -6,7 +6,7 @@ from pytest import approx
 
 from edf_audit.engine.columns import Band, Block
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
-from edf_audit.engine.error_models.processes import Intercepts
+from edf_audit.engine.error_models.processes import Markov
 from edf_audit.engine.error_models.rescaled import Rescaled
 from edf_audit.engine.linalg import independent_columns
 from edf_audit.engine.matrix import ModelMatrix, Weights
@@ -39,8 +39,10 @@ def test_banded_products_are_the_dense_ones(least_weight):
 @pytest.mark.parametrize("rescaled", [False, True])
 def test_products_under_latent_errors_are_those_of_their_precision(rescaled):
     rng = np.random.default_rng(0)
-    structure = LatentStructure(rng.uniform(0.5, 2, ROWS), [Intercepts(rng.integers(40, size=ROWS))])
-    errors = LatentErrors(structure, np.zeros(1))
+    structure = LatentStructure(
+        rng.uniform(0.5, 2, ROWS), [Markov(rng.integers(90, size=ROWS) * 1.0, np.zeros(ROWS, int))]
+    )
+    errors = LatentErrors(structure, np.zeros(2))
     errors = Rescaled(errors, rng.uniform(0.5, 2, ROWS)) if rescaled else errors
     matrix = ModelMatrix([Block(rng.normal(size=(ROWS, 3))), banded_block(rng, 80, 4, 70)])
     dense = matrix.dense()

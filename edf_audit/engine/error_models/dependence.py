@@ -15,7 +15,7 @@ from edf_audit.model.frame import Array
 
 _ENTRIES = 4_000_000  # of a block that are multiplied out at once
 _KEPT = 6  # products with whole blocks that are remembered
-_ROOTED = 6_000_000  # entries of the largest product with H; three times as many are remembered
+_ROOTED = 6_000_000  # entries of the largest product with H; twice as many are remembered
 
 
 class Errors(Weights):
@@ -96,7 +96,7 @@ class Dependence(Errors, ABC):
                 [self._root_times(self._scaling * piece) for piece in dense_pieces(block)]
             )
         known.move_to_end(block)
-        while len(known) > 2 and sum(each.size for each in known.values()) > 3 * _ROOTED:
+        while len(known) > 2 and sum(each.size for each in known.values()) > 2 * _ROOTED:
             known.popitem(last=False)
         return known[block]
 

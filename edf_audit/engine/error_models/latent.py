@@ -71,21 +71,25 @@ class LatentStructure:
             raise FitError("the errors' covariance is singular")
         return root, log_determinant + 2 * float(np.log(root[0]).sum())
 
-    def half_solve(self, root: Array, columns: Array) -> Array:
+    def half_solve(self, root: Array, columns: Array, transposed: bool = False) -> Array:
         """The inverse of such a factor times columns. LAPACK takes them singly, so many go by blocks."""
         if self.width == 1:
             return columns / root.T
         if columns.shape[1] < 2 * _BLOCK:
-            return lapack.dtbtrs(root, columns, uplo="L")[0]
+            return lapack.dtbtrs(root, columns, uplo="L", trans="T" if transposed else "N")[0]
         step, solved = max(self.width, _BLOCK), columns.copy()
         padded = np.zeros((self.count + step, 2 * step + 1))
         padded[: self.count, : self.width] = root.T
         # Within two steps of its diagonal, this view is the factor's transpose.
         upper = as_strided(padded, (self.count, self.count), (2 * step * padded.itemsize, padded.itemsize))
-        for at in range(0, self.count, step):
+        for at in range(0, self.count, step)[:: -1 if transposed else 1]:
             own, before = slice(at, at + step), slice(max(at - self.width + 1, 0), at)
-            right = solved[own] - upper[before, own].T @ solved[before]
-            solved[own] = lapack.dtrtri(upper[own, own])[0].T @ right
+            inverse = lapack.dtrtri(upper[own, own])[0]
+            if transposed:
+                solved[own] = inverse @ solved[own]
+                solved[before] -= upper[before, own] @ solved[own]
+            else:
+                solved[own] = inverse.T @ (solved[own] - upper[before, own].T @ solved[before])
         return solved
 
     def _band_cells(self, cliques: Array) -> Array:
@@ -104,7 +108,8 @@ class LatentErrors(Dependence):
         self._factor, self.log_determinant = structure.factorise(parameters)
 
     def _precision(self, columns: Array) -> Array:
-        return columns - self._members @ lapack.dpbtrs(self._factor, self._members.T @ columns, lower=1)[0]
+        nodes = self._structure.half_solve(self._factor, self._root_times(columns), transposed=True)
+        return columns - self._members @ nodes
 
     @property
     def _root_rows(self) -> int:
