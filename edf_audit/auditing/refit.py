@@ -41,11 +41,12 @@ def audit_with_data(
     options: AuditOptions,
     progress: Progress | None = None,
     baseline: tuple[Model, Fit] | None = None,
-    reported: bool = True,
+    before: Audited | None = None,
 ) -> Audited:
     """``baseline`` is what ``as_fitted`` returns, if that is already known.
 
-    An audit that is not ``reported`` leaves out the last rung's AIC, which can cost as much as its fit.
+    ``before`` is the audit of a model that this one repairs. Only the findings are then wanted, so the last
+    rung's AIC is left out, which can cost as much as its fit.
     """
     if progress and not baseline:
         progress("fitting the model at its own k")
@@ -56,7 +57,7 @@ def audit_with_data(
     audit = _without_refit(loaded, fitted, rows, options)
     if not options.refit or not audit.terms:
         return Audited(audit, model, fitted, fitted, Resized(fitted))
-    limits = KLimits(model, options.max_k)
+    limits = KLimits(model, options.max_k, _cleared(model, before) if before else frozenset())
     ladder = Ladder(model, limits, first_rung(model, fitted), options.tolerance, progress)
     ladder.climb()
     evidence = gather(ladder, fitted, rows, options)
@@ -68,6 +69,8 @@ def audit_with_data(
     folds = fold_structure(evidence.diagnosis.checks, rows)
     own = fitted if audit.summary.tuned is False else None
     terms = [replace(term, log_p_limit=outcome.limit(i).log_p(i)) for i, term in enumerate(audit.terms)]
+    for index in limits.spared:
+        terms[index] = replace(terms[index], verdict="adequate", reason_code="no_gain")
     for index, (verdict, code) in verdicts.items():
         refit = outcome.refit(index, verdict, wanted[index])
         terms[index] = replace(terms[index], verdict=verdict, reason_code=code, refit=refit)
@@ -79,12 +82,26 @@ def audit_with_data(
         refitted=True,
         obstacle=ladder.failure,
         recommended=_code(loaded, resized),
-        aic_limit=ladder.last.aic if reported else None,
+        aic_limit=ladder.last.aic if before is None else None,
         coefficients=consequences.coefficients(fitted, ladder.last),
         checks=evidence.diagnosis.checks,
         held_out=held_out(ladder, own, folds, options, progress) if options.cv else (),
     )
     return Audited(audit, model, fitted, ladder.last, resized, folds)
+
+
+def _cleared(model: Model, before: Audited) -> frozenset[int]:
+    """The smooths that were adequate beside large others, if nothing but terms has changed since."""
+    old, new = before.model.spec, model.spec
+    same_rows = model.observed.n == before.model.observed.n
+    if not same_rows or replace(new, smooths=old.smooths, parametric=old.parametric) != old:
+        return frozenset()
+    pairs = zip(old.smooths, before.audit.terms, strict=True)
+    adequate = {(smooth.call, smooth.label): smooth for smooth, term in pairs if term.verdict == "adequate"}
+    found = ((i, smooth, adequate.get((smooth.call, smooth.label))) for i, smooth in enumerate(new.smooths))
+    return frozenset(
+        i for i, now, then in found if then and now.k >= then.k and replace(now, k=then.k) == then
+    )
 
 
 def _without_refit(loaded: LoadedModel, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelAudit:

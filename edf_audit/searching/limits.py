@@ -26,7 +26,8 @@ _COUNTED_LEVELS = 10  # a term with more levels costs about as much as this many
 class KLimits:
     """Caps apply to the product of a tensor's margins, and ceilings to each margin."""
 
-    def __init__(self, model: Model, max_k: int | None) -> None:
+    def __init__(self, model: Model, max_k: int | None, cleared: frozenset[int] = frozenset()) -> None:
+        """Among many smooths, those already ``cleared`` are spared the search."""
         self._model, self.own, self.max_k = model, model.spec.sizes, max_k
         smooths = model.spec.smooths
         splines = [index for index, smooth in enumerate(smooths) if is_resizable(smooth)]
@@ -38,6 +39,7 @@ class KLimits:
             for smooth, copies in zip(smooths, self._copies, strict=True)
         ]
         self.caps = {index: max_k or self._default_cap(index) for index in splines}
+        self.spared = cleared & self.one_of_many
 
     def reserve(self) -> None:
         """Tell the model which sizes to expect, so that they share their bases. Best before its first fit."""
@@ -49,7 +51,7 @@ class KLimits:
     @cached_property
     def growable(self) -> list[int]:
         """The smooths that have a k to raise, and a penalty to keep a larger basis in check."""
-        return [index for index in self.caps if self._own_terms[index + 1].penalties.any()]
+        return [i for i in self.caps if i not in self.spared and self._own_terms[i + 1].penalties.any()]
 
     @cached_property
     def one_of_many(self) -> frozenset[int]:

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from edf_audit.api.internals import AuditOptions, ReadOptions, load_formula
+from edf_audit.auditing.refit import audit_with_data
 from edf_audit.searching.screen import largest_excess
 from studies.models import bind, unrepaired
 
@@ -46,3 +48,16 @@ def test_the_screen_passes_noise_and_sees_detail_where_the_values_crowd():
     noise = np.sqrt(weights) * rng.normal(size=(50, N))
     assert np.mean([largest_excess(x, each, weights, 320) > 3 for each in noise]) < 0.15
     assert largest_excess(x, noise[0] + 0.4 * weights * np.sin(8 * np.log(x)), weights, 320) > 3
+
+
+@pytest.mark.parametrize(("options", "searched"), [({}, 2), ({"gamma": 1.4}, 9)])
+def test_a_second_audit_spares_cleared_smooths_unless_more_than_terms_changed(options, searched):
+    data = table(lambda x: np.sin(30 * x))
+    data["y"] += 0.5 * np.sin(50 * data["x0"])
+    data["x9"] = np.random.default_rng(0).uniform(size=N)
+    first = load_formula(formula().replace("x0", "x9"), ReadOptions(data=data))
+    before = audit_with_data(first, AuditOptions())
+    second = load_formula(formula(), ReadOptions(data=data, **options))
+    terms = audit_with_data(second, AuditOptions(), before=before).audit.terms
+    assert [j for j, term in enumerate(terms) if term.verdict == "too_small"] == [0, 4]
+    assert sum(term.refit is not None for term in terms) == searched
