@@ -20,6 +20,8 @@ def derive(column: Derived, frame: Frame) -> Column:
     x, constant = numeric(frame, column.of[0]), column.constant
     with np.errstate(invalid="ignore", divide="ignore"):
         match column.function:
+            case "same":
+                return x
             case "log":
                 return np.log(x + constant)
             case "asinh":

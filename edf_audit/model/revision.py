@@ -14,6 +14,7 @@ class Derived:
 
     name: str
     function: Literal[
+        "same",  # x under another name, so that mgcv does not constrain its smooth against one of x
         "log",  # log(x + constant)
         "asinh",  # asinh(x / constant)
         "at_most",  # the lesser of x and constant

@@ -174,7 +174,9 @@ class Search:
                     return None
         except EdfAuditError:
             return None
-        return _Trial(remedy, revision, loaded, baseline) if baseline[1].converged else None
+        fit = baseline[1]
+        too_wide = len(fit.solution.coefficients) > max(fit.observed.n, len(case.fit.solution.coefficients))
+        return _Trial(remedy, revision, loaded, baseline) if fit.converged and not too_wide else None
 
 
 def _traps_lme(model: Model, fit: Fit) -> bool:

@@ -37,8 +37,7 @@ def resize(
     model, gap = ladder.model, thresholds.OTHER_OPTIMUM_EDF_GAP
     sizes = _shared(wanted, [smooth.call for smooth in model.spec.smooths])
     sizes = _shared(sizes, [smooth.link or index for index, smooth in enumerate(model.spec.smooths)])
-    if loaded.library.needs_more_rows_than_coefficients:
-        sizes = _fewer_than_rows(ladder, sizes)
+    sizes = _fewer_than_rows(ladder, sizes, loaded.library.needs_more_rows_than_coefficients)
     usual = next((fit for fit in ladder.fits if list(fit.sizes) == sizes), None)
     helped = loaded.library.selects_lambda and (ladder.guided or loaded.spec != model.spec)
     if usual is None or (helped and not _reached_unaided(ladder, usual)):
@@ -85,15 +84,17 @@ def _shared(sizes: Sequence[Size], calls: list[Hashable]) -> list[Size]:
     return [largest[call] for call in calls]
 
 
-def _fewer_than_rows(ladder: Ladder, sizes: list[Size]) -> list[Size]:
-    """The smooth with the most columns for its edf gives one up first."""
-    sizes, edf = list(sizes), ladder.last.edf
+def _fewer_than_rows(ladder: Ladder, sizes: list[Size], below_own: bool) -> list[Size]:
+    """The term with the most columns for its edf gives one up first, down to its own k or ``below_own``."""
+    limits, smooths, edf = ladder.limits, ladder.model.spec.smooths, ladder.last.edf
     spare = ladder.last.observed.n - len(ladder.last.design.names)
-    while sum(map(prod, sizes)) >= spare:
-        able = [index for index in ladder.limits.growable if max(sizes[index]) > _LEAST_K]
+    while sum(map(prod, sizes)) >= spare if below_own else not limits.fewer_than_rows(sizes):
+        least = {i: (_LEAST_K,) * len(sizes[i]) if below_own else limits.own[i] for i in limits.growable}
+        able = [(i, m) for i in least for m, k in enumerate(sizes[i]) if k > least[i][m]]
         if not able:
             break
-        index = max(able, key=lambda j: prod(sizes[j]) / (edf[j] + 2))
-        margin = int(np.argmax(sizes[index]))
-        sizes[index] = tuple(k - (j == margin) for j, k in enumerate(sizes[index]))
+        index, margin = max(able, key=lambda at: (prod(sizes[at[0]]) / (edf[at[0]] + 2), sizes[at[0]][at[1]]))
+        lower = tuple(k - (m == margin) for m, k in enumerate(sizes[index]))
+        together = [i for i, smooth in enumerate(smooths) if smooth.call == smooths[index].call]
+        sizes = [lower if i in (*together, *limits.linked(index)) else size for i, size in enumerate(sizes)]
     return sizes

@@ -140,18 +140,15 @@ def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
     """nlme allows one row at a time, so a process that several rows share is a smooth with its covariance."""
     if serial.time is None:
         return []
-    if serial.series or _range(serial) < serial.step or case.knotted(serial.time):
+    if serial.series or _range(serial) < serial.step:
         choices = [serial.series] * bool(serial.series) + [(*serial.series, serial.time)]
         return [remedy for groups in choices for remedy in random_intercept(groups, "autocorrelation", case)]
-    margin = MarginSpec((serial.time,), "gp", (-2, _range(serial), 1))
-    if any(
-        other.basis == "gp" and other.variables == margin.variables
-        for s in case.spec.smooths
-        for other in s.margins
-    ):
+    if any(column.function == "same" for column in case.revision.derived):
         return []
+    column = case.derived(f"{serial.time}_field", "same", (serial.time,))
     k = min(len(np.unique(numeric(case.columns, serial.time))), _MOST_TIMES)
-    return [Remedy(Step(RandomField((serial.time,)), "autocorrelation"), adding(case.smooth(margin, k)))]
+    smooth = case.smooth(MarginSpec((column.name,), "gp", (-2, _range(serial), 1)), k)
+    return [Remedy(Step(RandomField((serial.time,)), "autocorrelation"), adding(smooth, column))]
 
 
 def _remedy(structure: CorrelationSpec, serial: Autocorrelation, apply: Edit) -> Remedy:

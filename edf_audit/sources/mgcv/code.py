@@ -29,7 +29,7 @@ from edf_audit.sources.mgcv.data_code import STAND_IN, DataChanges, from_fit, fr
 from edf_audit.sources.mgcv.formula_code import Variables, apart_from_knots, knotted, revised_formula
 from edf_audit.sources.mgcv.knots import knots_at
 
-_IN_FORMULA = ("log", "asinh", "at_most", "at_least")  # so that predict() takes the original column
+_IN_FORMULA = ("same", "log", "asinh", "at_most", "at_least")  # so that predict() takes the original column
 FIT = Name("fit")
 
 
@@ -116,6 +116,8 @@ def _expression(column: Derived, of: Sequence[Node]) -> Node:
         case "log":
             shift = ("+" if column.constant > 0 else "-", Constant(abs(column.constant)))
             return Call("log", (Sum(of[0], (shift,)) if column.constant else of[0],))
+        case "same":
+            return Call("I", (of[0],))
         case "asinh":
             return Call("asinh", (Call("/", (of[0], constant)),))
         case "interpolated":
