@@ -32,6 +32,17 @@ FAULTS = (
     "groups outliers",
     "skew variance",
 )
+_IDEAL: dict[str, dict[str, Any]] = {
+    "ar1": {"correlation": "corAR1(form = ~ x)"},
+    "ar2": {"correlation": "corARMA(form = ~ x, p = 2)"},
+    "uneven": {"correlation": "corExp(form = ~ x)"},
+    "panel": {"correlation": "corAR1(form = ~ x | site)"},
+    "groups": {"factors": ["site"]},
+    "outliers": {"family": "scat"},
+    "counts": {"family": "nb"},
+    "proportions": {"family": "quasibinomial"},
+    "ends": {"knots": {"x": [0.5, 12.5]}},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +51,7 @@ class Simulated:
     formula: str
     keywords: dict[str, Any]
     truth: Array  # the linear predictor, without any group's effect
+    ideal: tuple[str, dict[str, Any]]  # the formula and keywords of someone who knew the faults
 
 
 def simulate(fault: str, seed: int) -> Simulated:
@@ -55,8 +67,8 @@ def simulate(fault: str, seed: int) -> Simulated:
     else:
         cycles = rng.uniform(4.5, 5.5) if seed % 2 else rng.uniform(0.5, 1.5)
         curve = np.sin(2 * np.pi * cycles * u + rng.uniform(0, 2 * np.pi))
-    if "cycle" in has:
-        curve = curve + 0.25 * np.sin(2 * np.pi * rng.uniform(25, 40) * u)
+    frequency = 2 * np.pi * rng.uniform(25, 40) if "cycle" in has else 0.0
+    curve = curve + 0.25 * np.sin(frequency * u)
     dose, errors = _dose_and_errors(has, rng, u, group)
     truth = curve + EFFECT * dose
     shared = 0.4 * rng.normal(size=groups)[group] * ("groups" in has)
@@ -74,9 +86,23 @@ def simulate(fault: str, seed: int) -> Simulated:
         table["y"] = truth + shared + 0.35 * errors
     smooth = 's(x, bs="cc")' if "ends" in has else 's(x, bs="ps")' if "skew" in has else "s(x)"
     order = rng.permutation(n)
+    terms, known = _ideal(has, 40 if seed % 2 else 10, frequency)
+    known |= {"weights": _spread(u)[order] ** -2} if "variance" in has else {}
     return Simulated(
-        table.iloc[order].reset_index(drop=True), f"{response} ~ dose + {smooth}", keywords, truth[order]
+        table.iloc[order].reset_index(drop=True),
+        f"{response} ~ dose + {smooth}",
+        keywords,
+        truth[order],
+        (f"{response} ~ dose + {terms}", keywords | known),
     )
+
+
+def _ideal(has: set[str], k: int, frequency: float) -> tuple[str, dict[str, Any]]:
+    """It is given a cycle's period and the true weights, and estimates the rest."""
+    keywords = {name: value for fault in has for name, value in _IDEAL.get(fault, {}).items()}
+    smooth = 's(x, bs="cc")' if "ends" in has else f"s(log(x), k={k})" if "skew" in has else f"s(x, k={k})"
+    more = ' + s(site, bs="re")' * ("groups" in has)
+    return smooth + more + f" + sin({frequency} * x) + cos({frequency} * x)" * ("cycle" in has), keywords
 
 
 def _covariate(has: set[str], rng: np.random.Generator, groups: int, each: int) -> tuple[Array, Array]:
@@ -97,6 +123,10 @@ def _covariate(has: set[str], rng: np.random.Generator, groups: int, each: int) 
     return u, u
 
 
+def _spread(u: Array) -> Array:
+    return np.exp(2 * (u - 0.6))
+
+
 def _dose_and_errors(has: set[str], rng: np.random.Generator, u: Array, group: Array) -> tuple[Array, Array]:
     n = len(u)
     dose, errors = rng.normal(size=(2, n))
@@ -111,8 +141,7 @@ def _dose_and_errors(has: set[str], rng: np.random.Generator, u: Array, group: A
     if "groups" in has:
         dose = rng.normal(size=group.max() + 1)[group] + 0.3 * dose
     if "variance" in has:
-        spread = np.exp(2 * (u - 0.6))
-        dose, errors = dose * spread, errors * spread
+        dose, errors = dose * _spread(u), errors * _spread(u)
     if "outliers" in has:
         errors[rng.choice(n, 5, replace=False)] = rng.choice([-1, 1], 5) * rng.uniform(8, 15, 5)
     return dose, errors

@@ -18,6 +18,7 @@ from edf_audit.model.options import AuditOptions, ReadOptions
 from edf_audit.repairing.revised import revised_model
 from edf_audit.repairing.run import repair
 from edf_audit.reports.numbers import Z_95
+from edf_audit.searching.baseline import as_fitted
 from edf_audit.sources import read
 
 
@@ -32,7 +33,10 @@ def score(case: Simulated) -> tuple[dict[str, Any], dict[str, Any]]:
     assert audit.recipe is not None
     revised = revised_model(loaded, audit.recipe.revision)
     fit = Model(audit.recipe.revision.spec, revised.frame or {}).fit(sp=audit.recipe.sp)
-    figures["error"] = _true_error(fit, revised, case.truth) / _true_error(first.fitted, loaded, case.truth)
+    own = _true_error(first.fitted, loaded, case.truth)
+    figures["error"] = _true_error(fit, revised, case.truth) / own
+    (ideal,) = read(case.ideal[0], ReadOptions(data=case.table, **case.ideal[1]))
+    figures["ideal_error"] = _true_error(as_fitted(ideal)[1], ideal, case.truth) / own
     (record,) = edf_audit.Result((audit,)).to_dict()["models"]
     for name, model in (("fitted", record), ("repaired", record["repaired"] or record)):
         dose = next(each for each in model["coefficients"] if each["name"] == "dose")
@@ -42,10 +46,11 @@ def score(case: Simulated) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def summary(scores: pd.DataFrame) -> pd.DataFrame:
-    scores = scores.assign(no_worse=scores["error"] <= 1.05)
+    scores = scores.assign(no_worse=scores["error"] <= 1.05, ideal_no_worse=scores["ideal_error"] <= 1.05)
     how = {
         "error": "median",
         "no_worse": "mean",
+        "ideal_no_worse": "mean",
         "covers_fitted": "mean",
         "covers_repaired": "mean",
         "time": "median",
