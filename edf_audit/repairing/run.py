@@ -21,7 +21,7 @@ from edf_audit.repairing.remedies.remedy import changed
 from edf_audit.repairing.remedies.size import outgrown
 from edf_audit.repairing.revised import key, positions
 from edf_audit.repairing.search import Search, Searched
-from edf_audit.repairing.smoothing import with_authors_df
+from edf_audit.repairing.smoothing import trapped, with_authors_df
 from edf_audit.repairing.validation import Validation
 from edf_audit.repairing.writing import DEPENDENCE, Fitted, Writer
 from edf_audit.sources.revising import reviser_for
@@ -79,6 +79,11 @@ def _best(writer: Writer, found: Searched) -> Fitted:
         return writer.as_fitted
     frame = found.last.model.frame
     fit = found.last.resized.fit if revision == found.revision else Model(revision.spec, frame).fit()
+    spec = revision.spec
+    if found.remedies and (spec.errors.rho or spec.family.general):  # mgcv starts these elsewhere than we do
+        held = trapped(found.last.model, fit)
+        smooths = (replace(s, sp=fit.sp[i]) if i in held else s for i, s in enumerate(spec.smooths))
+        revision = changed(revision, smooths=tuple(smooths))
     return Fitted(revision, found.remedies, frame, fit)
 
 

@@ -17,6 +17,7 @@ from edf_audit.repairing.remedies import Proposer, for_cycles, for_faults, for_s
 from edf_audit.repairing.remedies.remedy import Case, Remedy
 from edf_audit.repairing.remedies.size import with_enough_k, without_understated
 from edf_audit.repairing.revised import all_columns, revised_model
+from edf_audit.repairing.smoothing import trapped
 from edf_audit.repairing.validation import Validation
 from edf_audit.searching.baseline import as_fitted
 from edf_audit.searching.resizing import Resized
@@ -25,7 +26,6 @@ from edf_audit.sources.revising import Reviser
 _AUDITS = 2  # after the first. One fault can hide a second, but each audit takes as long again
 _MIMIC_CYCLES = ("overdispersion", "autocorrelation", "clustering")
 _REWEIGHTING = ("unequal_variance", "outliers")
-_ROUGH_EDF = 10.0
 _WORTH = 2.0  # the fall in AIC for which a remedy is kept, or preferred to a simpler one
 
 
@@ -91,9 +91,10 @@ class Search:
         """Faults that were measured under a curve on the wrong scale have to be measured again."""
         last = found.last
         revision, fit = without_understated(found.revision, last), last.resized.fit
-        smooths, cycles = (list(offers(last.audit, last.fitted.spec)) for offers in (for_smooths, for_cycles))
         # Excess or correlated noise has peaks of its own, so a cycle then has to show itself beyond that.
         noisy = any(c.status == "found" and c.name in _MIMIC_CYCLES for c in last.audit.checks)
+        smooths = list(for_smooths(last.audit, last.fitted.spec))
+        cycles = list(for_cycles(last.audit, last.fitted.spec, confirmed=not noisy))
         kept = self._in_turn(cycles * (not noisy) + smooths, revision, fit)
         if not found.remedies and any(isinstance(each.remedy.step.change, Transformation) for each in kept):
             return kept
@@ -132,19 +133,16 @@ class Search:
         for remedy in remedies:
             if (best and remedy.last_resort) or (trial := self._try(remedy, case)) is None:
                 continue
-            before, after = _comparable_aic(case.fit), _comparable_aic(trial.fit)
-            if before is None or after is None:
-                if (remedy.step.fault or _score(trial.fit) < _score(case.fit)) and self._harmless(
-                    trial, case
-                ):
+            fall = _aic_fall(case.fit, trial.fit)
+            if fall is None and remedy.step.fault:
+                if self._harmless(trial, case):
                     return best or trial
                 continue
-            fall = before - after - 2 * remedy.parameters
-            if fall > (-_WORTH if remedy.instead_of_k and best is None else to_beat) and self._harmless(
-                trial, case
-            ):
+            gain = (_quasi_aic_fall(case.fit, trial.fit) if fall is None else fall) - 2 * remedy.parameters
+            needed = -_WORTH if remedy.instead_of_k and best is None else to_beat
+            if gain > needed and self._harmless(trial, case):
                 best = replace(trial, remedy=replace(remedy, step=replace(remedy.step, aic_fall=fall)))
-                to_beat = fall + _WORTH
+                to_beat = gain + _WORTH
         return best
 
     def _harmless(self, trial: _Trial, case: Case) -> bool:
@@ -170,8 +168,8 @@ class Search:
             baseline = as_fitted(loaded, self.options)
             if self.loaded.library.selects_lambda:
                 self.reviser.code(revision, ())  # which raises if no function of the library can fit it
-                if revision.spec.errors.function and not case.spec.errors.function and _traps_lme(*baseline):
-                    return None
+                if revision.spec.errors.function and not case.spec.errors.function and trapped(*baseline):
+                    return None  # gamm starts from nearly straight curves, and takes no sp
         except EdfAuditError:
             return None
         fit = baseline[1]
@@ -179,33 +177,23 @@ class Search:
         return _Trial(remedy, revision, loaded, baseline) if fit.converged and not too_wide else None
 
 
-def _traps_lme(model: Model, fit: Fit) -> bool:
-    """gamm starts from nearly straight curves and takes no sp, so it misses an optimum beyond a nearer one.
-
-    A curve's edf falls as the fourth root of λ.
-    """
-    errors = fit.spec.errors
-    rough = [
-        not smooth.random and edf > _ROUGH_EDF for smooth, edf in zip(fit.spec.smooths, fit.edf, strict=True)
-    ]
-    if not any(rough):
-        return False
-    held = replace(errors, correlation=errors.correlation and replace(errors.correlation, fixed=True))
-    start = [[value * max(edf / 2, 1) ** 4 for value in sp] for sp, edf in zip(fit.sp, fit.edf, strict=True)]
-    reached = Model(replace(fit.spec, errors=held), model.frame).fit(start=start)
-    return any(flag and near < edf / 2 for flag, near, edf in zip(rough, reached.edf, fit.edf, strict=True))
-
-
 def _fails(audited: Audited) -> bool:
     """A model that cannot be refitted is no repair."""
     return any(term.reason_code in ("not_converged", "separation") for term in audited.audit.terms)
 
 
-def _comparable_aic(fit: Fit) -> float | None:
-    """Correlated working residuals are no likelihood for the response."""
-    return None if fit.spec.errors.correlated and not fit.family.linear else fit.aic
+def _aic_fall(before: Fit, after: Fit) -> float | None:
+    """None without two likelihoods. Correlated working residuals are none for the response."""
+    old, new = (
+        None if fit.spec.errors.correlated and not fit.family.linear else fit.aic for fit in (before, after)
+    )
+    return None if old is None or new is None else old - new
 
 
-def _score(fit: Fit) -> float:
-    """Generalised cross-validation on the deviance, which needs no likelihood."""
-    return fit.estimate.response.deviance(fit.estimate.eta) / fit.residual_df**2
+def _quasi_aic_fall(before: Fit, after: Fit) -> float:
+    """For two fits of one family, on the scale that the second leaves."""
+    old, new = (
+        fit.estimate.response.deviance(fit.estimate.eta) / after.scale + 2 * fit.edf_total
+        for fit in (before, after)
+    )
+    return old - new

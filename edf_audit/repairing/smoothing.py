@@ -13,6 +13,7 @@ from edf_audit.model.frame import Array, Frame
 from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.revised import key
 
+_ROUGH_EDF = 10.0
 _EDF_TOLERANCE = 0.02
 _MOST_STEPS = 25
 _LONGEST_STEP = 3.0  # in log λ
@@ -27,6 +28,25 @@ def with_authors_df(spec: ModelSpec, own: ModelSpec, too_small: Collection[int])
     pairs = ((smooth, fixed.get(key(smooth), smooth)) for smooth in spec.smooths)
     smooths = (old if old.margins == new.margins and new.call not in too_small else new for new, old in pairs)
     return replace(spec, smooths=tuple(smooths))
+
+
+def trapped(model: Model, fit: Fit) -> list[int]:
+    """The rough smooths that a search from nearly straight curves would leave far too smooth.
+
+    A curve's edf falls as the fourth root of λ.
+    """
+    errors, smooths = fit.spec.errors, fit.spec.smooths
+    rough = [
+        i for i, edf in enumerate(fit.edf) if edf > _ROUGH_EDF and not (smooths[i].random or smooths[i].sp)
+    ]
+    if not rough:
+        return []
+    if errors.correlation and not errors.correlation.fixed:
+        held = replace(errors, correlation=replace(errors.correlation, fixed=True))
+        model = Model(replace(fit.spec, errors=held), model.frame)
+    start = [[value * max(edf / 2, 1) ** 4 for value in sp] for sp, edf in zip(fit.sp, fit.edf, strict=True)]
+    reached = model.fit(fit.sizes, start=start)
+    return [index for index in rough if reached.edf[index] < fit.edf[index] / 2]
 
 
 def prediction_gain(new: Fit, new_frame: Frame, old: Fit, old_frame: Frame) -> float:

@@ -46,10 +46,10 @@ def for_smooths(audit: ModelAudit, spec: ModelSpec) -> Iterator[Proposer]:
             yield partial(factor.remedies, term.refit, smooth, audit.checks)
 
 
-def for_cycles(audit: ModelAudit, spec: ModelSpec) -> Iterator[Proposer]:
+def for_cycles(audit: ModelAudit, spec: ModelSpec, confirmed: bool) -> Iterator[Proposer]:
     for term, smooth in zip(audit.terms, spec.smooths, strict=True):
         if term.refit and isinstance(term.refit.obstruction, Cycle):
-            yield partial(cycle.remedies, term.refit.obstruction, smooth)
+            yield partial(cycle.remedies, term.refit.obstruction, smooth, confirmed)
 
 
 def for_faults(checks: Iterable[Check]) -> Iterator[Proposer]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from edf_audit.fitting import Fit
+from edf_audit.model import thresholds
 from edf_audit.model.changes import CycleTerm
 from edf_audit.model.frame import Array, numeric
 from edf_audit.model.repair import Step
@@ -21,8 +22,9 @@ _K = 8
 _TRIALS = 201
 
 
-def remedies(cycle: Cycle, smooth: SmoothSpec, case: Case) -> list[Remedy]:
-    if smooth.by or case.spec.family.general:
+def remedies(cycle: Cycle, smooth: SmoothSpec, confirmed: bool, case: Case) -> list[Remedy]:
+    """A cycle that is not ``confirmed`` has to pay for the search among all periods."""
+    if smooth.by or case.spec.family.general or case.is_phase(cycle.variable):
         return []
     index = positions(case.spec).get(key(smooth))
     if index is None or case.spec.smooths[index].variables != (cycle.variable,):
@@ -37,7 +39,9 @@ def remedies(cycle: Cycle, smooth: SmoothSpec, case: Case) -> list[Remedy]:
         return add(at_own_size(revision, smooth))
 
     step = Step(CycleTerm(cycle.variable, period), smooths=(smooth.label,))
-    return [Remedy(step, apply, instead_of_k=True)]
+    return [
+        Remedy(step, apply, instead_of_k=True, parameters=0 if confirmed else thresholds.FEATURE_COST / 2)
+    ]
 
 
 def _best_period(x: Array, near: float, fit: Fit, index: int) -> float:

@@ -42,6 +42,9 @@ class Case:
         names = (f"{stem}{number if number > 1 else ''}" for number in count(1))
         return Derived(next(n for n in names if n not in self.columns), function, tuple(of), constant)
 
+    def is_phase(self, name: str | None) -> bool:
+        return any(column.name == name and column.function == "modulo" for column in self.revision.derived)
+
     def knotted(self, name: str) -> tuple[MarginSpec, int] | None:
         """A basis with knots for this covariate, and its k. mgcv gives those knots to every smooth of it."""
         margins = (
@@ -63,7 +66,7 @@ class Remedy:
     apply: Edit
     instead_of_k: bool = False  # it takes the place of a larger basis, so it need only fit as well
     last_resort: bool = False  # tried only if no earlier alternative was kept
-    parameters: int = 0  # that it estimated itself, and that the fit's AIC does not count
+    parameters: float = 0  # that it estimated itself, and that the fit's AIC does not count
 
 
 def changed(revision: Revision, *columns: Derived, **fields: Any) -> Revision:

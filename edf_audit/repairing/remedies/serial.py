@@ -34,7 +34,7 @@ _MOST_TIMES = 200  # basis functions of a process that several rows share
 
 
 def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
-    if any(column.name == serial.time and column.function == "modulo" for column in case.revision.derived):
+    if case.is_phase(serial.time):
         return []
     times = (*serial.series, serial.time) if serial.time else ()
     if serial.tied and times and len(combinations(case.columns, times).levels) < row_count(case.columns):
