@@ -33,6 +33,7 @@ class Scan:
     lambdas: Array  # at the centre
     information: Array  # of each Demmler-Reinsch component there, from smooth to rough
     components: Array
+    values: Array  # -2 REML, but for a constant
     deviances: Array
     edfs: Array
     squares: LeastSquares
@@ -93,7 +94,9 @@ def scan_term(
         several = len(centre) > 1
         return Spectrum(np.asarray(squares.gram), term.penalties @ found.lambdas) if several else spectrum
 
-    return found, Scan(np.exp(centre), spectrum.information, components, deviances, edfs, squares, at_optimum)
+    return found, Scan(
+        np.exp(centre), spectrum.information, components, values, deviances, edfs, squares, at_optimum
+    )
 
 
 def search_term(

@@ -80,7 +80,7 @@ def _best(writer: Writer, found: Searched) -> Fitted:
     frame = found.last.model.frame
     fit = found.last.resized.fit if revision == found.revision else Model(revision.spec, frame).fit()
     spec = revision.spec
-    if found.remedies and (spec.errors.rho or spec.family.general):  # mgcv starts these elsewhere than we do
+    if found.remedies and spec.errors.rho:  # bam starts its search elsewhere than we do
         held = trapped(found.last.model, fit)
         smooths = (replace(s, sp=fit.sp[i]) if i in held else s for i, s in enumerate(spec.smooths))
         revision = changed(revision, smooths=tuple(smooths))

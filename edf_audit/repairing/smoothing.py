@@ -9,11 +9,13 @@ import numpy as np
 
 from edf_audit.engine.response import Response
 from edf_audit.fitting import Fit, Model
+from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model.frame import Array, Frame
 from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.revised import key
 
 _ROUGH_EDF = 10.0
+_LEVEL = 0.01  # the rise in -2 REML, for a step of the scan, below which a search can stall
 _EDF_TOLERANCE = 0.02
 _MOST_STEPS = 25
 _LONGEST_STEP = 3.0  # in log λ
@@ -31,22 +33,26 @@ def with_authors_df(spec: ModelSpec, own: ModelSpec, too_small: Collection[int])
 
 
 def trapped(model: Model, fit: Fit) -> list[int]:
-    """The rough smooths that a search from nearly straight curves would leave far too smooth.
-
-    A curve's edf falls as the fourth root of λ.
-    """
-    errors, smooths = fit.spec.errors, fit.spec.smooths
+    """The rough smooths whose REML has a dip or a shelf, where a search from a straight line would stop."""
+    smooths = fit.spec.smooths
     rough = [
         i for i, edf in enumerate(fit.edf) if edf > _ROUGH_EDF and not (smooths[i].random or smooths[i].sp)
     ]
     if not rough:
         return []
-    if errors.correlation and not errors.correlation.fixed:
-        held = replace(errors, correlation=replace(errors.correlation, fixed=True))
-        model = Model(replace(fit.spec, errors=held), model.frame)
-    start = [[value * max(edf / 2, 1) ** 4 for value in sp] for sp, edf in zip(fit.sp, fit.edf, strict=True)]
-    reached = model.fit(fit.sizes, start=start)
-    return [index for index in rough if reached.edf[index] < fit.edf[index] / 2]
+    working = WorkingModel.at(model, fit)
+    refitted = working.refit(fit)
+
+    def has_trap(index: int) -> bool:
+        scan = working.profile(refitted, index, fit.sizes[index]).scan
+        smoother = (
+            scan.values[(scan.edfs > scan.edfs[-1] + 0.5) & (scan.edfs < fit.edf[index] / 2)]
+            if scan
+            else np.empty(0)
+        )
+        return bool((np.diff(smoother) < _LEVEL).any())
+
+    return list(filter(has_trap, rough))
 
 
 def prediction_gain(new: Fit, new_frame: Frame, old: Fit, old_frame: Frame) -> float:

@@ -128,3 +128,29 @@ def test_a_correlation_that_the_user_estimated_stays_estimated():
     record = result.to_dict()["models"][0]
     assert [change["kind"] for change in record["repaired"]["changes"]] == ["k"]
     assert "corAR1" in code(record) and "fixed" not in code(record)
+
+
+def test_a_rough_curve_keeps_its_penalty_where_bam_could_stall_at_a_smooth_one():
+    """Without it, mgcv 1.8-41 ends at 2.1 edf for these data, whose true curve has five cycles."""
+    case = simulate("panel", 105)
+    record = edf_audit.audit(case.formula, data=case.table).to_dict()["models"][0]
+    assert "rho = " in code(record) and "sp = " in code(record)
+    assert record["repaired"]["terms"][0]["edf"] > 10
+
+
+def test_errors_that_a_year_shares_get_a_field_that_its_trend_does_not_constrain():
+    rng, year = np.random.default_rng(3), np.repeat(np.arange(160.0), 4)
+    shared = lfilter([1], [1, -0.75], rng.normal(size=160))
+    table = pd.DataFrame({"year": year, "y": year / 20 + np.repeat(shared, 4) + rng.normal(size=640)})
+    result = edf_audit.audit("y ~ s(year)", data=table, time="year")
+    assert 's(I(year), bs = "gp"' in code(result.to_dict()["models"][0])
+    assert np.std(result.repaired().predict(table[["year"]]) - table.y) < 1.1
+
+
+def test_levels_that_share_a_k_never_get_more_coefficients_than_there_are_rows():
+    rng, x = np.random.default_rng(4), np.tile(np.arange(12.0), 8)
+    table = pd.DataFrame({"x": x, "plant": np.repeat(list("abcdefgh"), 12)})
+    table["y"] = x / 5 + (table.plant == "a") * 3 * np.sin(1.7 * x) + rng.normal(0, 0.2, 96)
+    result = edf_audit.audit("y ~ plant + s(x, k=4) + s(x, by=plant, k=6, m=1)", data=table)
+    shared, each, *_ = result.models[0].recipe.revision.spec.sizes
+    assert each > (6,) and 8 + (shared[0] - 1) + 8 * (each[0] - 1) <= 96

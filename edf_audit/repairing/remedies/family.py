@@ -36,7 +36,7 @@ def for_overdispersion(_: Overdispersion, case: Case) -> list[Remedy]:
 def for_outliers(_: Outliers, case: Case) -> list[Remedy]:
     """High values of a positive response may be no more than its skewness."""
     positive = case.fit.observed.y.min() > 0 and not case.spec.errors.correlated
-    names = {"gaussian": ["scat", *["Gamma"] * bool(positive)], "poisson": ["nb"]}.get(
+    names = {"gaussian": ["scat"] * (not case.large) + ["Gamma"] * bool(positive), "poisson": ["nb"]}.get(
         case.spec.family.name, []
     )
     return [] if case.spec.errors.function else [switch(name, "outliers", case) for name in names]

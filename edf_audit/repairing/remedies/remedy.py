@@ -17,6 +17,8 @@ from edf_audit.sources.revising import Reviser
 
 Edit: TypeAlias = Callable[[Revision], Revision]
 
+_MOST_WORK = 2e9  # rows times columns squared
+
 
 @dataclass(frozen=True, eq=False)
 class Case:
@@ -41,6 +43,16 @@ class Case:
         stem = stem if stem[:1].isalpha() else f"x_{stem}"
         names = (f"{stem}{number if number > 1 else ''}" for number in count(1))
         return Derived(next(n for n in names if n not in self.columns), function, tuple(of), constant)
+
+    @property
+    def large(self) -> bool:
+        """Whether a family that is fitted by a general search, gaulss or scat, would keep R busy too long."""
+        dense = sum(
+            span.stop - span.start
+            for span, s in zip(self.fit.spans, self.fit.spec.smooths, strict=True)
+            if not s.random
+        )
+        return self.fit.observed.n * dense**2 > _MOST_WORK
 
     def is_phase(self, name: str | None) -> bool:
         return any(column.name == name and column.function == "modulo" for column in self.revision.derived)

@@ -54,7 +54,7 @@ def remedies(unequal: UnequalVariance, case: Case) -> list[Remedy]:
 
 def _location_scale(unequal: UnequalVariance, case: Case) -> list[Remedy]:
     """A second formula, for the standard deviation. It stands for the fitted values by their covariates."""
-    if case.fit.edf_total > _FLEXIBLE * case.fit.observed.n:
+    if case.large or case.fit.edf_total > _FLEXIBLE * case.fit.observed.n:
         return []
     smooths: list[SmoothSpec] = []
     parametric, names = [], []
