@@ -154,3 +154,11 @@ def test_levels_that_share_a_k_never_get_more_coefficients_than_there_are_rows()
     result = edf_audit.audit("y ~ plant + s(x, k=4) + s(x, by=plant, k=6, m=1)", data=table)
     shared, each, *_ = result.models[0].recipe.revision.spec.sizes
     assert each > (6,) and 8 + (shared[0] - 1) + 8 * (each[0] - 1) <= 96
+
+
+def test_series_that_only_ar_start_marks_are_audited_though_no_column_can_group_them():
+    rng = np.random.default_rng(5)
+    y = lfilter([1], [1, -0.6], rng.normal(size=(20, 50))) + 2 * rng.normal(size=(20, 1))
+    table = pd.DataFrame({"x": rng.uniform(size=1000), "y": y.ravel(), "first": np.arange(1000) % 50 == 0})
+    (record,) = edf_audit.audit("y ~ s(x)", data=table, rho=0.6, ar_start="first").to_dict()["models"]
+    assert record["causes"] and not any("repair failed" in note for note in record["notes"])

@@ -14,7 +14,8 @@ _MOST_GROUPS = 0.6  # for each row; with more, most are single rows and the inte
 
 
 def remedies(clustering: Clustering, case: Case) -> list[Remedy]:
-    return random_intercept(clustering.groups, "clustering", case) if clustering.groups else []
+    named = clustering.groups and set(clustering.groups) <= case.columns.keys()
+    return random_intercept(clustering.groups, "clustering", case) if named else []
 
 
 def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> list[Remedy]:
