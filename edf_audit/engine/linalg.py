@@ -13,6 +13,7 @@ from edf_audit.model.frame import Array
 _SINGULAR = "the penalised cross-product matrix is singular"
 _COLLINEAR = 1e-11  # share of a column's sum of squares that it must keep after those before it
 _LARGE = 200  # the order from which a product gains by skipping a triangle of zeros
+_PANEL = 96  # columns that are mirrored at a time, within the cache
 
 
 class Cholesky:
@@ -43,9 +44,11 @@ class Cholesky:
         root = self.inverse_root
         if len(root) < _LARGE:
             return root @ root.T
-        upper = lapack.dlauum(root, overwrite_c=1)[0]
-        inverse = upper.T + upper
-        np.fill_diagonal(inverse, upper.diagonal())
+        inverse = lapack.dlauum(root, overwrite_c=1)[0].T
+        for start in range(0, len(root), _PANEL):
+            own, below = slice(start, start + _PANEL), slice(start + _PANEL, None)
+            inverse[own, own] += np.tril(inverse[own, own], -1).T
+            inverse[own, below] = inverse[below, own].T
         return inverse
 
 

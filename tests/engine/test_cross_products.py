@@ -8,7 +8,7 @@ from edf_audit.engine.columns import Band, Block
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
 from edf_audit.engine.error_models.processes import Markov
 from edf_audit.engine.error_models.rescaled import Rescaled
-from edf_audit.engine.linalg import independent_columns
+from edf_audit.engine.linalg import Cholesky, independent_columns
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from tests.fitting.simulated import model_of
 
@@ -47,6 +47,13 @@ def test_products_under_latent_errors_are_those_of_their_precision(rescaled):
     matrix = ModelMatrix([Block(rng.normal(size=(ROWS, 3))), banded_block(rng, 80, 4, 70)])
     dense = matrix.dense()
     np.testing.assert_allclose(matrix.gram(errors), dense.T @ errors.times(dense), atol=1e-7)
+
+
+def test_a_large_inverse_is_whole():
+    gram = np.cov(np.random.default_rng(0).normal(size=(230, 500)))
+    np.testing.assert_allclose(
+        Cholesky(gram, 0.5).inverse, np.linalg.inv(gram + 0.5 * np.eye(230)), atol=1e-12
+    )
 
 
 def test_later_copies_and_empty_columns_are_dependent():
