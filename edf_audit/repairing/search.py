@@ -67,7 +67,7 @@ class Search:
             if self.progress:
                 self.progress("auditing the repaired model")
             try:
-                last = audit_with_data(trials[-1].loaded, self.options, None, trials[-1].baseline)
+                last = audit_with_data(trials[-1].loaded, self.options, None, trials[-1].baseline, found.last)
             except EdfAuditError:
                 break
             if _fails(last) and not _fails(found.last):
