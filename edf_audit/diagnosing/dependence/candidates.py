@@ -81,6 +81,7 @@ def _within_reach(context: ResidualContext, candidate: Candidate) -> bool:
         2 * prod(smooth.k) >= count(smooth.variables) == count((*smooth.variables, *candidate.along))
         for smooth in context.spec.smooths
         if smooth.variables == context.rows.numeric(smooth.variables) and not (smooth.random or smooth.by)
+        if smooth.variables == candidate.along or candidate.along[0] in context.rows.others
     )
 
 

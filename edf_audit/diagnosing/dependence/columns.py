@@ -13,7 +13,7 @@ from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.dependence.candidates import LEAST_VALUES, Candidate
 from edf_audit.engine.columns import Block
 from edf_audit.engine.detail import Residuals
-from edf_audit.engine.error_models.against_detail import Costs, DetailModel
+from edf_audit.engine.error_models.against_detail import Costs, Detail, DetailModel
 from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.spectrum import Spectrum
 from edf_audit.model import thresholds
@@ -24,7 +24,7 @@ _MOST_ROWS = 4000
 _MOST_FIXED = 130  # columns, beyond which only some levels of a factor are examined
 _MOST_DETAIL = 240
 _MOST_FEATURED = 3  # curves that are searched for cycles, bumps and steps
-_FINEST = 0.55  # of the distinct values. Detail that reached them all could pass for any errors
+_FINEST = 0.55  # of the distinct values. Power that reached them all could pass for any errors
 _LEAST_COSINES = 60
 _RIDGE = 1e-10
 _STRETCH = 50  # neighbouring rows that are sampled together
@@ -52,10 +52,11 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
         basis = _present(own[index + 1].block, rows)[0]
         fixed.append(roots * basis)
         details += _ridges(context, smooths[index], candidates, rows)
-        beyond = _beyond(context, index, rows, basis, _MOST_DETAIL // len(suspects))
-        details.append((basis.shape[1], roots * beyond))
+        details.append(_beyond(context, index, rows, basis, _MOST_DETAIL // len(suspects)))
         if index in suspects[:_MOST_FEATURED]:
-            features.append(_features(context, index, rows, basis))
+            features += [
+                _features(context, index, rows, mask, basis) for mask in _featured(context, index, rows)
+            ]
     costs = Costs(thresholds.SPECTRUM_COST, thresholds.FEATURE_COST)
     scale, scaled = context.noise_scale, roots[:, 0] * data[rows]
     own_columns = np.hstack(fixed)
@@ -89,7 +90,7 @@ def _sample(context: ResidualContext, candidate: Candidate, columns: dict[int, i
     return used[ranks.argsort().argsort()[units[used]] < max(share * len(ranks), 1)]
 
 
-def _beyond(context: ResidualContext, index: int, rows: Array, own: Array, most: int) -> Array:
+def _beyond(context: ResidualContext, index: int, rows: Array, own: Array, most: int) -> Detail:
     """A large basis from smooth to rough, without as many waves as the ``own`` columns hold best."""
     gains, gain = context.gains, context.suspects[index]
     sizes = gains.limits.path(
@@ -106,25 +107,29 @@ def _beyond(context: ResidualContext, index: int, rows: Array, own: Array, most:
     balanced = penalty / np.median(roughness) if len(roughness) else penalty
     spectrum = Spectrum(gram, balanced + _RIDGE * gram.diagonal())
     smooth = context.spec.smooths[index]
-    places = len(np.unique(context.rows.hash_of(smooth.variables)[rows][context.rows.of(smooth)[rows]]))
+    mask = context.rows.of(smooth)[rows]
+    places = len(np.unique(context.rows.hash_of(smooth.variables)[rows][mask]))
     first = own.shape[1]
-    count = min(first + max(most, first), max(round(_FINEST * places), first + 2))
+    count = min(first + max(most, first), max(round(_FINEST * mask.sum()), first + 2))
     columns = columns @ spectrum.basis[:, spectrum.information > _RIDGE][:, :count]
     held = Cholesky(own.T @ own, _RIDGE * (own**2).sum(axis=0)).half_solve(own.T @ columns)
     shares = (held**2).sum(axis=0) / (columns**2).sum(axis=0)
-    return np.delete(columns, np.argsort(-shares)[:first], axis=1)
+    columns = np.sqrt(context.weights[rows])[:, None] * np.delete(
+        columns, np.argsort(-shares)[:first], axis=1
+    )
+    return Detail(first, columns, max(round(_FINEST * places) - first, 2))
 
 
 def _ridges(
     context: ResidualContext, smooth: SmoothSpec, candidates: Sequence[Candidate], rows: Array
-) -> list[tuple[int, Array]]:
+) -> list[Detail]:
     """A surface's detail along a time alone. Its own waves spread that too thinly to rival a series."""
     names = context.rows.numeric(smooth.variables)
     if len(names) < 2 or smooth.by:
         return []
     first = round(prod(smooth.k) ** (1 / len(names)))
     times = [name for name in names if any(each.along == (name,) for each in candidates)]
-    return [(first, _cosines(context, name, rows, first)) for name in times]
+    return [Detail(first, _cosines(context, name, rows, first)) for name in times]
 
 
 def _cosines(context: ResidualContext, name: str, rows: Array, first: int) -> Array:
@@ -145,7 +150,7 @@ def _level_trends(context: ResidualContext, candidate: Candidate, rows: Array) -
 
 def _shared_detail(
     context: ResidualContext, suspects: list[int], rows: Array, data: Array, fixed: Array
-) -> list[tuple[int, Array]]:
+) -> list[Detail]:
     """Detail that the levels' curves have in common, which is no sign of shared errors.
 
     First come cosines. Then the curve that they fit may have another height in each level.
@@ -161,18 +166,35 @@ def _shared_detail(
     curve = waves @ Cholesky(gram, 1e-6 * gram.diagonal() + 1e-100).solve(data @ columns)[fixed.shape[1] :]
     factors = tuple(name for name in (*levelled[0].variables, levelled[0].by) if name and name not in names)
     levels = index.groups(factors).index[rows]
-    return [(first, waves), (_MOST_DETAIL, curve[:, None] * (levels[:, None] == np.unique(levels)))]
+    return [
+        Detail(first, waves),
+        Detail(_MOST_DETAIL, curve[:, None] * (levels[:, None] == np.unique(levels))),
+    ]
 
 
-def _features(context: ResidualContext, index: int, rows: Array, basis: Array) -> Array:
+def _featured(context: ResidualContext, index: int, rows: Array) -> list[Array]:
+    """Masks of the rows in which to look: a curve's, and of many curves also those that miss the most."""
     smooth = context.spec.smooths[index]
     if len(names := context.rows.numeric(smooth.variables)) != 1:
-        return np.empty((len(rows), 0))
-    mask = context.rows.of(smooth)[rows]
+        return []
+    masks = [context.rows.of(smooth)[rows]]
+    if curve_count(smooth, context.rows.frame) > 1:
+        levels = context.rows.groups(tuple(name for name in smooth.variables if name not in names)).index[
+            rows
+        ]
+        missed = np.bincount(levels, masks[0] * (context.own_residuals - context.residuals)[rows] ** 2)
+        masks += [masks[0] & (levels == level) for level in np.argsort(-missed)[: _MOST_FEATURED - 1]]
+    x = numeric(context.rows.frame, names[0])[rows]
+    return [mask for mask in masks if len(np.unique(x[mask])) > 2]
+
+
+def _features(context: ResidualContext, index: int, rows: Array, mask: Array, basis: Array) -> Array:
+    smooth = context.spec.smooths[index]
+    names, basis = context.rows.numeric(smooth.variables), basis[mask]
     own, weights = rows[mask], context.weights[rows[mask]]
     x = numeric(context.rows.frame, names[0])[own]
     found = Residuals(x, weights, context.own_residuals[own] / np.sqrt(weights), smooth.k[0]).features(
-        basis[mask][:, : smooth.k[0] - 1]
+        basis[:, basis.any(axis=0)][:, : smooth.k[0] - 1]
     )
     columns = np.zeros((len(rows), found.shape[1]))
     columns[mask] = found

@@ -14,7 +14,7 @@ from functools import cache
 import numpy as np
 from scipy.linalg import blas
 
-from edf_audit.engine.detail import pair_squares, spectra
+from edf_audit.engine.detail import Spectra, pair_squares, spectra
 from edf_audit.engine.error_models.latent import LatentStructure
 from edf_audit.engine.linalg import Cholesky
 from edf_audit.model.errors import FitError
@@ -38,10 +38,28 @@ class Estimate:
     edf: float = 0.0  # of the detail
 
 
+@dataclass(frozen=True, eq=False)
+class Detail:
+    before: int  # the columns that the curve already has
+    columns: Array  # its further ones, from smooth to rough
+    reach: float = np.inf  # the column by which its power must be falling
+
+    def priors(self, count: int) -> Spectra:
+        """For the first ``count`` columns."""
+        every = spectra(self.before, count)
+        if self.reach >= count:
+            return every
+        left = (
+            every.variances[:, min(np.searchsorted(every.starts, self.reach), len(every.starts) - 1)]
+            / every.variances[:, 0]
+        )
+        falling = left <= max(0.5, left.min())
+        return replace(every, variances=every.variances[falling])
+
+
 class DetailModel:
     """All rows are already multiplied by the roots of their weights.
 
-    ``details`` has each curve's further columns, from smooth to rough, with the number that come before them.
     ``features`` are pairs of columns.
     """
 
@@ -49,18 +67,20 @@ class DetailModel:
         self,
         data: Array,
         fixed: Array,
-        details: Sequence[tuple[int, Array]],
+        details: Sequence[Detail],
         features: Array,
         scale: float | None,
         costs: Costs,
     ) -> None:
         self.scale, self._costs = scale, costs
-        columns, kept = _orthonormal(np.column_stack([fixed, *(block for _, block in details)]))
-        edges = np.searchsorted(kept, np.cumsum([fixed.shape[1], *(block.shape[1] for _, block in details)]))
+        columns, kept = _orthonormal(np.column_stack([fixed, *(each.columns for each in details)]))
+        edges = np.searchsorted(
+            kept, np.cumsum([fixed.shape[1], *(each.columns.shape[1] for each in details)])
+        )
         self._fixed = int(edges[0])
         self._priors = [
-            (slice(low - edges[0], high - edges[0]), spectra(own, int(high - low)))
-            for (own, _), low, high in zip(details, edges, edges[1:], strict=False)
+            (slice(low - edges[0], high - edges[0]), detail.priors(int(high - low)))
+            for detail, low, high in zip(details, edges, edges[1:], strict=False)
             if high > low
         ]
         own, rest = columns[:, : self._fixed], np.column_stack([data, features])
