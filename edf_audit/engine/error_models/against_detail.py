@@ -162,22 +162,35 @@ class DetailModel:
         return net - shared.T @ shared
 
     def _with_spectra(self, net: Array, forced: bool) -> tuple[float, float]:
-        """Each curve takes its best spectrum if that pays; if ``forced``, the first does in any case."""
+        """Each curve takes its best spectrum if that pays; if ``forced``, one does in any case."""
         first = 1 + self._features
         factor = Cholesky(net[first:, first:], _RIDGE)
         squares, information = factor.half_solve(net[first:, 0]) ** 2, factor.root.diagonal() ** 2
         options = [priors.weigh(squares[span], information[span]) for span, priors in self._priors]
-        left, spent, edf = net[0, 0] - sum(explained.max() for explained, _ in options), 0.0, 0.0
-        for position, (explained, log_determinants) in reversed(list(enumerate(options))):
-            left += explained.max()
+        value, chosen = self._choose(net[0, 0], options, forced, sum(each.max() for each, _ in options))
+        if len(options) > 1:  # all at their roughest they may leave no residuals, and then none can yield
+            value, chosen = min((value, chosen), self._choose(net[0, 0], options, forced, 0.0))
+        edf = 0.0
+        for position, best in chosen:
+            span, priors = self._priors[position]
+            one = replace(priors, variances=priors.variances[best])
+            edf += float(one.weigh(np.ones(span.stop - span.start), information[span])[0])
+        return value, edf
+
+    def _choose(
+        self, squares: float, options: list[tuple[Array, Array]], forced: bool, roughest: float
+    ) -> tuple[float, list[tuple[int, int]]]:
+        """The value, and the curves' priors. Those yet to choose are at their roughest, or have no detail."""
+        left, spent, chosen = squares - roughest, 0.0, list[tuple[int, int]]()
+        turns = list(enumerate(options))[:: -1 if roughest else 1]
+        for position, (explained, log_determinants) in turns:
+            left += explained.max() if roughest else 0
             values = self._misfit(left - explained) + log_determinants + self._costs.spectrum
             best = int(values.argmin())
-            if values[best] < self._misfit(left) or (forced and position == 0 and not spent):
+            if values[best] < self._misfit(left) or (forced and position == turns[-1][0] and not chosen):
                 left, spent = left - explained[best], spent + log_determinants[best] + self._costs.spectrum
-                span, priors = self._priors[position]
-                chosen = replace(priors, variances=priors.variances[best])
-                edf += float(chosen.weigh(np.ones(span.stop - span.start), information[span])[0])
-        return float(self._misfit(left)) + spent, edf
+                chosen.append((position, best))
+        return float(self._misfit(left) + spent), chosen
 
 
 def _orthonormal(columns: Array) -> tuple[Array, Array]:
