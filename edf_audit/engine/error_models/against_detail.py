@@ -50,7 +50,7 @@ class Detail:
         if self.reach >= count:
             return every
         left = (
-            every.variances[:, min(np.searchsorted(every.starts, self.reach), len(every.starts) - 1)]
+            every.variances[:, min(int(np.searchsorted(every.starts, self.reach)), len(every.starts) - 1)]
             / every.variances[:, 0]
         )
         falling = left <= max(0.5, left.min())
@@ -146,9 +146,9 @@ class DetailModel:
             value, edf = min((value, edf), (rest + taken * self._costs.feature, rest_edf + 2 * taken))
         return factor.log_determinant + value, edf
 
-    def _misfit(self, squares: Array) -> Array:
+    def _misfit(self, squares: Array | float) -> Array:
         if self.scale:
-            return squares / self.scale
+            return np.divide(squares, self.scale)
         return self.residual_df * np.log(np.maximum(squares, 1e-14 * self._gram[self._fixed, self._fixed]))
 
     def _less_best_feature(self, net: Array) -> Array:
