@@ -45,7 +45,7 @@ def held_out_tasks() -> list[Task]:
     """Follow the audit's advice on real data, and score it on rows that were held out."""
     from studies.held_out import SAMPLES, score
 
-    return [partial(score, analysis) for analysis in corpus.gather(SAMPLES)]
+    return [partial(score, analysis) for analysis in corpus.gather(SAMPLES[::-1])]
 
 
 @main.command()
