@@ -18,6 +18,8 @@ import numpy as np
 from edf_audit.engine.columns import row_chunks
 from edf_audit.model.frame import Array
 
+_MANY_SUPPORTS = 50
+
 
 @dataclass(frozen=True, eq=False)
 class Layout:
@@ -58,6 +60,13 @@ class Layout:
         result = np.empty((self.size + 1, *border.shape[1:]), dtype=border.dtype)  # the last takes padding
         result[self._run or self.local.ravel()], result[self.border] = flattened(local), border
         return result[:-1]
+
+
+def supported_product(left: Array, right: Array, supports: Sequence[Array | slice]) -> Array:
+    """``left' right``, where each column of ``left`` is zero off its support."""
+    if len(supports) < _MANY_SUPPORTS:
+        return left.T @ right
+    return np.array([left[rows, j] @ right[rows] for j, rows in enumerate(supports)])
 
 
 def batch_product(left: Array, right: Array) -> Array:
@@ -197,8 +206,7 @@ class BlocksPlusLowRank(_Structured):
         mine = self._low_rank_on(self.layout)
         theirs = mine if other is self else other._low_rank_on(self.layout)
         within = self.blocks * (other.blocks + theirs) + mine * other.blocks
-        local = self.layout.grouped(weights)
-        traces = flattened(local).T @ flattened(batch_product(within, local))
+        traces = supported_product(weights, self._blocks_times(within, weights), supports)
 
         same = other is self and self.left is self.right
 

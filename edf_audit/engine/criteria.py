@@ -64,8 +64,14 @@ class Criterion:
         fit = (misfit / scale + self.n * np.log(scale)) / self.gamma
         return fit - integrated * np.log(2 * np.pi * scale / self.gamma)
 
-    def _prediction_error(self, solution: Solution, parts: Parts, slopes: Array) -> Evaluation:
+    def prediction_error(self, deviance: float, tau: float) -> float:
         """n log(GCV), or n UBRE / φ, from the deviance D and the trace τ."""
+        if self.scale is not None:
+            return deviance / self.scale + 2 * self.gamma * tau
+        left = self.n - self.gamma * tau
+        return self.n * np.log(self.n * deviance / left**2) if left > 0 and deviance > 0 else np.inf
+
+    def _prediction_error(self, solution: Solution, parts: Parts, slopes: Array) -> Evaluation:
         penalty, inverse = solution.penalty, solution.expected.factor.inverse
         sandwich = penalty.sandwich(inverse)
         tau = len(inverse) - float(penalty.shrinkage(inverse).sum())
@@ -77,16 +83,14 @@ class Criterion:
 
         pull = penalty @ solution.coefficients
         deviance, d1 = solution.deviance, -2 * pull @ slopes
-        mixed = parts.pulls(solution.factor.inverse @ pull).T @ slopes
+        mixed = parts.pulls_times(solution.factor.inverse @ pull, slopes)
         d2 = np.diag(d1) + 2 * (slopes.T @ (solution.gram @ slopes) + mixed + mixed.T)
 
-        n, gamma = self.n, self.gamma
+        n, gamma, value = self.n, self.gamma, self.prediction_error(deviance, tau)
         if self.scale is not None:
-            value = deviance / self.scale + 2 * gamma * tau
             gradient, hessian = d1 / self.scale + 2 * gamma * tau1, d2 / self.scale + 2 * gamma * tau2
         else:
             left = n - gamma * tau
-            value = n * np.log(n * deviance / left**2) if left > 0 and deviance > 0 else np.inf
             d1, tau1 = d1 / deviance, tau1 * gamma / left
             gradient = n * (d1 + 2 * tau1)
             hessian = n * (
@@ -124,7 +128,7 @@ class Criterion:
         value -= integrated * np.log(2 * np.pi * scale / self.gamma)
         reweighting = drift @ slopes
         gradient = d1 / unit + t1 - s1 + reweighting
-        hessian = (np.diag(d1) + 2 * pulls.T @ slopes) / unit + t2 - s2
+        hessian = (np.diag(d1) + 2 * parts.pulls_times(solution.coefficients, slopes)) / unit + t2 - s2
         with_scale, edf_slopes = -d1 / unit, t2
         inexact = _inexact(reweighting, hessian)
 

@@ -86,15 +86,19 @@ def minimise(
     return Optimum(point, current, bool(converged), objective)
 
 
-def deeper_neighbour(optimum: Optimum) -> Array | None:
-    """The lowest point that is one stride from a minimum along one axis, if it is lower still."""
+def deeper_neighbour(optimum: Optimum, along: Callable[[int, Array], list[float]]) -> Array | None:
+    """The lowest point that is one stride from a minimum along one axis, if it is lower still.
+
+    ``along`` gives the criterion at some distances from the minimum on an axis.
+    """
     point, here = optimum.parameters, optimum.evaluation
     best, lowest = None, here.value - _LEVEL
-    for axis in np.eye(len(point))[here.edf_slopes.diagonal() > _STILL]:
-        for trial in (point - _STRIDE * axis, point + _STRIDE * axis):
-            with suppress(FitError):
-                if (value := optimum.objective(trial).value) < lowest:
-                    best, lowest = trial, value
+    strides = np.array([-_STRIDE, _STRIDE])
+    for axis in np.flatnonzero(here.edf_slopes.diagonal() > _STILL).tolist():
+        with suppress(FitError):
+            for stride, value in zip(strides, along(axis, strides), strict=True):
+                if value < lowest:
+                    best, lowest = point + stride * (np.arange(len(point)) == axis), value
     return best
 
 

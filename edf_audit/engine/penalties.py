@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import qr
 
-from edf_audit.engine.bordered import BlocksPlusLowRank, Gram, Inverse
+from edf_audit.engine.bordered import BlocksPlusLowRank, Gram, Inverse, supported_product
 from edf_audit.engine.columns import Term, spans_of
 from edf_audit.model.frame import Array
 
@@ -126,6 +126,12 @@ class Parts:
         roots = self.penalties.roots
         return roots.transposed_times(self.weights * roots.times(beta)[:, None])
 
+    def pulls_times(self, beta: Array, columns: Array) -> Array:
+        """Row j is β'λ_j S_j times ``columns``."""
+        roots = self.penalties.roots
+        moved = roots.times(beta)[:, None] * roots.times(columns)
+        return supported_product(self.weights, moved, self.penalties.supports)
+
     def traces(self, matrix: Inverse) -> Array:
         """tr(A λ_j S_j)."""
         return self._around(matrix).diagonal() @ self.weights
@@ -147,7 +153,10 @@ class Parts:
         total, roots = self.penalties.fixed + self.weights.sum(axis=1), self.penalties.roots
         shares = self.weights / np.where(total > 0, total, 1)[:, None]
         own, share = total[: roots.size], shares[: roots.size]
-        value, slope, overlap = float(np.log(own[own > 0]).sum()), share.sum(axis=0), share.T @ share
+        value, slope = float(np.log(own[own > 0]).sum()), share.sum(axis=0)
+        overlap = (
+            share.T @ share if roots.coupled else supported_product(share, share, self.penalties.supports)
+        )
         for rows, _, root in roots.coupled:
             weighted = root[:, root.any(axis=0)] * np.sqrt(total[rows, None])
             order = np.argsort(-np.abs(weighted).max(axis=1))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _TABLE = 1 << 23  # entries of the largest table of two bands' products
 _NARROW = 1 << 22  # entries of the largest array that is weighted all at once
-_KEPT = 12  # other products of one band: more than most models have parts
+_KEPT = 12  # other products of bands: more than most models have parts
 
 Tables = dict[tuple[Band, Band], Array]
 
@@ -211,7 +211,7 @@ class Weights:
         return values
 
     def _banded(self, left: Block, right: Block) -> Array:
-        """The latest band's products are kept, because the sizes of one smooth are tried in turn."""
+        """The latest products are kept, because the sizes of one smooth are tried in turn."""
         assert isinstance(left.rows, Band)
         if (product := self._last_banded.get((left.rows, right))) is None:
             band = Block(left.rows)
@@ -226,7 +226,7 @@ class Weights:
                 product = np.asarray(
                     sum(band.take(at).transposed_times(right.take(at).dense()) for at in chunks)
                 )
-            kept = [each for each in self._last_banded.items() if each[0][0] is left.rows][-_KEPT:]
+            kept = list(self._last_banded.items())[-_KEPT:]
             self._last_banded = {**dict(kept), (left.rows, right): product}
         return _transformed(left, product)
 

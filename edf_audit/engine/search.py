@@ -30,6 +30,7 @@ _LONG = 30_000  # rows from which passes over them are all of the cost
 _LONG_TOLERANCE = 5e-3
 _DEAR_BORDER = 2e7  # multiply-adds to eliminate the levels
 ROUGH_TOLERANCE = 0.05  # of a search that only gives another its start
+_LOW_RANK = 400  # of a penalty; one with many levels has a cheaper factorisation than an update
 _LUMPY_POWER = 1.15  # below this a Tweedie density has peaks at the multiples of its scale
 _SCALE_FACTORS = np.exp(np.arange(-1.5, 1.5, 0.03))
 
@@ -54,6 +55,32 @@ def least_squares(
         tolerance,
         steepest_if_nonconvex=steepest_if_nonconvex,
     )
+
+
+def prediction_errors_along(
+    optimum: Optimum, penalties: Penalties, criterion: Criterion, axis: int, distances: Array
+) -> list[float]:
+    """GCV or UBRE for a quadratic deviance, with one log λ moved from an optimum.
+
+    That adds cUU' to S, and so takes VU(I/c + U'VU)⁻¹U'V from V, which needs no new factorisation.
+    """
+    point, solution = optimum.parameters, optimum.evaluation.solution
+    weights = penalties.free[:, axis] * np.exp(point[axis])
+    rows = np.flatnonzero(weights)
+    if len(rows) > _LOW_RANK:
+        return [optimum.objective(point + each * np.eye(len(point))[axis]).value for each in distances]
+    root = penalties.roots.transposed_times(np.sqrt(weights)[:, None] * (np.c_[: len(weights)] == rows))
+    moves, beta = solution.inverse @ root, solution.coefficients
+    own, fitted, slope = root.T @ moves, moves.T @ (solution.gram @ moves), (solution.penalty @ beta) @ moves
+    values = []
+    for factor in np.expm1(distances):
+        middle = np.linalg.inv(own + np.eye(len(rows)) / factor)
+        step = middle @ (beta @ root)
+        deviance = solution.deviance + float(step @ (2 * slope + fitted @ step))
+        values.append(
+            criterion.prediction_error(deviance, float(solution.edf.sum() - np.vdot(middle, fitted)))
+        )
+    return values
 
 
 def border_first(

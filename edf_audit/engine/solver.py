@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,7 +18,13 @@ from edf_audit.engine.newton import Optimum, deeper_neighbour
 from edf_audit.engine.penalties import Penalties
 from edf_audit.engine.pirls import Anchor, IteratedSolution, Solution, expand, working_model
 from edf_audit.engine.response import Response, Working
-from edf_audit.engine.search import ROUGH_TOLERANCE, Search, border_first, least_squares
+from edf_audit.engine.search import (
+    ROUGH_TOLERANCE,
+    Search,
+    border_first,
+    least_squares,
+    prediction_errors_along,
+)
 from edf_audit.engine.start import first_parameters
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
@@ -117,7 +123,8 @@ def solve(problem: Problem, start: Start) -> Estimate:
         by_gcv = problem.method == "GCV"
         optimum = least_squares(squares, penalties, criterion, rho, steepest_if_nonconvex=by_gcv)
         # GCV's valleys can lie close together. A given start, such as a saved fit's, stays in its own.
-        if by_gcv and afresh and (beyond := deeper_neighbour(optimum)) is not None:
+        along = partial(prediction_errors_along, optimum, penalties, criterion)
+        if by_gcv and afresh and (beyond := deeper_neighbour(optimum, along)) is not None:
             optimum = least_squares(squares, penalties, criterion, beyond, steepest_if_nonconvex=True)
     elif problem.method == "fREML" and not response.family.estimates_theta:
         optimum = search.working_models(squares, criterion, rho, response)

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from scipy.linalg import block_diag
 
-from edf_audit.engine import search
+from edf_audit.engine import bordered, search
 from edf_audit.engine.bordered import Bordered, submatrix
 from edf_audit.engine.columns import Band, Block, Coupling, Term
 from edf_audit.engine.criteria import Criterion
@@ -91,9 +91,25 @@ def textbook(terms, lambdas, method):
     return deviance + beta @ penalty @ beta + volume, edf
 
 
+@pytest.mark.parametrize("shape", ["re", "fs", "by"])
+def test_prediction_errors_beside_an_optimum_need_no_refit(shape):
+    terms, weights, criterion = terms_of(shape), Weights(WEIGHTS), Criterion("GCV", N, 1.0)
+    matrix, penalties = model_matrix([term.block for term in terms]), Penalties.of(terms, unheld(terms))
+    rho, distances = np.zeros(penalties.free.shape[1]), np.array([-2.0, 2.0])
+    squares = expand(matrix, weights, matrix.gram(weights), Y, penalties.total(rho))
+    optimum = search.least_squares(squares, penalties, criterion, rho)
+    for axis in (0, len(rho) - 1):
+        points = optimum.parameters + np.outer(distances, np.eye(len(rho))[axis])
+        expected = [textbook(terms, penalties.lambdas(point), "GCV")[0] for point in points]
+        assert search.prediction_errors_along(optimum, penalties, criterion, axis, distances) == approx(
+            expected
+        )
+
+
 @pytest.mark.parametrize("method", ["REML", "ML", "GCV"])
 @pytest.mark.parametrize("shape", ["re", "fs", "by"])
-def test_criteria_and_their_derivatives(shape, method):
+def test_criteria_and_their_derivatives(shape, method, monkeypatch):
+    monkeypatch.setattr(bordered, "_MANY_SUPPORTS", 3)
     terms, weights = terms_of(shape), Weights(WEIGHTS)
     matrix, penalties = model_matrix([term.block for term in terms]), Penalties.of(terms, unheld(terms))
     gram, rho = matrix.gram(weights), np.linspace(-1, 2, penalties.free.shape[1])
