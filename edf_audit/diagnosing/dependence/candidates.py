@@ -45,6 +45,11 @@ class Candidate:
         return {*self.along, *self.series}
 
     @property
+    def sites(self) -> bool:
+        """Rows that agree in several columns at once are groups by design, not by our guess."""
+        return self.kind == "clustering" and len(self.along) > 1
+
+    @property
     def runs(self) -> bool:
         return self.kind == "clustering" and self.along == (ROW_ORDER,)
 
@@ -74,14 +79,13 @@ def screen(context: ResidualContext) -> list[Candidate]:
 
 
 def _within_reach(context: ResidualContext, candidate: Candidate) -> bool:
-    """Whether one doubling gives a smooth a column for each of its values, whose effects are its curve."""
-    count = context.rows.count
-    shared = not (candidate.series or candidate.declared)
-    return shared and any(
-        2 * prod(smooth.k) >= count(smooth.variables) == count((*smooth.variables, *candidate.along))
-        for smooth in context.spec.smooths
-        if smooth.variables == context.rows.numeric(smooth.variables) and not (smooth.random or smooth.by)
-        if smooth.variables == candidate.along or candidate.along[0] in context.rows.others
+    """Whether one doubling gives a curve a column for each of its values, whose effects are then its own."""
+    count, names = context.rows.count, candidate.along
+    curves = (s for s in context.spec.smooths if len(s.variables) == 1 and not (s.random or s.by))
+    return not (candidate.series or candidate.declared) and any(
+        2 * prod(curve.k) >= count(curve.variables) == count((*curve.variables, *names))
+        for curve in curves
+        if curve.variables == names or names[0] in context.rows.others
     )
 
 

@@ -22,6 +22,7 @@ from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, P
 from edf_audit.model import thresholds
 from edf_audit.model.frame import Array, values
 
+_IMPRECISION = 1.0  # of a minimum along a flat ridge
 _MOST_BAND = 300_000  # entries in the band of a structure of two processes
 
 
@@ -96,11 +97,11 @@ class Search:
         if best is None or best.value > self.baseline + thresholds.DECISIVE:
             return None
         best = self._extended(best)
-        # A near tie with a rough curve is no reason to doubt what the user said, or what a large k leaves.
+        # A near tie with a rough curve is no reason to doubt what the user said, or what the data show.
         first = best.candidates[0]
-        trusted = first.named or first.declared or first.score > np.sqrt(cost)
+        trusted = first.named or first.declared or first.sites or first.score > np.sqrt(cost)
         to_beat = self.baseline if trusted and self.baseline < self._smooth - cost else self.baseline - cost
-        if best.value > to_beat + thresholds.PARAMETER_COST:
+        if best.value > to_beat + thresholds.PARAMETER_COST + _IMPRECISION:
             return None
         best = self._simplified(best)
         kept = min((best.rough.edf + 1) / (self._rough.edf + 1), 1)

@@ -49,10 +49,8 @@ class Detail:
         every = spectra(self.before, count)
         if self.reach >= count:
             return every
-        left = (
-            every.variances[:, min(int(np.searchsorted(every.starts, self.reach)), len(every.starts) - 1)]
-            / every.variances[:, 0]
-        )
+        there = min(int(np.searchsorted(every.starts, self.reach)), len(every.starts) - 1)
+        left = every.variances[:, there] / every.variances[:, 0]
         falling = left <= max(0.5, left.min())
         return replace(every, variances=every.variances[falling])
 
