@@ -14,7 +14,7 @@ from edf_audit.model.frame import Array, Frame
 from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.revised import key
 
-_ROUGH_EDF = 10.0
+_ROUGH_EDF = 6.0
 _LEVEL = 0.01  # the rise in -2 REML, for a step of the scan, below which a search can stall
 _EDF_TOLERANCE = 0.02
 _MOST_STEPS = 25

@@ -101,8 +101,12 @@ class Writer:
         errors = errors if errors == self.own.errors else fit.spec.errors
         own = {key(smooth): smooth.k for smooth in self.own.smooths}
         raised = any(smooth.k > own.get(key(smooth), smooth.k) for smooth in fit.spec.smooths)
-        if raised and new_correlation and errors.correlation:
+        correlation = errors.correlation if new_correlation else None
+        if correlation and correlation.kind == "ARMA" and max(map(abs, correlation.values), default=0) >= 1:
+            # nlme takes no such coefficient, though it can estimate one.
+            errors = replace(errors, correlation=replace(correlation, values=()))
+        elif raised and correlation:
             # From its own start for λ, lme can take the whole of a rough curve for correlation.
-            held = tuple(rounded(value, 5) for value in errors.correlation.values)
-            errors = replace(errors, correlation=replace(errors.correlation, values=held, fixed=True))
+            held = tuple(rounded(value, 5) for value in correlation.values)
+            errors = replace(errors, correlation=replace(correlation, values=held, fixed=True))
         return changed(written.revision, family=family, errors=errors)

@@ -162,3 +162,11 @@ def test_series_that_only_ar_start_marks_are_audited_though_no_column_can_group_
     table = pd.DataFrame({"x": rng.uniform(size=1000), "y": y.ravel(), "first": np.arange(1000) % 50 == 0})
     (record,) = edf_audit.audit("y ~ s(x)", data=table, rho=0.6, ar_start="first").to_dict()["models"]
     assert record["causes"] and not any("repair failed" in note for note in record["notes"])
+
+
+def test_an_ar2_coefficient_above_one_is_left_for_nlme_to_estimate():
+    """corARMA() refuses such a value."""
+    errors = lfilter([1], [1, -1.35, 0.65], np.random.default_rng(6).normal(size=300))
+    table = pd.DataFrame({"t": np.arange(300), "y": np.arange(300) / 50 + errors})
+    written = code(edf_audit.audit("y ~ s(t)", data=table).to_dict()["models"][0])
+    assert "corARMA(form = " in written and "p = 2" in written
