@@ -170,3 +170,7 @@ def test_an_ar2_coefficient_above_one_is_left_for_nlme_to_estimate():
     table = pd.DataFrame({"t": np.arange(300), "y": np.arange(300) / 50 + errors})
     written = code(edf_audit.audit("y ~ s(t)", data=table).to_dict()["models"][0])
     assert "corARMA(form = " in written and "p = 2" in written
+
+
+def test_a_rough_trend_keeps_its_larger_k_beside_a_cycle():
+    assert [change["kind"] for change in audited("cycle", 103)[2]["repaired"]["changes"]] == ["cycle", "k"]

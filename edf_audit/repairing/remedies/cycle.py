@@ -38,10 +38,11 @@ def remedies(cycle: Cycle, smooth: SmoothSpec, confirmed: bool, case: Case) -> l
     def apply(revision: Revision) -> Revision:
         return add(at_own_size(revision, smooth))
 
-    step = Step(CycleTerm(cycle.variable, period), smooths=(smooth.label,))
-    return [
-        Remedy(step, apply, instead_of_k=True, parameters=0 if confirmed else thresholds.FEATURE_COST / 2)
-    ]
+    step, cost = Step(CycleTerm(cycle.variable, period)), 0 if confirmed else thresholds.FEATURE_COST / 2
+    instead = Remedy(replace(step, smooths=(smooth.label,)), apply, instead_of_k=True, parameters=cost)
+    # The trend may need its larger k beside the cycle.
+    beside = Remedy(step, add, last_resort=True, parameters=cost)
+    return [instead, beside] if case.spec.smooths[index].k != smooth.k else [instead]
 
 
 def _best_period(x: Array, near: float, fit: Fit, index: int) -> float:
