@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from contextvars import copy_context
 from typing import TypeVar
 
@@ -31,11 +32,14 @@ def passes(function: Callable[[Item], Result], items: Sequence[Item], rows: int)
 
 
 def allowed_threads() -> int:
-    """A worker process has one, as its siblings have the other cores."""
+    """A worker process has one, as its siblings have the other cores. On a busy machine more only wait."""
     from multiprocessing import current_process
 
     if current_process().name != "MainProcess":
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(AttributeError, OSError):  # not every system reports its load
+        if os.getloadavg()[0] >= cores:
+            return 1
     given = [int(value) for name in _LIMITS if (value := os.environ.get(name, "")).isdecimal()]
     return max(min(_MOST, cores, *given), 1)

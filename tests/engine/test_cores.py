@@ -29,6 +29,15 @@ def test_threads_keep_the_caller_s_handling_of_overflow(monkeypatch):
         list(cores.passes(np.exp, [np.array([1.0]), np.array([1e3])], rows=10**6))
 
 
+def test_a_busy_machine_gets_one_thread(monkeypatch):
+    for name in cores._LIMITS:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(cores.os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
+    for load, threads in ((1.2, 2), (2.5, 1)):
+        monkeypatch.setattr(cores.os, "getloadavg", lambda load=load: (load, 0, 0), raising=False)
+        assert cores.allowed_threads() == threads
+
+
 def test_the_usual_variable_limits_the_threads(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert cores.allowed_threads() == 1
