@@ -39,8 +39,8 @@ def commands() -> None:
     `audit` is the default command, and `edf-audit audit --help` lists its options: --json, --report FILE,
     --no-refit, --max-k, --cv, --time, --group, --jobs and more.
 
-    Exit status: 0 nothing to change; 1 some smooth is flagged, too small or unresolved; 2 bad input;
-    3 nothing to change, but some smooth could not be tested on its data.
+    Exit status: 0 no k needs attention; 1 some smooth is flagged, too small or unresolved; 2 bad input;
+    3 as 0, but some smooth could not be tested on its data.
     """
 
 
