@@ -8,6 +8,10 @@ from scipy.signal import lfilter
 import edf_audit
 from benchmarks.repairs.data import EFFECT, simulate
 from edf_audit.fitting import Model
+from edf_audit.model.revision import Revision
+from edf_audit.repairing.remedies.groups import random_intercept
+from edf_audit.repairing.remedies.remedy import Case
+from studies.models import bind
 
 
 def audited(fault, seed=2):
@@ -174,3 +178,13 @@ def test_an_ar2_coefficient_above_one_is_left_for_nlme_to_estimate():
 
 def test_a_rough_trend_keeps_its_larger_k_beside_a_cycle():
     assert [change["kind"] for change in audited("cycle", 103)[2]["repaired"]["changes"]] == ["cycle", "k"]
+
+
+@pytest.mark.parametrize(("levels", "offered"), [(20, True), (1100, False)])
+def test_a_second_random_intercept_is_offered_only_if_one_factor_is_small(levels, offered):
+    rng, rows = np.random.default_rng(7), np.arange(4400)
+    table = pd.DataFrame({"site": rows % 1100, "y": rng.normal(size=4400)})
+    model = bind('y ~ s(site, bs="re")', table, factors=["site"])
+    columns = {**model.frame, "item": 1.0 * (rng.permutation(rows) % levels)}
+    case = Case(Revision(model.spec), model.fit(sp=[[1.0]]), columns, None, 1)
+    assert bool(random_intercept(("item",), "clustering", case)) == offered

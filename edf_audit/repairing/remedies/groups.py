@@ -11,6 +11,7 @@ from edf_audit.model.spec import MarginSpec
 from edf_audit.repairing.remedies.remedy import Case, Remedy, adding
 
 _MOST_GROUPS = 0.6  # for each row; with more, most are single rows and the intercepts only stand in for noise
+_MOST_CROSSED = 1000  # levels in the smaller of two factors, whose cost is cubic
 
 
 def remedies(clustering: Clustering, case: Case) -> list[Remedy]:
@@ -21,7 +22,9 @@ def remedies(clustering: Clustering, case: Case) -> list[Remedy]:
 def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> list[Remedy]:
     """The groups get a factor of their own, since mgcv takes neither numbers nor text as levels."""
     levels = combinations(case.columns, groups).levels
-    if len(levels) > _MOST_GROUPS * case.fit.observed.n:
+    terms = zip(case.fit.spec.smooths, case.fit.spans, strict=True)
+    widest = max((span.stop - span.start for smooth, span in terms if smooth.random), default=0)
+    if len(levels) > _MOST_GROUPS * case.fit.observed.n or min(len(levels), widest) > _MOST_CROSSED:
         return []
     own = len(groups) == 1 and isinstance(case.columns[groups[0]], Factor) and _in_smooth(groups[0], case)
     columns = [] if own else [case.derived("_".join([*groups, "group"]), "factor", groups)]
