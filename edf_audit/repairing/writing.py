@@ -12,7 +12,7 @@ from edf_audit.model.changes import PrecisionWeights, Transformation
 from edf_audit.model.frame import Frame
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.revision import Revision
-from edf_audit.model.spec import ModelSpec
+from edf_audit.model.spec import CorrelationSpec, ModelSpec
 from edf_audit.repairing.remedies.remedy import Remedy, changed, rounded
 from edf_audit.repairing.remedies.size import outgrown, with_enough_k
 from edf_audit.repairing.revised import key, revised_model
@@ -90,7 +90,13 @@ class Writer:
         return written if gain > _CLEAR_GAIN else self.as_fitted
 
     def code(self, written: Fitted) -> str:
-        return self.reviser.code(self.with_estimates(written), written.fit.sp)
+        revision = self.with_estimates(written)
+        errors = revision.spec.errors
+        if errors.correlation and not _nlme_takes(errors.correlation):
+            revision = changed(
+                revision, errors=replace(errors, correlation=replace(errors.correlation, values=()))
+            )
+        return self.reviser.code(revision, written.fit.sp)
 
     def with_estimates(self, written: Fitted) -> Revision:
         """gamm starts from our estimates, and a library that cannot estimate a family's θ is given it."""
@@ -102,11 +108,13 @@ class Writer:
         own = {key(smooth): smooth.k for smooth in self.own.smooths}
         raised = any(smooth.k > own.get(key(smooth), smooth.k) for smooth in fit.spec.smooths)
         correlation = errors.correlation if new_correlation else None
-        if correlation and correlation.kind == "ARMA" and max(map(abs, correlation.values), default=0) >= 1:
-            # nlme takes no such coefficient, though it can estimate one.
-            errors = replace(errors, correlation=replace(correlation, values=()))
-        elif raised and correlation:
+        if raised and correlation and _nlme_takes(correlation):
             # From its own start for λ, lme can take the whole of a rough curve for correlation.
             held = tuple(rounded(value, 5) for value in correlation.values)
             errors = replace(errors, correlation=replace(correlation, values=held, fixed=True))
         return changed(written.revision, family=family, errors=errors)
+
+
+def _nlme_takes(correlation: CorrelationSpec) -> bool:
+    """corARMA() refuses a coefficient of 1 or more, though it can estimate one."""
+    return correlation.kind != "ARMA" or all(abs(value) < 1 for value in correlation.values)
