@@ -165,9 +165,10 @@ def test_sampling_weights_are_told_from_precisions(precisions):
 
 @pytest.mark.parametrize("height", [0, 1])
 def test_a_factor_smooth_of_many_subjects_is_tested(height):
+    """The waves share a phase. At random phases they would be a stationary process, like AR(2) errors."""
     rng = np.random.default_rng(0)
     subject, t = np.repeat(np.arange(200), 25), np.tile(np.linspace(0, 1, 25), 200)
-    y = rng.normal(size=200)[subject] * t + height * np.sin(20 * t + rng.uniform(0, 6, 200)[subject])
+    y = rng.normal(size=200)[subject] * t + height * np.sin(20 * t) * rng.normal(size=200)[subject]
     data = {"t": t, "g": [f"s{code}" for code in subject], "y": y + rng.normal(0, 0.3, len(t))}
     (term,) = audited("y ~ s(t, g, bs='fs', k=5)", data)["terms"]
     assert term["checked_to"] >= 10 and (term["verdict"] == "too_small") == bool(height)

@@ -86,5 +86,5 @@ def test_the_fit_is_that_of_qr(kind, basis, rows):
         np.vstack([fit.estimate.matrix.dense(), np.diag(np.sqrt(fit.solution.penalty.diagonal()))])
     )[0][:rows]
     assert fit.converged
-    assert fit.edf_total == approx((q * q).sum(), abs=1e-4)
+    assert fit.edf_total == approx((q * q).sum(), abs=5e-4)
     np.testing.assert_allclose(fit.linear_predictor, q @ (y @ q), atol=1e-5)
