@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
 
 from edf_audit.engine.factorisation import factorise
 from edf_audit.fitting.fit import Fit
@@ -20,6 +19,8 @@ def left_out(fit: Fit, folds: Array) -> Array:
     integrated out, and the errors of prediction in a fold f solve Q_ff e = (Qz)_f. So a prediction includes
     whatever part of a row's error the other rows share.
     """
+    from scipy.sparse.linalg import LinearOperator, cg
+
     (weights, data), matrix = fit.working, fit.estimate.matrix
     factor = factorise(matrix.gram(weights), fit.solution.penalty)
 

@@ -34,9 +34,9 @@ class Validation:
     def loss(self, revision: Revision, fit: Fit) -> Array:
         """Each unit's held-out deviance, in the user's family and with the user's weights."""
         own, order = self.first.fitted, row_order(self.loaded, revision)
-        units, frame = self._units[order], revised_model(self.loaded, revision).frame or {}
+        units, added = self._units[order], added_intercepts(revision, fit).items()
         folds = units % DEFAULT_FOLDS
-        added = added_intercepts(revision, fit).items()
+        frame = (revised_model(self.loaded, revision).frame or {}) if added else {}
         unseen = {index: _in_one_fold(values(frame[name]), folds) for index, name in added}
         with np.errstate(all="ignore"):
             mean = mean_over_groups(fit, left_out(fit, folds)[: len(order)], unseen)

@@ -22,8 +22,7 @@ def remedies(clustering: Clustering, case: Case) -> list[Remedy]:
 def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> list[Remedy]:
     """The groups get a factor of their own, since mgcv takes neither numbers nor text as levels."""
     levels = combinations(case.columns, groups).levels
-    terms = zip(case.fit.spec.smooths, case.fit.spans, strict=True)
-    widest = max((span.stop - span.start for smooth, span in terms if smooth.random), default=0)
+    widest = max(case.widths(random=True), default=0)
     if len(levels) > _MOST_GROUPS * case.fit.observed.n or min(len(levels), widest) > _MOST_CROSSED:
         return []
     own = len(groups) == 1 and isinstance(case.columns[groups[0]], Factor) and _in_smooth(groups[0], case)

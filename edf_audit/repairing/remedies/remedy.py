@@ -47,12 +47,12 @@ class Case:
     @property
     def large(self) -> bool:
         """Whether a family that is fitted by a general search, gaulss or scat, would keep R busy too long."""
-        dense = sum(
-            span.stop - span.start
-            for span, s in zip(self.fit.spans, self.fit.spec.smooths, strict=True)
-            if not s.random
-        )
-        return self.fit.observed.n * dense**2 > _MOST_WORK
+        return self.fit.observed.n * sum(self.widths(random=False)) ** 2 > _MOST_WORK
+
+    def widths(self, random: bool) -> list[int]:
+        """The number of columns in each random effect, or else in each other smooth."""
+        terms = zip(self.fit.spec.smooths, self.fit.spans, strict=True)
+        return [span.stop - span.start for smooth, span in terms if smooth.random == random]
 
     def is_phase(self, name: str | None) -> bool:
         return any(column.name == name and column.function == "modulo" for column in self.revision.derived)
