@@ -9,7 +9,7 @@ import click
 
 from studies import corpus
 from studies.jobs import PATH, read_jobs, read_tables, shared_among_jobs, write_tables
-from studies.records import Task
+from studies.records import Records, Task
 from studies.refit import refit
 
 _KINDS = ("corpus", "gaussian", "beyond", "audits", "held-out")
@@ -40,12 +40,15 @@ def audit_tasks(manifests: tuple[Path, ...]) -> list[Task]:
 
 
 @main.command("held-out")
+@click.option(
+    "--sample", type=click.Choice(list(corpus.SAMPLES)), required=True, help="Never develop on scoring."
+)
 @shared_among_jobs
-def held_out_tasks() -> list[Task]:
+def held_out_tasks(sample: str) -> list[Task]:
     """Follow the audit's advice on real data, and score it on rows that were held out."""
-    from studies.held_out import SAMPLES, score
+    from studies.held_out import score
 
-    return [partial(score, analysis) for analysis in corpus.gather(SAMPLES[::-1])]
+    return [partial(score, analysis) for analysis in corpus.read_manifest(corpus.SAMPLES[sample])]
 
 
 @main.command()
@@ -78,6 +81,20 @@ def tabulate(fits: tuple[Path, ...], results: Path) -> None:
     tables = every_table(Study(*(read_jobs(fits, kind) for kind in _KINDS)))
     write_tables(tables, results / "tables")
     write_tables({"claims": deciding(tables["claim_figures"])[_CLAIM_COLUMNS]}, results)
+
+
+@main.command()
+@click.option("--cores", type=click.IntRange(1), default=1)
+@click.option("--every", type=click.IntRange(1), default=1, help="Score only one data set in so many.")
+@click.option("--output", type=PATH, required=True, help="A folder.")
+def tuning(cores: int, every: int, output: Path) -> None:
+    """Score the advice on the tuning sample, which is for development and no part of the study."""
+    from joblib import Parallel, delayed
+
+    from studies.held_out import score, tables
+
+    analyses = corpus.read_manifest(corpus.SAMPLES["tuning"])[::every]
+    write_tables(tables(Records.joined(Parallel(cores)(map(delayed(score), analyses)))), output)
 
 
 @main.command()

@@ -20,6 +20,7 @@ from studies.models import bind
 from studies.recipes import model_rows, rebuilt
 
 PACKAGED = Path(__file__).parent
+SAMPLES = {name: PACKAGED / "real_data" / name for name in ("scoring", "tuning")}  # see studies.held_out
 _OPTIONS = ("family", "method", "factors", "weights", "knots", "select", "gamma", "scale", "rho", "ar_start")
 _KINDS: tuple[tuple[str, Any, tuple[str, ...]], ...] = (
     ("text", str, ("frame", "dataset", "field", "citation", "null_formula", "family", "method", "weights")),

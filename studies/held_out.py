@@ -1,15 +1,13 @@
 """Does the advice help on real data? Held-out deviance, by whole groups, spans of time or blocks of space.
 
-The data sets, their formulas and what is held out together were listed before any of them was audited. The
-audit was developed on the tuning sample, and never on the scoring sample.
+The study scores the scoring sample, whose data sets, formulas and folds were listed before any was audited.
+Develop the audit on the tuning sample only: a data set that has shaped the audit can no longer score it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,7 +21,6 @@ from studies.recipes import model_rows, rebuilt
 from studies.records import Records, Row
 from studies.study import LEVEL, with_columns
 
-SAMPLES = [Path(__file__).parent / "real_data" / name for name in ("scoring", "tuning")]
 FOLDS = 5
 WORSE = 1.02
 _SPANS, _LEAST_SPAN, _BLOCKS_A_SIDE = 50, 3, 10
@@ -83,8 +80,7 @@ class _Fold:
 
 def score(analysis: Analysis) -> Records:
     """For each advice that asks for a change, held-out deviance over that of the user's own model."""
-    row: Row = {"setting": analysis.id, "sample": analysis.folder.name, "kind": analysis.field}
-    row["formula"] = analysis.formula
+    row: Row = {"setting": analysis.id, "kind": analysis.field, "formula": analysis.formula}
     try:
         source = rebuilt(analysis.data)
         shown = model_rows(source, analysis.formula, analysis.options)
@@ -123,16 +119,19 @@ def _advice(
         yield "repaired", lambda fold: fold.repaired(analysis)
 
 
-def table(scores: pd.DataFrame) -> Iterator[Row]:
-    scores = with_columns(scores, ["sample", *_ADVICE, "problem"])
-    for folder, (name, advice) in product(SAMPLES, _ADVICE.items()):
-        rows = scores[scores["sample"] == folder.name]
-        ratios = rows[name].dropna().astype(float)
+def tables(records: Records) -> dict[str, pd.DataFrame]:
+    each = records.smooths.drop(columns="task", errors="ignore").rename(columns={"setting": "data set"})
+    return {"held_out": pd.DataFrame(_summary(each)), "held_out_each": each}
+
+
+def _summary(scores: pd.DataFrame) -> Iterator[Row]:
+    scores = with_columns(scores, [*_ADVICE, "problem"])
+    for name, advice in _ADVICE.items():
+        ratios = scores[name].dropna().astype(float)
         yield {
-            "sample": folder.name,
             "advice": advice,
-            "given for": f"{len(ratios)} of {len(rows)}",
-            "not scored": int(rows.problem.notna().sum()),
+            "given for": f"{len(ratios)} of {len(scores)}",
+            "not scored": int(scores.problem.notna().sum()),
             "over 2% better": int((ratios < 1 / WORSE).sum()),
             "over 2% worse": int((ratios > WORSE).sum()),
             "median ratio": ratios.median(),

@@ -36,12 +36,11 @@ def every_table(study: Study) -> dict[str, pd.DataFrame]:
     tidy_too = (p_ratios, null_smooths, aic_flips, aic_shifts, beyond, counts)
     tables = {build.__name__: pd.DataFrame(build(study)) for build in (*tidy, *tidy_too)}
     plain = {build.__name__: build(study) for build in (settings, analyses, left_out)}
-    real_data, audited = study.held_out_records.smooths, study.audit_records.smooths
+    audited = study.audit_records.smooths
     ours = {
         "really_too_small": pd.DataFrame(audits.table(audited, study.corpus.models)),
         "audits": audited.drop(columns="task", errors="ignore"),
-        "held_out": pd.DataFrame(held_out.table(real_data)),
-        "held_out_each": real_data.drop(columns="task").rename(columns={"setting": "data set"}),
+        **held_out.tables(study.held_out_records),
     }
     return {"claim_figures": claims.every_figure(study)} | tables | plain | ours
 

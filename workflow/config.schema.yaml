@@ -14,6 +14,13 @@ properties:
     additionalProperties:
       type: object
       required: [corpus, audits, held-out, gaussian, beyond, verdicts]
+      properties:
+        held-out:
+          type: object
+          required: [jobs, sample]
+          properties:
+            sample: { enum: [scoring, tuning] }
+          additionalProperties: { type: integer, minimum: 1 }
       additionalProperties:
         type: object
         required: [jobs]
