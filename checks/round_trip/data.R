@@ -51,3 +51,10 @@ areas <- data.frame(cell = factor(rep(1:35, 4)), y = with(cells, sin(1.3 * a) * 
 
 # A table as a spreadsheet heads it.
 sheet <- setNames(d[c("y", "x", "month", "id", "arm", "w")], c("Yield (t/ha)", "Rain", "Month no", "Farm", "Soil type", "Area"))
+
+# Pens with a high load differ in more than that.
+d <- within(d, {
+  load <- replace(exp(rnorm(24)[interaction(site, plot)] + u / 2), c(3, 90), NA)
+  pen <- paste(site, plot)
+  confounded <- y + log(load) - 3 * ave(log(load), pen, FUN = function(x) mean(x, na.rm = TRUE)) + rnorm(24)[factor(pen)]
+})

@@ -152,6 +152,7 @@ models <- alist(
   faulty_rho = bam(drift ~ s(t), data = d, rho = .2),
   faulty_ends = gam(season ~ s(month, bs = "cc", k = 6) + s(x), data = d, method = "REML"),
   faulty_groups = gam(grouped ~ s(x), data = d[train, ], method = "REML"),
+  faulty_means = gam(confounded ~ s(x) + s(z) + log(load), data = d, method = "REML"),
   faulty_skew = gam(log(size^3) + y - f ~ s(I(size^3)), data = d, method = "REML"),
   faulty_gamm = gamm(wide ~ s(x), data = d, family = poisson, verbosePQL = FALSE),
 

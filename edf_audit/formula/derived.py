@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edf_audit.formula.columns import as_factor
-from edf_audit.model.frame import Column, Factor, Frame, numeric
+from edf_audit.model.frame import Array, Column, Factor, Frame, numeric
 from edf_audit.model.revision import Derived
 
 
@@ -22,6 +22,8 @@ def derive(column: Derived, frame: Frame) -> Column:
         match column.function:
             case "same":
                 return x
+            case "mean":
+                return group_means(x, combinations(frame, column.of[1:]).codes)
             case "log":
                 return np.log(x + constant)
             case "asinh":
@@ -35,9 +37,19 @@ def derive(column: Derived, frame: Frame) -> Column:
     return x % constant
 
 
+def group_means(x: Array, codes: Array) -> Array:
+    """For each row, of its group's values that are not missing."""
+    known = np.isfinite(x)
+    totals, counts = (np.bincount(codes + 1, each) for each in (np.where(known, x, 0), known))
+    return np.asarray((totals / np.maximum(counts, 1))[codes + 1])
+
+
 def combinations(frame: Frame, names: Sequence[str]) -> Factor:
     """One level for each combination of values that occurs, named as by R's ``interaction``."""
     factors = [as_factor(frame[name]) for name in names]
-    distinct, codes = np.unique(np.column_stack([f.codes for f in factors]), axis=0, return_inverse=True)
+    rows = np.column_stack([f.codes for f in factors])
+    known, codes = (rows >= 0).all(axis=1), np.full(len(rows), -1)
+    distinct, found = np.unique(rows[known], axis=0, return_inverse=True)
+    codes[known] = found.ravel()
     levels = (".".join(f.levels[code] for f, code in zip(factors, row, strict=True)) for row in distinct)
-    return Factor(codes.ravel(), tuple(levels))
+    return Factor(codes, tuple(levels))

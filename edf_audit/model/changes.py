@@ -84,6 +84,15 @@ class RandomIntercept:
 
 
 @dataclass(frozen=True)
+class GroupMeans:
+    """A linear term in each group's mean of these covariates."""
+
+    kind: ClassVar[str] = "group_means"
+    variables: tuple[str, ...]
+    groups: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class NewEnds:
     kind: ClassVar[str] = "cyclic_ends"
     variable: str
@@ -126,6 +135,7 @@ Change: TypeAlias = (
     | IndependentErrors
     | RandomField
     | RandomIntercept
+    | GroupMeans
     | NewEnds
     | CycleTerm
     | Transformation

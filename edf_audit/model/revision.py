@@ -22,6 +22,7 @@ class Derived:
         "modulo",  # x modulo constant: the phase of a cycle
         "interpolated",  # straight lines between ``points``, and level beyond them
         "factor",  # one level for each combination of the values of ``of``
+        "mean",  # of x, the first of ``of``, in each combination of the others
         "first",  # 1 in the first row of each combination, after sorting: bam's AR.start
     ]
     of: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""The mean for a group that an added random intercept has not seen."""
+"""What the terms that a repair added for groups give to a group that they have not seen."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from edf_audit.fitting import Fit
-from edf_audit.model.frame import Array
-from edf_audit.model.revision import Revision
+from edf_audit.formula.columns import relevelled
+from edf_audit.formula.derived import combinations, group_means
+from edf_audit.model.frame import Array, Frame, numeric
+from edf_audit.model.revision import Derived, Revision
 
 _DRAWS = 64
 
@@ -17,6 +19,23 @@ def added_intercepts(revision: Revision, fit: Fit) -> dict[int, str]:
     """The position of each, and the name of its factor."""
     made = {column.name for column in revision.derived}
     return {i: s.variables[0] for i, s in enumerate(fit.spec.smooths) if s.random and s.variables[0] in made}
+
+
+def covariate_means(column: Derived, trained: Frame, new: Frame) -> Array:
+    """A known group keeps its mean, and a new one gets that of its rows, within the range of the others'.
+
+    A row without a group gets the average.
+    """
+    (name, *names), means = column.of, numeric(trained, column.name)
+    x = numeric(new, name)
+    if not set(names) <= new.keys():
+        return np.full(len(x), means.mean())
+    known, groups = combinations(trained, names), combinations(new, names)
+    by_level = np.empty(len(known.levels))
+    by_level[known.codes] = means
+    codes = relevelled(groups, known.levels).codes
+    own = np.clip(group_means(x, groups.codes), means.min(), means.max())
+    return np.select([codes >= 0, groups.codes >= 0], [by_level[codes], own], means.mean())
 
 
 def mean_over_groups(fit: Fit, eta: Array, unseen: Mapping[int, Array]) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ from edf_audit.model.errors import DataError, EdfAuditError
 from edf_audit.model.frame import Array, Column, Factor, Frame, take_rows
 from edf_audit.model.repair import Recipe
 from edf_audit.model.revision import Revision
-from edf_audit.repairing.new_groups import added_intercepts, mean_over_groups
+from edf_audit.repairing.new_groups import added_intercepts, covariate_means, mean_over_groups
 from edf_audit.repairing.revised import covariates, revised_model
 from edf_audit.sources.revising import Reviser, reviser_for
 from edf_audit.sources.table.read import Table
@@ -84,6 +85,12 @@ class RepairedModel:
         unseen: dict[int, Array] = {}
 
         def read(name: str) -> Column:
+            if name in made and made[name].function == "mean":
+                x, *groups = made[name].of
+                given = {x: read(x)}
+                with suppress(EdfAuditError):
+                    given |= {each: read(each) for each in groups}
+                return covariate_means(made[name], self._frame, given)
             if name in made:
                 return derive(made[name], {each: read(each) for each in made[name].of})
             column = self._reviser.column(name, table)

@@ -37,7 +37,7 @@ def repair(loaded: LoadedModel, first: Audited, progress: Progress | None = None
         options = replace(first.audit.options, cv=None)
         search = Search(loaded, writer.reviser, options, progress, Validation(loaded, first))
         return replace(_with_repair(writer, search.run(first)), declined=tuple(search.declined))
-    except (EdfAuditError, ArithmeticError, ValueError) as error:  # the audit itself still stands
+    except (EdfAuditError, ArithmeticError, LookupError, ValueError) as error:  # the audit still stands
         note = f"The recommended code only raises k, as the repair failed: {str(error).rstrip('.')}."
         return replace(first.audit, notes=(*first.audit.notes, note))
 
@@ -88,11 +88,9 @@ def _best(writer: Writer, found: Searched) -> Fitted:
 
 
 def _steps(writer: Writer, found: Searched, written: Fitted) -> Iterator[Step]:
-    latest = {type(remedy.step.change): remedy for remedy in found.remedies}
-    for remedy in found.remedies:
+    latest = {type(r.step.change) if isinstance(r.step.change, _REPLACED) else r: r for r in found.remedies}
+    for remedy in latest.values():
         change = remedy.step.change
-        if isinstance(change, _REPLACED) and latest[type(change)] is not remedy:
-            continue
         if remedy in written.remedies:
             yield remedy.step
         else:

@@ -13,7 +13,7 @@ from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.repair import Declined
 from edf_audit.model.revision import Revision
-from edf_audit.repairing.remedies import Proposer, for_cycles, for_faults, for_smooths
+from edf_audit.repairing.remedies import Proposer, for_cycles, for_faults, for_smooths, means
 from edf_audit.repairing.remedies.remedy import Case, Remedy
 from edf_audit.repairing.remedies.size import with_enough_k, without_understated
 from edf_audit.repairing.revised import all_columns, revised_model
@@ -99,7 +99,10 @@ class Search:
         if not found.remedies and any(isinstance(each.remedy.step.change, Transformation) for each in kept):
             return kept
         revision, fit = (kept[-1].revision, kept[-1].fit) if kept else (revision, fit)
-        return kept + self._in_turn([*for_faults(last.audit.checks), *cycles * noisy], revision, fit)
+        later = [*for_faults(last.audit.checks), *cycles * noisy]
+        kept += self._in_turn(later, revision, fit)
+        # With no remedy, an understated smooth keeps its larger k, and there one may work after all.
+        return kept or ([] if revision == found.revision else self._in_turn(later, found.revision, fit))
 
     def _without_gaulss(self, first: Audited, found: Searched) -> list[_Trial]:
         """gaulss takes no correlated errors. Where it has uncovered some, start again with those first."""
@@ -117,8 +120,8 @@ class Search:
         for propose in proposers:
             case = case or self._case(revision, fit)
             if best := self._best(propose(case), case):
-                kept.append(best)
-                revision, fit, case = best.revision, best.fit, None
+                kept += best
+                revision, fit, case = best[-1].revision, best[-1].fit, None
         return kept
 
     def _case(self, revision: Revision, fit: Fit) -> Case:
@@ -127,33 +130,39 @@ class Search:
         columns = all_columns(revised_model(self.loaded, revision))
         return Case(revision, fit, columns, self.reviser, max(calls) + 1)
 
-    def _best(self, remedies: list[Remedy], case: Case) -> _Trial | None:
+    def _best(self, remedies: list[Remedy], case: Case) -> list[_Trial]:
         """Without likelihoods to compare, the check's own evidence is all there is, and the simplest wins."""
-        best, to_beat = None, _WORTH
+        best, to_beat = list[_Trial](), _WORTH
         for remedy in remedies:
             if (best and remedy.last_resort) or (trial := self._try(remedy, case)) is None:
                 continue
             fall = _aic_fall(case.fit, trial.fit)
             if fall is None and remedy.step.fault:
-                if self._harmless(trial, case):
-                    return best or trial
+                if kept := best or self._accepted(trial, case):
+                    return kept
                 continue
             gain = (_quasi_aic_fall(case.fit, trial.fit) if fall is None else fall) - 2 * remedy.parameters
-            needed = -_WORTH if remedy.instead_of_k and best is None else to_beat
-            if gain > needed and self._harmless(trial, case):
-                best = replace(trial, remedy=replace(remedy, step=replace(remedy.step, aic_fall=fall)))
-                to_beat = gain + _WORTH
+            needed = -_WORTH if remedy.instead_of_k and not best else to_beat
+            trial = replace(trial, remedy=replace(remedy, step=replace(remedy.step, aic_fall=fall)))
+            if gain > needed and (kept := self._accepted(trial, case)):
+                best, to_beat = kept, gain + _WORTH
         return best
 
-    def _harmless(self, trial: _Trial, case: Case) -> bool:
-        """A remedy that only weights the rows anew does not get the benefit of the doubt."""
-        step = trial.remedy.step
+    def _accepted(self, trial: _Trial, case: Case) -> list[_Trial]:
+        """With any group means that it calls for; nothing if it predicts worse even so.
+
+        A remedy that only weights the rows anew does not get the benefit of the doubt.
+        """
+        step, mended = trial.remedy.step, self._case(trial.revision, trial.fit)
+        kept = [trial]
+        if (further := means.remedy(step, mended)) and (with_means := self._try(further, mended)):
+            kept.append(with_means)
         harm = self.validation.harm(
-            trial.revision, trial.fit, (case.revision, case.fit), step.fault not in _REWEIGHTING
+            kept[-1].revision, kept[-1].fit, (case.revision, case.fit), step.fault not in _REWEIGHTING
         )
         if harm:
             self.declined.append(Declined(step, harm))
-        return not harm
+        return [] if harm else kept
 
     def _try(self, remedy: Remedy, case: Case) -> _Trial | None:
         if any(each.step.change == remedy.step.change for each in self.declined):

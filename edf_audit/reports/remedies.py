@@ -121,6 +121,8 @@ def action(model: ModelAudit, step: Step) -> str:
             return f"add a random field over {numbers.listing(along)}"
         case changes.RandomIntercept(groups):
             return f"add a random intercept for {' by '.join(groups)}"
+        case changes.GroupMeans(variables, groups):
+            return f"add each {' by '.join(groups)}'s mean of {numbers.listing(variables)}"
         case changes.NewEnds(variable, (low, high)):
             return f"let the cycle of {variable} run from {low:g} to {high:g}"
         case changes.CycleTerm(variable, period):
@@ -140,6 +142,8 @@ def action(model: ModelAudit, step: Step) -> str:
 def _because(model: ModelAudit, step: Step) -> str:
     if isinstance(step.change, changes.RandomIntercept):
         return _BECAUSE["clustering"]
+    if isinstance(step.change, changes.GroupMeans):
+        return "the effect between groups is not that within them, which the other terms now give"
     if isinstance(step.change, changes.IndependentErrors):
         return "the errors are not correlated"
     if step.fault:

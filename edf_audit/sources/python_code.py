@@ -26,6 +26,13 @@ def numpy_code(column: Derived, of: Sequence[str]) -> str:
         case "interpolated":
             places, values = zip(*column.points, strict=True)
             return f"np.interp({x}, {list(places)}, {list(values)})"
+        case "mean":
+            groups = _codes(of[1:])
+            return f"(lambda g, x: (np.bincount(g, x) / np.bincount(g))[g])({groups}, {x})"
+    return _codes(of)
+
+
+def _codes(of: Sequence[str]) -> str:
     codes = [f"np.unique({each}, return_inverse=True)[1]" for each in of]
     return (
         codes[0] if len(of) == 1 else f"np.unique(np.c_[{', '.join(codes)}], axis=0, return_inverse=True)[1]"

@@ -85,6 +85,17 @@ def test_groups_in_the_table_get_a_random_intercept(rng):
     assert result.repaired().predict(data.assign(farm="new")) == pytest.approx(overall)
 
 
+def test_group_means_are_a_linear_term(rng):
+    group = rng.integers(0, 40, N)
+    level = rng.uniform(size=40)[group]
+    data = pd.DataFrame({"x": level + rng.normal(0, 0.2, N), "farm": [f"f{code}" for code in group]})
+    data["y"] = data["x"] - 4 * level + 0.5 * rng.normal(size=40)[group] + rng.normal(0, 0.3, N)
+    own = pygam.LinearGAM().fit(data[["x"]], data["y"])
+    result = edf_audit.audit(own, data=data, response="y", columns=["x"], group="farm")
+    assert kinds(result)[:2] == ["random_effect", "group_means"]
+    check_pygam(result, data[["x"]], data["y"], data=data)
+
+
 def test_an_unequal_variance_gets_weights(rng):
     X = rng.uniform(size=(N, 1))
     y = np.sin(5 * X[:, 0]) + rng.normal(size=N) * (0.05 + X[:, 0])

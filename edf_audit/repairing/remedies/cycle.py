@@ -24,7 +24,7 @@ _TRIALS = 201
 
 def remedies(cycle: Cycle, smooth: SmoothSpec, confirmed: bool, case: Case) -> list[Remedy]:
     """A cycle that is not ``confirmed`` has to pay for the search among all periods."""
-    if smooth.by or case.spec.family.general or case.is_phase(cycle.variable):
+    if smooth.by or case.spec.family.general or case.made_by(cycle.variable, "modulo"):
         return []
     index = positions(case.spec).get(key(smooth))
     if index is None or case.spec.smooths[index].variables != (cycle.variable,):

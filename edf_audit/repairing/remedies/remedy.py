@@ -54,8 +54,8 @@ class Case:
         terms = zip(self.fit.spec.smooths, self.fit.spans, strict=True)
         return [span.stop - span.start for smooth, span in terms if smooth.random == random]
 
-    def is_phase(self, name: str | None) -> bool:
-        return any(column.name == name and column.function == "modulo" for column in self.revision.derived)
+    def made_by(self, name: str | None, *functions: str) -> bool:
+        return any(column.name == name and column.function in functions for column in self.revision.derived)
 
     def knotted(self, name: str) -> tuple[MarginSpec, int] | None:
         """A basis with knots for this covariate, and its k. mgcv gives those knots to every smooth of it."""

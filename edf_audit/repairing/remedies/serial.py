@@ -34,7 +34,7 @@ _MOST_TIMES = 200  # basis functions of a process that several rows share
 
 
 def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
-    if case.is_phase(serial.time):
+    if case.made_by(serial.time, "modulo", "mean"):
         return []
     times = (*serial.series, serial.time) if serial.time else ()
     if serial.tied and times and len(combinations(case.columns, times).levels) < row_count(case.columns):
@@ -48,10 +48,7 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
         offers += [estimated(structure, serial, case) for structure in _structures(serial, case)]
     if not spec.errors.function and mixed and not serial.even:
         offers.append(replace(_rho(serial, case), last_resort=True))
-    if serial.series:  # which leaves a balanced panel's estimates where they were
-        intercepts = random_intercept(serial.series, "autocorrelation", case)
-        offers += [replace(remedy, last_resort=True) for remedy in intercepts]
-    return offers
+    return offers + _intercepts(serial.series, case) if serial.series else offers
 
 
 def gamm_can_fit(case: Case, groups: tuple[str, ...]) -> bool:
@@ -148,7 +145,13 @@ def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
     column = case.derived(f"{serial.time}_field", "same", (serial.time,))
     k = min(len(np.unique(numeric(case.columns, serial.time))), _MOST_TIMES)
     smooth = case.smooth(MarginSpec((column.name,), "gp", (-2, _range(serial), 1)), k)
-    return [Remedy(Step(RandomField((serial.time,)), "autocorrelation"), adding(smooth, column))]
+    field = Remedy(Step(RandomField((serial.time,)), "autocorrelation"), adding(smooth, column))
+    return [field, *_intercepts((serial.time,), case)]
+
+
+def _intercepts(groups: tuple[str, ...], case: Case) -> list[Remedy]:
+    """A last resort, which leaves a balanced panel's estimates where they were."""
+    return [replace(remedy, last_resort=True) for remedy in random_intercept(groups, "autocorrelation", case)]
 
 
 def _remedy(structure: CorrelationSpec, serial: Autocorrelation, apply: Edit) -> Remedy:

@@ -139,7 +139,7 @@ def _covariates(unequal: UnequalVariance, case: Case) -> list[str]:
     squares = _squares(case)
 
     def usable(name: str) -> bool:
-        return _few_values(case.columns[name], _MOST_LEVELS)
+        return _few_values(case.columns[name], _MOST_LEVELS) and not case.made_by(name, "mean")
 
     def misfit(name: str) -> float:
         bins = _bins(case.columns[name])

@@ -30,6 +30,7 @@ from edf_audit.sources.mgcv.formula_code import Variables, apart_from_knots, kno
 from edf_audit.sources.mgcv.knots import knots_at
 
 _IN_FORMULA = ("same", "log", "asinh", "at_most", "at_least")  # so that predict() takes the original column
+_OF_ROWS = ("first", "mean")  # which hang on the rows that the model keeps
 FIT = Name("fit")
 
 
@@ -102,7 +103,7 @@ class RWriter:
                 known[column.name] = node
             else:
                 known[column.name] = Name(syntactic(column.name))
-                (after if column.function == "first" else added)[syntactic(column.name)] = node
+                (after if column.function in _OF_ROWS else added)[syntactic(column.name)] = node
         return variable, DataChanges(added, [variable(name) for name in revision.order], after)
 
 
@@ -123,6 +124,8 @@ def _expression(column: Derived, of: Sequence[Node]) -> Node:
         case "interpolated":
             xs, ys = (combined(part) for part in zip(*column.points, strict=True))
             return Call("$", (Call("approx", (xs, ys, of[0]), (("rule", Constant(2.0)),)), Name("y")))
+        case "mean":
+            return Call("ave", tuple(of))
         case "modulo":
             return Call("%%", (of[0], constant))
         case "at_most" | "at_least":

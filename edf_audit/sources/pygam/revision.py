@@ -185,8 +185,9 @@ class PygamReviser:
         for smooth in spec.smooths:
             if smooth.call >= len(own.smooths):
                 terms.append((_added(smooth, features, lambdas[smooth.call]), total))
-        for factor in spec.parametric[len(own.parametric) :]:
-            terms.append((_levels(features[factor.variables[0]], (factor.ridge,)), total))
+        for added in spec.parametric[len(own.parametric) :]:
+            kind = "f" if added.all_levels else "l"
+            terms.append((_parametric(kind, features[added.variables[0]], added.ridge), total))
         splines = [smooth for smooth in spec.smooths if not smooth.random]
         ranges = {m.feature: m.data_range for term, _ in terms for m in term.margins} | dict(writer.ranges)
         settings = replace(writer.settings, scale=writer.settings.scale if spec.scale else None)
@@ -225,7 +226,7 @@ class PygamReviser:
 def _added(smooth: SmoothSpec, features: dict[str, int | None], sp: tuple[float, ...]) -> PygamTerm:
     feature = features[smooth.variables[0]]
     if smooth.random:  # f's ridge penalty makes it a random intercept
-        return _levels(feature, (float(f"{sp[0]:.4g}"),))
+        return _parametric("f", feature, float(f"{sp[0]:.4g}"))
     low, high = smooth.margins[0].knots[0]
     cycle = Marginal(
         "s", feature or 0, sp, ("auto",), (low, high), smooth.k[0], 3, edges_given=True, cyclic=True
@@ -233,5 +234,6 @@ def _added(smooth: SmoothSpec, features: dict[str, int | None], sp: tuple[float,
     return PygamTerm("s", (cycle,))
 
 
-def _levels(feature: int | None, lam: tuple[float, ...]) -> PygamTerm:
-    return PygamTerm("f", (Marginal("f", feature or 0, lam, ("auto",), (0.0, 1.0), categorical=True),))
+def _parametric(kind: str, feature: int | None, lam: float) -> PygamTerm:
+    margin = Marginal(kind, feature or 0, (lam,), ("auto",), (0.0, 1.0), categorical=kind == "f")
+    return PygamTerm(kind, (margin,))
