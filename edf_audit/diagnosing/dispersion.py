@@ -61,8 +61,9 @@ def _excess(context: ResidualContext) -> Array:
 
     That term gives each row a variance of about 2, even where the expected count is tiny.
     """
-    variance, slope, _ = context.fit.family.variance(context.mean)
-    skew = slope / variance * (context.fit.estimate.response.y - context.mean)
+    family, residuals = context.fit.family, context.residuals / np.sqrt(np.maximum(context.weights, 1e-300))
+    variance, slope, _ = family.variance(context.mean)
+    skew = slope / variance * family.link.slopes(context.fit.estimate.eta, context.mean)[0] * residuals
     return (
         context.residuals**2 / (context.working.scale or 1) - (1 - context.leverage) - skew
     ) * context.used

@@ -15,6 +15,7 @@ from edf_audit.model import thresholds
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.frame import Array, numeric
 from edf_audit.model.results import Cycle, FarValue
+from edf_audit.model.spec.family import OF_EVENTS
 from edf_audit.searching.gain import BasisGain, Gains
 
 _BATCHES = 50
@@ -106,7 +107,7 @@ def _smoothed_away(context: ResidualContext, index: int) -> bool:
     by_reml, by_risk = (replace(context.gains, cycles=frozenset(each)) for each in ([], [index]))
     sizes = context.gains.limits.largest_sizes(index)
     saved = max((by_reml.at(index, k).risk - by_risk.at(index, k).risk for k in sizes), default=0)
-    return saved > thresholds.FEATURE_COST and not _long_tailed(context.residuals[context.used])
+    return saved > thresholds.FEATURE_COST and not _long_tailed(context)
 
 
 def _leftover_peak(context: ResidualContext, index: int) -> tuple[Cycle, bool] | None:
@@ -144,5 +145,10 @@ def _in_batches(turns: Array, roots: Array, residuals: Array) -> float:
     return float(2 * (count - 1) * np.log1p(np.sum((residuals @ waves) ** 2) / (count * noise + 1e-300)))
 
 
-def _long_tailed(residuals: Array) -> bool:
+def _long_tailed(context: ResidualContext) -> bool:
+    """The working model tempers rare events, so those are taken from the fit itself."""
+    if context.spec.family.name == "cox.ph":  # an early event's squared residual has no finite mean
+        return True
+    estimate, of_events = context.fit.estimate, context.spec.family.name in OF_EVENTS
+    residuals = (estimate.response.pearson(estimate.eta) if of_events else context.residuals)[context.used]
     return bool(np.mean(residuals**4) > _LONG_TAILED * np.mean(residuals**2) ** 2)

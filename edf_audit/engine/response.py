@@ -18,6 +18,7 @@ from edf_audit.engine.products import Tables
 from edf_audit.model.frame import Array
 
 _TEMPORARIES = 8  # arrays that a deviance takes
+_ONE_EVENT = 20.0  # the deviance of an outcome whose chance is 1 in 22,000
 
 
 class Working:
@@ -43,6 +44,18 @@ class Working:
         working = Working(self.score, other.weights, self._drift, self._fisher)
         working.tables = other.tables
         return working
+
+    def tempered(self, rows: Array) -> Working:
+        """With enough weight on each of these single outcomes that fitting it exactly gains a likely amount.
+
+        To second order an event of chance 0.001 promises a fall in deviance of 1,000, and it can give 14.
+        The score is kept, and so is the fit that it leads to.
+        """
+        least = rows * self.score**2 / _ONE_EVENT
+        return self._reweighted(np.maximum(self.weights, least)) if (least > self.weights).any() else self
+
+    def _reweighted(self, weights: Array) -> Working:
+        return Working(self.score, weights, self._drift)
 
     @cached_property
     def drift(self) -> Array:

@@ -20,7 +20,7 @@ from edf_audit.engine.factorisation import BorderedCholesky, factorise
 from edf_audit.engine.groups import GroupedMatrix, level_count
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.penalties import Penalties
-from edf_audit.engine.pirls import IteratedSolution, LeastSquares, Solution
+from edf_audit.engine.pirls import IteratedSolution, LeastSquares, Solution, working_model
 from edf_audit.engine.profile import (
     TOLERANCE,
     Scan,
@@ -30,13 +30,15 @@ from edf_audit.engine.profile import (
     scan_term,
     search_term,
 )
+from edf_audit.engine.response import Working
 from edf_audit.engine.search import least_squares
 from edf_audit.engine.solver import gather_penalties
 from edf_audit.engine.start import first_parameters
 from edf_audit.fitting.fit import Fit
 from edf_audit.fitting.model import Model
 from edf_audit.model.frame import Array
-from edf_audit.model.spec import Size
+from edf_audit.model.spec import ErrorSpec, Size
+from edf_audit.model.spec.family import OF_EVENTS
 
 _MANY_LEVELS = 10  # from which a smooth with a curve for each level is too wide to scan
 
@@ -113,6 +115,19 @@ class _Others:
     explained: float  # of y'Wy
 
 
+def _tempered(fit: Fit) -> Working | None:
+    """Where a few rare events would pass for detail that a large basis could follow."""
+    response, working = fit.estimate.response, fit.estimate.working
+    if (
+        not (response.family.name in OF_EVENTS and response.scale and working)
+        or fit.spec.errors != ErrorSpec()
+    ):
+        return None
+    single = (np.abs(working.score) <= 1) | ((response.y <= 1) & (response.weights <= 1))
+    tempered = working.fisher.tempered(single)
+    return None if tempered is working.fisher else tempered
+
+
 class WorkingModel:
     def __init__(self, model: Model, data: Array, weights: Weights, scale: float | None) -> None:
         self.model, self.data, self.weights, self.scale = model, data, weights, scale
@@ -128,12 +143,14 @@ class WorkingModel:
         """``earlier`` is that of another fit of the model, whose work is kept if it is the same problem."""
         estimate, solution = fit.estimate, fit.solution
         response, terms = estimate.response, estimate.problem.terms
-        weights, data = fit.working
+        tempered = _tempered(fit)
+        weights, data = working_model(response, estimate.eta, tempered) if tempered else fit.working
         # Pearson residuals of data that are mostly zeros say little about a Tweedie scale.
         scale = fit.scale if response.family.name == "tw" else response.scale
         level = solution.coefficients[: terms[0].block.columns] * ~terms[0].penalties.any(axis=1)
         working = cls(model, data - terms[0].block.times(level), weights, scale)
-        if not isinstance(solution, IteratedSolution) or solution.working.fisher is solution.working:
+        exact = not isinstance(solution, IteratedSolution) or solution.working.fisher is solution.working
+        if exact and not tempered:
             working._known[terms] = estimate.matrix, solution.gram
         if earlier and earlier.weights is weights and response.family.linear:
             working._lone = earlier._lone

@@ -66,15 +66,15 @@ class RiskSets:
 
 
 class CoxWeights(Weights):
-    """diag(μ) - P'DP. ``values`` is μ."""
+    """diag(μ) - P'DP. ``values`` is μ, unless it is given."""
 
-    def __init__(self, sets: RiskSets, eta: Array) -> None:
+    def __init__(self, sets: RiskSets, eta: Array, values: Array | None = None) -> None:
         largest = np.full(sets.stratum.max() + 1, -np.inf)
         np.maximum.at(largest, sets.stratum, eta)
         self.sets, self.log_risk = sets, eta - largest[sets.stratum]
         self.risk = np.exp(self.log_risk)
         self.at_risk = sets.totals(self.risk)
-        super().__init__(self.spread(sets.deaths))
+        super().__init__(self.spread(sets.deaths) if values is None else values)
         self._block_means: dict[Block, Array] = {}
 
     def means(self, values: Array) -> Array:
@@ -101,9 +101,12 @@ class CoxWeights(Weights):
 
 
 class CoxWorking(Working):
-    def __init__(self, events: Array, information: CoxWeights) -> None:
-        super().__init__(events - information.values, information.values, lambda: np.zeros(0))
+    def __init__(self, score: Array, information: CoxWeights) -> None:
+        super().__init__(score, information.values, lambda: np.zeros(0))
         self._information = information
+
+    def _reweighted(self, weights: Array) -> Working:
+        return CoxWorking(self.score, CoxWeights(self._information.sets, self._information.log_risk, weights))
 
     @property
     def information(self) -> CoxWeights:
@@ -165,7 +168,8 @@ class CoxResponse(Response):
         return 0.0, 0.0, 0.0
 
     def working(self, eta: Array) -> Working:
-        return CoxWorking(self.events, CoxWeights(self.sets, eta))
+        information = CoxWeights(self.sets, eta)
+        return CoxWorking(self.events - information.values, information)
 
     def pearson(self, eta: Array) -> Array:
         working = self.working(eta)

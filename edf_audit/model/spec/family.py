@@ -39,6 +39,7 @@ SIGNATURES = {
 }
 BETA_EDGE = 100 * sys.float_info.epsilon  # betar's eps: how far from 0 and 1 it keeps the response
 CATEGORICAL = ("ocat", "multinom")
+OF_EVENTS = ("binomial", "poisson", "nb", "cox.ph")
 
 
 @dataclass(frozen=True)
