@@ -72,7 +72,7 @@ def semidefinite_root(gram: Array) -> Array:
     return np.triu(root)[:, np.argsort(pivots)]
 
 
-def independent_columns(gram: Array) -> Array:
+def independent_columns(gram: Array, least: float = _COLLINEAR) -> Array:
     """A mask of the columns that are not combinations of earlier ones, which is how R picks them."""
     keep = gram.diagonal() > 0
     while keep.any():
@@ -80,7 +80,7 @@ def independent_columns(gram: Array) -> Array:
         block = gram[np.ix_(kept, kept)]
         root, failed = lapack.dpotrf(block)
         done = failed - 1 if failed else len(kept)
-        weak = np.flatnonzero(root.diagonal()[:done] ** 2 < _COLLINEAR * block.diagonal()[:done])
+        weak = np.flatnonzero(root.diagonal()[:done] ** 2 < least * block.diagonal()[:done])
         if not failed and not len(weak):
             break
         keep[kept[weak[0] if len(weak) else done]] = False

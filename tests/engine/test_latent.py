@@ -97,6 +97,16 @@ def test_the_estimate_is_the_maximum_of_the_restricted_likelihood():
     assert reml(found.parameters[0]) < min(map(reml, np.linspace(-3, 3, 61))) + 0.3
 
 
+def test_a_nearly_repeated_column_costs_no_other_its_place():
+    rng = np.random.default_rng(0)
+    first, apart, y = rng.normal(size=(3, N))
+    for gap in 10.0 ** np.arange(-8, 0, 0.5):
+        fixed = np.column_stack([first, first + gap * apart, apart + first / 3])
+        model = DetailModel(y + 9 * apart, fixed, [], np.empty((N, 0)), 1.0, Costs(8, 20))
+        (squares,) = np.linalg.lstsq(np.column_stack([first, apart]), y)[1]
+        assert model.independent(rough=False).value == pytest.approx(squares, abs=1e-3)
+
+
 @pytest.mark.parametrize(
     "feature",
     [

@@ -100,14 +100,17 @@ def _examine(
         return None
     names = {name for candidate in best.candidates for name in candidate.along}
     smooths = [set(smooth.variables) for smooth in context.spec.smooths]
-    undecided, detail = search.undecided(best), best.smooth.value - best.rough.value
-    in_doubt = better is not None or detail > thresholds.DECISIVE  # the model's own errors are taken on trust
+    undecided, detail = search.undecided(best), search.detail(best)
+    independent_rows = context.working.n / inflation
     limits, times = context.gains.limits, [{*c.along} for c in best.candidates if c.kind == "autocorrelation"]
     along = [i for i in limits.growable if smooths[i] in times and limits.largest_sizes(i)]
     if along and not context.suspects:  # REML can smooth a rough curve away, which then passes for errors
         rough = replace(context, suspects={index: context.gains.of(index) for index in along})
         if Search(rough, list(best.candidates), None).tempting:
             context, undecided = rough, True
+    in_doubt = undecided or best.detailed
+    if search.own:  # a model's own correlation is trusted, unless it wanders enough to hide a whole curve
+        in_doubt = detail > thresholds.DECISIVE or independent_rows < best.rough.edf
     fields = [c.names for c in best.candidates if c.kind == "spatial_correlation"]
     involved = frozenset([*rivals, *(i for i, variables in enumerate(smooths) if variables & names)])
     measured = measurements(context, best, search.baseline - best.best.value, undecided) if better else {}
@@ -117,10 +120,10 @@ def _examine(
         only_withholds=bool(context.spec.errors.random) or any(c.runs for c in best.candidates),
         measured=Dependence(
             better is not None,
-            context.working.n / inflation,
+            independent_rows,
             detail,
             best.rough.edf,
-            in_doubt and (undecided or best.detailed),
+            in_doubt,
         ),
         involved=involved,
         suspects=frozenset(context.suspects),

@@ -209,6 +209,17 @@ def rivals_of(context: ResidualContext, declared: Candidate) -> list[int]:
     return found
 
 
+def variants_of(context: ResidualContext, declared: Candidate) -> list[Candidate]:
+    """A model's own AR(1), with ρ estimated; and the same in time, where its rows are unevenly spaced."""
+    found, (order, codes) = [declared], _in_series(context, declared)
+    for index in rivals_of(context, declared) if declared.along == (ROW_ORDER,) else ():
+        (name,) = context.rows.numeric(context.spec.smooths[index].variables)
+        gaps = np.diff(numeric(context.rows.frame, name)[order])[np.diff(codes) == 0]
+        if (gaps >= 0).all() and gaps.std() > gaps.mean() / 3:
+            found.append(replace(declared, along=(name,)))
+    return found
+
+
 def series_of(context: ResidualContext, candidate: Candidate) -> Array:
     """Each row's series. A run of rows ends at a jump in a covariate that mostly stays put."""
     rows = context.rows

@@ -14,7 +14,7 @@ from itertools import product
 import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
-from edf_audit.diagnosing.dependence.candidates import Candidate, coordinates, series_of
+from edf_audit.diagnosing.dependence.candidates import Candidate, coordinates, series_of, variants_of
 from edf_audit.diagnosing.dependence.columns import detail_model
 from edf_audit.engine.error_models.against_detail import Estimate
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
@@ -59,9 +59,11 @@ def latent_errors(processes: Sequence[Process], parameters: Array, context: Resi
 def _structure(
     context: ResidualContext, processes: Sequence[Process], rows: Array | slice
 ) -> LatentStructure:
-    return LatentStructure(
-        context.weights[rows], processes, 1.0 if context.spread is None else context.spread[rows]
-    )
+    """A model's own correlation is that of its weighted errors, so a series is then as wide as they are."""
+    weights = context.weights[rows]
+    if context.spec.errors.correlation:
+        return LatentStructure(weights, processes, np.where(weights > 0, weights, 1) ** -0.5)
+    return LatentStructure(weights, processes, 1.0 if context.spread is None else context.spread[rows])
 
 
 class Search:
@@ -74,6 +76,7 @@ class Search:
         self._smooth = self._model.independent(False).value
         self.baseline = min(self._smooth, self._rough.value)
         self.own: Explanation | None = None
+        self._plainest = np.inf  # the least value of any errors with no detail beside them
         if declared and (own := context.spec.errors.correlation):
             process = self._process(declared, self._rows)
             assert isinstance(process, Markov)
@@ -88,10 +91,13 @@ class Search:
         That holds as far as it keeps the detail that independent errors need, and does not replace it.
         """
         found: list[Explanation] = []
+        if self.own and self.own.detailed:  # the detail may be making up for the model's own errors
+            others = variants_of(self._context, self.own.candidates[0])
+            self._worth = list(dict.fromkeys([*self._worth, *others]))
         for candidate in self._worth if self._model.residual_df > 10 else ():
             # Where the residuals show nothing, dependence can only matter as a rival to the detail.
             rival = min([self.baseline, *(each.value for each in found)]) + thresholds.DECISIVE
-            ceiling = rival if candidate.score < 2 and not candidate.named else np.inf
+            ceiling = rival if candidate.score < 2 and not (candidate.named or candidate.declared) else np.inf
             found.append(self._explain((candidate,), [self._process(candidate, self._rows)], ceiling))
         best = min(found, key=lambda each: each.value, default=None)
         if best is None or best.value > self.baseline + thresholds.DECISIVE:
@@ -112,6 +118,10 @@ class Search:
     def tempting(self) -> bool:
         """Whether detail is decisive under independent errors."""
         return bool(self._smooth - self._rough.value > thresholds.DECISIVE)
+
+    def detail(self, found: Explanation) -> float:
+        """How much better these errors do with detail in the curves than any errors do without it."""
+        return self._plainest - found.rough.value - found.cost if self._context.suspects else 0.0
 
     def undecided(self, found: Explanation) -> bool:
         """Whether a rough curve with independent errors is not decisively worse."""
@@ -150,6 +160,7 @@ class Search:
             return [np.concatenate(pair) for pair in product([kept], processes[-1].starts)]
 
         smooth = rough = self._model.estimate(structure, starts(first.smooth if first else None), False)
+        self._plainest = min(self._plainest, smooth.value + cost)
         if self._context.suspects and smooth.value + cost < ceiling:
             grid = np.array(starts(first.rough if first else None))
             axes = np.eye(grid.shape[1], dtype=bool)

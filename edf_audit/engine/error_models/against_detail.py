@@ -16,11 +16,12 @@ from scipy.linalg import blas
 
 from edf_audit.engine.detail import Spectra, pair_squares, spectra
 from edf_audit.engine.error_models.latent import LatentStructure
-from edf_audit.engine.linalg import Cholesky
+from edf_audit.engine.linalg import Cholesky, independent_columns
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
 
 _RIDGE = 1e-9  # on columns of unit length
+_DISTINCT = 1e-7  # share of its sum of squares that a column must have apart from those before it
 _MOST_FEATURES = 4
 _PRECISION = 0.25  # of a minimum
 
@@ -192,13 +193,14 @@ class DetailModel:
 
 
 def _orthonormal(columns: Array) -> tuple[Array, Array]:
-    """Gram-Schmidt in the columns' order, and the indices of those that add something.
-
-    It is done by Cholesky's method with a ridge, twice. A column that adds nothing comes out short.
-    """
-    columns, kept = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300), np.arange(columns.shape[1])
-    for _ in range(2):
-        columns = blas.dtrsm(1.0, Cholesky(columns.T @ columns, _RIDGE).root, columns, side=1)
-        long = (columns**2).sum(axis=0) > 0.9
-        columns, kept = columns[:, long], kept[long]
-    return columns, kept
+    """Gram-Schmidt in the columns' order, by Cholesky's method, and the indices of those that add to it."""
+    kept = np.arange(columns.shape[1])
+    while True:
+        gram = columns.T @ columns
+        new = independent_columns(gram, _DISTINCT)
+        root = Cholesky(gram[np.ix_(new, new)]).root
+        columns, kept = blas.dtrsm(1.0, root, columns[:, new], side=1), kept[new]
+        if (
+            root.diagonal() ** 2 > np.sqrt(_DISTINCT) * gram.diagonal()[new]
+        ).all():  # little was lost to rounding
+            return columns, kept
