@@ -85,13 +85,20 @@ CHANGES: dict[str, Callable[[ModelSpec], Revision]] = {
     "ar1": lambda spec: _errors(
         spec, ErrorSpec(CorrelationSpec("AR1", covariates=("day",), groups=(_SITE.name,)))
     ),
+    "ar2": lambda spec: _errors(
+        spec, ErrorSpec(CorrelationSpec("ARMA", (1.1, -0.4), fixed=True, groups=(_SITE.name,), p=2))
+    ),
+    "spread": lambda spec: Revision(
+        replace(spec, errors=ErrorSpec(variance=VarianceSpec("Exp", "scaled")), method="ML"),
+        (Derived("scaled", "rescaled", ("t",), points=((1, 0), (201, 1))),),
+    ),
     "mixed": lambda spec: _errors(spec, ErrorSpec(random=(RandomSpec((_SITE.name,)),))),
     "power": lambda spec: _errors(spec, ErrorSpec(variance=VarianceSpec("Power", "x"))),
 }
 
 # A saved model of models.R or a formula, and the changes to make to it.
 REVISED = {
-    "rows_dropped": "scat gaulss random series ar1 power",
+    "rows_dropped": "scat gaulss random series ar1 ar2 power spread",
     "missing_values": "series cycle",
     "subset_argument": "series surface weights",
     "weights_outside": "series log",

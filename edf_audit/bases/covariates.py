@@ -18,7 +18,8 @@ Rows: TypeAlias = Callable[[Frame], Array | Band | Product]  # functions of some
 
 _FEW = 256  # up to this many distinct values, indicators are cheaper than any band of splines
 _TABULATED = 2000  # and up to this many, cheaper than dense columns
-_ROUNDING = 1e-14
+_ROUNDING = 1e-14  # of a value
+_INHERITED = 1e-9  # of the range: time %% 1 keeps the rounding of the far larger time
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,8 @@ class Covariates:
         if len(names) > 1:
             return self.count(names)
         distinct = self.distinct(names[0])
-        return len(distinct) - int((np.diff(distinct) <= _ROUNDING * np.abs(distinct[1:])).sum())
+        rounding = np.maximum(_ROUNDING * np.abs(distinct[1:]), _INHERITED * (distinct[-1] - distinct[0]))
+        return len(distinct) - int((np.diff(distinct) <= rounding).sum())
 
     def groups(self, names: tuple[str, ...]) -> Groups:
         if names not in self._groups:

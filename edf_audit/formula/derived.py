@@ -32,6 +32,9 @@ def derive(column: Derived, frame: Frame) -> Column:
                 return np.minimum(x, constant)
             case "interpolated":
                 return np.interp(x, *np.transpose(column.points))
+            case "rescaled":
+                (low, _), (high, _) = column.points
+                return (x - low) / (high - low)
             case "at_least":
                 return np.maximum(x, constant)
     return x % constant

@@ -37,13 +37,25 @@ def variable(name: str) -> Node:
 def _correlation(spec: CorrelationSpec) -> Node:
     """The values are written too, so that R's search starts where ours ended."""
     keywords: dict[str, Node] = {}
-    if spec.values:
+    refused = spec.kind == "ARMA" and any(abs(value) >= 1 for value in spec.values)
+    if spec.values and not refused:
         keywords["value"] = combined(spec.values if spec.fixed else [_rounded(v) for v in spec.values])
     keywords["form"] = _form(_added(list(map(variable, spec.covariates))), "/", spec.groups)
     if spec.kind == "ARMA":
         keywords |= {key: Constant(float(order)) for key, order in (("p", spec.p), ("q", spec.q)) if order}
     keywords |= {key: Constant(True) for key in ("nugget", "fixed") if getattr(spec, key)}
-    return Call(f"nlme::cor{spec.kind}", (), tuple(keywords.items()))
+    structure = Call(f"nlme::cor{spec.kind}", (), tuple(keywords.items()))
+    return _with_parameters(structure, spec) if refused else structure
+
+
+def _with_parameters(structure: Node, spec: CorrelationSpec) -> Node:
+    """corARMA() refuses a coefficient of 1 or more, though a stationary process can have one."""
+    import numpy as np
+
+    from edf_audit.engine.error_models.correlation import arma_parameters
+
+    parameters = arma_parameters(np.array(spec.values), spec.p).round(5).tolist()
+    return Call("replace", (structure, Constant(True), combined(parameters)))
 
 
 def _rounded(value: float) -> float:

@@ -20,6 +20,7 @@ class Derived:
         "at_most",  # the lesser of x and constant
         "at_least",
         "modulo",  # x modulo constant: the phase of a cycle
+        "rescaled",  # from 0 at the first of two ``points`` to 1 at the second
         "interpolated",  # straight lines between ``points``, and level beyond them
         "factor",  # one level for each combination of the values of ``of``
         "mean",  # of x, the first of ``of``, in each combination of the others

@@ -17,7 +17,7 @@ from edf_audit.repairing.remedies import Proposer, for_cycles, for_faults, for_s
 from edf_audit.repairing.remedies.remedy import Case, Remedy
 from edf_audit.repairing.remedies.size import with_enough_k, without_understated
 from edf_audit.repairing.revised import all_columns, revised_model
-from edf_audit.repairing.smoothing import trapped
+from edf_audit.repairing.smoothing import as_rough, trapped
 from edf_audit.repairing.validation import Validation
 from edf_audit.searching.baseline import as_fitted
 from edf_audit.searching.resizing import Resized
@@ -174,7 +174,7 @@ class Search:
             return None
         loaded = revised_model(self.loaded, revision)
         try:
-            baseline = as_fitted(loaded, self.options)
+            baseline = as_rough(*as_fitted(loaded, self.options), case.fit)
             if self.loaded.library.selects_lambda:
                 self.reviser.code(revision, ())  # which raises if no function of the library can fit it
                 if revision.spec.errors.function and not case.spec.errors.function and trapped(*baseline):

@@ -12,7 +12,7 @@ from edf_audit.fitting import Fit, Model
 from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model.frame import Array, Frame
 from edf_audit.model.spec import ModelSpec
-from edf_audit.repairing.revised import key
+from edf_audit.repairing.revised import key, positions
 
 _ROUGH_EDF = 6.0
 _LEVEL = 0.01  # the rise in -2 REML, for a step of the scan, below which a search can stall
@@ -30,6 +30,18 @@ def with_authors_df(spec: ModelSpec, own: ModelSpec, too_small: Collection[int])
     pairs = ((smooth, fixed.get(key(smooth), smooth)) for smooth in spec.smooths)
     smooths = (old if old.margins == new.margins and new.call not in too_small else new for new, old in pairs)
     return replace(spec, smooths=tuple(smooths))
+
+
+def as_rough(model: Model, fit: Fit, before: Fit) -> tuple[Model, Fit]:
+    """A search in a new family can end at a straight line, so it is also begun at the λ of ``before``."""
+    old, smooths = positions(before.spec), fit.spec.smooths
+    same = {i: old[key(s)] for i, s in enumerate(smooths) if s in before.spec.smooths and not s.random}
+    lost = {i: j for i, j in same.items() if before.edf[j] > _ROUGH_EDF and fit.edf[i] < before.edf[j] / 2}
+    if not lost or fit.spec.family == before.spec.family or fit.spec.smooths != model.spec.smooths:
+        return model, fit
+    units = fit.scale / before.scale
+    start = [[units * v for v in before.sp[lost[i]]] if i in lost else sp for i, sp in enumerate(fit.sp)]
+    return model, min(fit, model.fit(start=start), key=lambda each: (not each.converged, each.score))
 
 
 def trapped(model: Model, fit: Fit) -> list[int]:

@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
+import numpy as np
+
 from edf_audit.auditing.refit import Audited
 from edf_audit.fitting import Fit, Model
+from edf_audit.fitting.error_structure import correlation_groups
 from edf_audit.model.changes import PrecisionWeights, Transformation
 from edf_audit.model.frame import Frame
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.revision import Revision
-from edf_audit.model.spec import CorrelationSpec, ModelSpec
+from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.remedies.remedy import Remedy, changed, rounded
 from edf_audit.repairing.remedies.size import outgrown, with_enough_k
 from edf_audit.repairing.revised import key, revised_model
@@ -22,6 +25,7 @@ from edf_audit.sources.revising import Reviser
 DEPENDENCE = ("autocorrelation", "clustering", "spatial_correlation")
 _NOT_EXCHANGEABLE = (*DEPENDENCE, "repeated_rows")  # so that leaving out single rows says nothing
 _OPTIONAL = (PrecisionWeights, Transformation)  # where k is not too small
+_QUICK_SERIES = 250  # rows, for which gamm takes a few seconds
 _CLEAR_GAIN = 2.0  # standard errors
 
 
@@ -90,13 +94,7 @@ class Writer:
         return written if gain > _CLEAR_GAIN else self.as_fitted
 
     def code(self, written: Fitted) -> str:
-        revision = self.with_estimates(written)
-        errors = revision.spec.errors
-        if errors.correlation and not _nlme_takes(errors.correlation):
-            revision = changed(
-                revision, errors=replace(errors, correlation=replace(errors.correlation, values=()))
-            )
-        return self.reviser.code(revision, written.fit.sp)
+        return self.reviser.code(self.with_estimates(written), written.fit.sp)
 
     def with_estimates(self, written: Fitted) -> Revision:
         """gamm starts from our estimates, and a library that cannot estimate a family's θ is given it."""
@@ -108,13 +106,15 @@ class Writer:
         own = {key(smooth): smooth.k for smooth in self.own.smooths}
         raised = any(smooth.k > own.get(key(smooth), smooth.k) for smooth in fit.spec.smooths)
         correlation = errors.correlation if new_correlation else None
-        if raised and correlation and _nlme_takes(correlation):
+        if correlation and (raised or _slow_to_estimate(fit.spec, written.frame)):
             # From its own start for λ, lme can take the whole of a rough curve for correlation.
-            held = tuple(rounded(value, 5) for value in correlation.values)
+            held = tuple(rounded(value, 7) for value in correlation.values)
             errors = replace(errors, correlation=replace(correlation, values=held, fixed=True))
         return changed(written.revision, family=family, errors=errors)
 
 
-def _nlme_takes(correlation: CorrelationSpec) -> bool:
-    """corARMA() refuses a coefficient of 1 or more, though it can estimate one."""
-    return correlation.kind != "ARMA" or all(abs(value) < 1 for value in correlation.values)
+def _slow_to_estimate(spec: ModelSpec, frame: Frame) -> bool:
+    """But for AR(1), nlme factorises each series' covariance at every step of its search."""
+    assert spec.errors.correlation is not None
+    lengths = np.bincount(correlation_groups(spec, frame)).astype(float)
+    return spec.errors.correlation.kind in ("ARMA", "Exp") and (lengths**3).sum() > _QUICK_SERIES**3

@@ -191,7 +191,7 @@ def _held(model: ModelAudit, step: Step) -> str:
     written = model.recipe.revision.spec.errors.correlation if model.recipe else None
     estimated = isinstance(step.change, changes.CorrelatedErrors) and not step.change.correlation.fixed
     held = estimated and written is not None and written.fixed
-    return " They are fixed at their estimates, or gamm could take the curve for correlation." * held
+    return " They are fixed at their estimates, as gamm's search could be slow or go astray." * held
 
 
 def _declined(model: ModelAudit, check: Check) -> str | None:

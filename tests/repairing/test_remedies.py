@@ -1,5 +1,7 @@
 """Each fault, in data with a known truth, gets its own remedy and no other."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -168,12 +170,36 @@ def test_series_that_only_ar_start_marks_are_audited_though_no_column_can_group_
     assert record["causes"] and not any("repair failed" in note for note in record["notes"])
 
 
-def test_an_ar2_coefficient_above_one_is_left_for_nlme_to_estimate():
-    """corARMA() refuses such a value."""
+def test_an_ar2_coefficient_above_one_is_stated_on_nlmes_own_scale():
+    """corARMA() refuses such a value. It holds 2 atanh of each partial autocorrelation."""
     errors = lfilter([1], [1, -1.35, 0.65], np.random.default_rng(6).normal(size=300))
     table = pd.DataFrame({"t": np.arange(300), "y": np.arange(300) / 50 + errors})
     written = code(edf_audit.audit("y ~ s(t)", data=table).to_dict()["models"][0])
-    assert "corARMA(form = " in written and "p = 2" in written
+    stated = re.search(r"corARMA\(form = ~1, p = 2, fixed = TRUE\), TRUE, c\((.*?), (.*?)\)", written)
+    assert np.tanh(np.array(stated.groups(), dtype=float) / 2) == pytest.approx([0.82, -0.65], abs=0.08)
+
+
+def test_a_variance_function_of_years_is_rescaled_so_that_nlme_does_not_overflow():
+    rng, year = np.random.default_rng(2), np.arange(-200, 40)
+    errors = lfilter([1], [1, -0.6], rng.normal(size=240)) * np.exp(year / 100)
+    table = pd.DataFrame({"year": year, "y": year / 50 + errors})
+    written = code(edf_audit.audit("y ~ s(year)", data=table).to_dict()["models"][0])
+    assert "(year + 200)/200" in written and "varExp(form = ~year_scaled)" in written
+
+
+def test_a_new_family_is_not_lost_to_a_search_that_ends_at_a_line():
+    case, result, record = audited("outliers", 2007)
+    assert record["repaired"]["family"] == "scat"
+    assert np.std(result.repaired().predict(case.table) - case.truth) < 0.15
+
+
+def test_the_months_of_a_decimal_year_are_twelve_values():
+    """time %% 1 has more, by the rounding of the year. R fails on a basis that tells those apart."""
+    time = np.array([float(f"{1949 + month / 12 + 1e-11 * (month % 5 == 0):.11f}") for month in range(240)])
+    y = np.sin(np.arange(240) % 12 * 2.5) + np.random.default_rng(0).normal(0, 0.1, 240)
+    result = edf_audit.audit("y ~ s(time) + s(time %% 1, k=5)", data=pd.DataFrame({"time": time, "y": y}))
+    assert len(np.unique(time % 1)) > 12
+    assert "s(time%%1, k = 12)" in code(result.to_dict()["models"][0])
 
 
 def test_a_rough_trend_keeps_its_larger_k_beside_a_cycle():

@@ -94,7 +94,7 @@ class Arma(Correlation):
         return covariances[:-1] / covariances[-1]
 
     def _parameters(self, values: Array) -> Array:
-        return 2 * np.arctanh(np.append(_partials(values[: self._p]), -_partials(-values[self._p :])))
+        return arma_parameters(values, self._p)
 
     def _values(self, parameters: Array) -> Array:
         return arma_coefficients(np.tanh(parameters / 2), self._p)
@@ -177,6 +177,11 @@ def positions(groups: Array) -> Array:
 def arma_coefficients(partials: Array, p: int) -> Array:
     """(φ₁ … φp, θ₁ … θq) of a stationary and invertible process, from numbers between -1 and 1."""
     return np.append(_coefficients(partials[:p]), -_coefficients(-partials[p:]))
+
+
+def arma_parameters(coefficients: Array, p: int) -> Array:
+    """Free of any constraint, as nlme too holds them."""
+    return 2 * np.arctanh(np.append(_partials(coefficients[:p]), -_partials(-coefficients[p:])))
 
 
 def _coefficients(partials: Array) -> Array:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edf_audit.bases.covariates import Covariates
 from edf_audit.model.changes import AsFactor
 from edf_audit.model.checks import Autocorrelation, Check, Clustering
 from edf_audit.model.frame import Factor
@@ -30,7 +31,8 @@ def remedies(refit: Refit, smooth: SmoothSpec, checks: Sequence[Check], case: Ca
     if not alone or smooth.variables != (name,) or smooth.by or isinstance(x, Factor) or x.ndim > 1:
         return []
     levels = len(np.unique(x))
-    few = levels <= min(_MOST_LEVELS, len(x) // _LEAST_ROWS)
+    exact = levels == Covariates(case.columns).resolved((name,))  # or rounding would split a level
+    few = exact and levels <= min(_MOST_LEVELS, len(x) // _LEAST_ROWS)
     if not few or refit.edf_limit < _SATURATED * (levels - 1) or any(_errors_share(name, c) for c in checks):
         return []
     column = case.derived(f"{name}_level", "factor", (name,))

@@ -54,6 +54,11 @@ class Case:
         terms = zip(self.fit.spec.smooths, self.fit.spans, strict=True)
         return [span.stop - span.start for smooth, span in terms if smooth.random == random]
 
+    def needed_for(self, names: Sequence[str]) -> list[Derived]:
+        """The derived columns behind these. A remedy brings them, since their own may be left out."""
+        made = (column for column in self.revision.derived if column.name in names)
+        return [each for column in made for each in (*self.needed_for(column.of), column)]
+
     def made_by(self, name: str | None, *functions: str) -> bool:
         return any(column.name == name and column.function in functions for column in self.revision.derived)
 

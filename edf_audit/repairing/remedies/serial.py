@@ -28,7 +28,7 @@ from edf_audit.repairing.remedies.remedy import (
     sorted_by,
 )
 
-_LONGEST_SERIES = 1000  # gamm factorises each series' covariance, which takes R minutes beyond this
+_LONGEST_SERIES = 1400  # gamm factorises each series' covariance, which takes R minutes beyond this
 _NEGLIGIBLE = 0.05
 _MOST_TIMES = 200  # basis functions of a process that several rows share
 

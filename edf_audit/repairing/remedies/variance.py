@@ -10,7 +10,7 @@ from edf_audit.model.changes import PrecisionWeights, VarianceModel
 from edf_audit.model.checks import UnequalVariance
 from edf_audit.model.frame import Array, Column, Factor, numeric, values
 from edf_audit.model.repair import Step
-from edf_audit.model.revision import Revision
+from edf_audit.model.revision import Derived, Revision
 from edf_audit.model.spec import FamilySpec, MarginSpec, ParametricSpec, SmoothSpec
 from edf_audit.model.spec.error_model import VarianceSpec
 from edf_audit.repairing.remedies.family import switch, with_family
@@ -26,6 +26,7 @@ _STAND_INS = 2  # covariates for the fitted values
 _SMALL_UNITS = 0.001
 _ROWS_A_BIN, _MOST_BINS = 40, 8
 _MOST_STRATA = 6  # in gamm, where each is one more parameter to search over
+_SAFE_EXPONENT = 10  # beyond it, as for years, the steps of nlme's search overflow
 _MOST_LEVELS = 20  # of a factor that gets a variance for each
 
 
@@ -75,6 +76,7 @@ def _location_scale(unequal: UnequalVariance, case: Case) -> list[Remedy]:
         spec = revision.spec
         return changed(
             with_family(revision, FamilySpec("gaulss", spec.family.link, settings=floor)),
+            *case.needed_for(names),
             smooths=(*spec.smooths, *smooths),
             parametric=(*spec.parametric, *parametric),
             method="REML",
@@ -96,23 +98,27 @@ def _variance_function(unequal: UnequalVariance, case: Case) -> list[Remedy]:
         or not as_gamm(case.revision, case)
     ):
         return []
-    if isinstance(case.columns[name], Factor):
-        functions = [VarianceSpec("Ident", groups=(name,))]
-    else:
-        along = numeric(case.columns, name)
-        functions = [VarianceSpec("Exp", name), *[VarianceSpec("Power", name)] * bool(along.min() > 0)]
 
-    def remedy(function: VarianceSpec) -> Remedy:
+    def remedy(function: VarianceSpec, *columns: Derived) -> Remedy:
         def apply(revision: Revision) -> Revision:
             mixed = as_gamm(revision, case) or revision
             errors = replace(mixed.spec.errors, variance=function)
             # With a variance function, gamm's edf are right only if each group's rows are together.
             groups = [name for part in (*errors.random, errors.correlation) if part for name in part.groups]
-            return changed(sorted_by(mixed, (*groups, *mixed.order)), errors=errors)
+            ordered = sorted_by(mixed, (*groups, *mixed.order))
+            return changed(ordered, *case.needed_for([name]), *columns, errors=errors)
 
         return Remedy(Step(VarianceModel((name,)), "unequal_variance"), apply)
 
-    return list(map(remedy, functions))
+    if isinstance(case.columns[name], Factor):
+        return [remedy(VarianceSpec("Ident", groups=(name,)))]
+    along = numeric(case.columns, name)
+    power = [remedy(VarianceSpec("Power", name))] * bool(along.min() > 0)
+    if np.abs(along).max() <= _SAFE_EXPONENT:
+        return [remedy(VarianceSpec("Exp", name)), *power]
+    low, span = float(np.floor(along.min())), rounded(float(np.ptp(along)), 1)
+    scaled = replace(case.derived(f"{name}_scaled", "rescaled", (name,)), points=((low, 0), (low + span, 1)))
+    return [remedy(VarianceSpec("Exp", scaled.name), scaled), *power]
 
 
 def _weights(unequal: UnequalVariance, case: Case) -> list[Remedy]:
@@ -128,10 +134,11 @@ def _weights(unequal: UnequalVariance, case: Case) -> list[Remedy]:
         for rows in _bins(x)
     )
     column = replace(case.derived("precision", "interpolated", (name,)), points=points)
-    step = Step(PrecisionWeights(name), "unequal_variance")
-    return [
-        Remedy(step, lambda revision: changed(revision, column, weights=column.name), parameters=len(points))
-    ]
+
+    def apply(revision: Revision) -> Revision:
+        return changed(revision, *case.needed_for([name]), column, weights=column.name)
+
+    return [Remedy(Step(PrecisionWeights(name), "unequal_variance"), apply, parameters=len(points))]
 
 
 def _covariates(unequal: UnequalVariance, case: Case) -> list[str]:
@@ -139,7 +146,7 @@ def _covariates(unequal: UnequalVariance, case: Case) -> list[str]:
     squares = _squares(case)
 
     def usable(name: str) -> bool:
-        return _few_values(case.columns[name], _MOST_LEVELS) and not case.made_by(name, "mean")
+        return _few_values(case.columns[name], _MOST_LEVELS)
 
     def misfit(name: str) -> float:
         bins = _bins(case.columns[name])

@@ -103,7 +103,8 @@ class RWriter:
                 known[column.name] = node
             else:
                 known[column.name] = Name(syntactic(column.name))
-                (after if column.function in _OF_ROWS else added)[syntactic(column.name)] = node
+                late = column.function in _OF_ROWS or any(Name(name) in walk(node) for name in after)
+                (after if late else added)[syntactic(column.name)] = node
         return variable, DataChanges(added, [variable(name) for name in revision.order], after)
 
 
@@ -124,6 +125,12 @@ def _expression(column: Derived, of: Sequence[Node]) -> Node:
         case "interpolated":
             xs, ys = (combined(part) for part in zip(*column.points, strict=True))
             return Call("$", (Call("approx", (xs, ys, of[0]), (("rule", Constant(2.0)),)), Name("y")))
+        case "rescaled":
+            (low, _), (high, _) = column.points
+            moved = (
+                Call("(", (Sum(of[0], (("-" if low > 0 else "+", Constant(abs(low))),)),)) if low else of[0]
+            )
+            return Call("/", (moved, Constant(high - low)))
         case "mean":
             return Call("ave", tuple(of))
         case "modulo":
