@@ -21,11 +21,13 @@ _MAX_STEP = 5.0
 _MAX_HALVINGS = 12
 _MAX_RETREATS = 4
 _MISJUDGED = 0.8
+_OVERSHOT = 4.0  # times the step to a parabola's lowest point
 _STRIDE = 2.0
 _STILL = 0.01  # in edf for each unit of log λ
 _FIRST_SHIFTS = (0, 3, 8, 16)
 _DIFFERENCE = 0.02
 _REMEASURED = 0.1  # the move in a parameter after which its Hessian is differenced again
+_SHORT = 0.6  # a step along which the Hessian changes about linearly
 _LEVEL = 2e-3  # a gradient at which a search that can go no further has reached a valley's floor
 _NOISE = 1e-5  # a rise in the criterion that the inner fit's own tolerance can cause
 
@@ -61,10 +63,10 @@ def minimise(
     For the same reason, GCV for other families needs ``exact`` Hessians from the first step.
     """
     point, current = _first(objective, start, low, high)
-    hessians = _ExactHessians(objective)
+    hessians, secants = _ExactHessians(objective), _Secants()
     for iteration in range(_MAX_ITERATIONS):
-        if exact or iteration >= _PATIENCE:
-            current = replace(current, hessian=hessians.at(point, current))
+        dear = exact or iteration >= _PATIENCE
+        current = replace(current, hessian=(hessians if dear else secants).at(point, current))
         step = _direction(current, point, low, high)
         if _settled(current, step, tolerance):
             return Optimum(point, current, True, objective)
@@ -73,8 +75,8 @@ def minimise(
             and iteration < _STEEPEST_ITERATIONS
             and (descent := _steepest(current, point, low, high)).any()
         ):
-            step = descent
-        bold = _hasten(current, step)
+            step = _within_reach(current, descent)
+        bold = _leave_plateaus(current, _hasten(current, step))
         found = _search(objective, current, point, bold, step, low, high)
         if found is None:
             break
@@ -150,6 +152,31 @@ class _ExactHessians:
         return hessian
 
 
+@dataclass(eq=False)
+class _Secants:
+    """What the Hessian leaves out, learnt from the gradients along short steps by Powell's (1970) update."""
+
+    _last: _Landing | None = None
+    _addition: Array | None = None
+
+    def at(self, point: Array, current: Evaluation) -> Array:
+        last, self._last = self._last, (point, current)
+        own = np.isin(np.arange(len(point)), current.inexact)
+        if last is None or not own.any():
+            return current.hessian
+        step, before = point - last[0], last[1]
+        missed = current.gradient - before.gradient - (current.hessian + before.hessian) @ step / 2
+        step, missed = step * own, missed * own
+        if not 1e-4 < np.abs(step).max() < _SHORT:
+            self._addition = None
+            return current.hessian
+        addition = np.outer(own, own) * (0.0 if self._addition is None else self._addition)
+        missed, along = missed - addition @ step, step / (step @ step)
+        change = np.outer(missed - along * (missed @ step) / 2, along)
+        self._addition = addition + change + change.T
+        return current.hessian + self._addition
+
+
 def _free(current: Evaluation, point: Array, low: Array, high: Array) -> Array:
     """Parameters at a bound or at rest stay put."""
     gradient, curvature = current.gradient, np.abs(current.hessian.diagonal())
@@ -173,6 +200,13 @@ def _steepest(current: Evaluation, point: Array, low: Array, high: Array) -> Arr
     if steepness < _CRAWL or np.linalg.eigvalsh(current.hessian[free][:, free])[0] >= 0:
         return np.zeros_like(point)
     return -current.gradient * free / steepness
+
+
+def _within_reach(current: Evaluation, step: Array) -> Array:
+    """Without the halvings that cannot succeed, as they go far up the other side of a narrow valley."""
+    while step @ current.hessian @ step > -_OVERSHOT * current.gradient @ step > 0:
+        step = step / 2
+    return step
 
 
 def _settled(current: Evaluation, step: Array, tolerance: float) -> bool:
@@ -214,6 +248,15 @@ def _hasten(current: Evaluation, step: Array) -> Array:
     ratio = np.abs(current.gradient) / curvature
     flat &= (np.abs(step) > 0.7) & (np.abs(step) < 1.4) & (ratio > 0.7)
     return np.where(flat, 4 * step, step)
+
+
+def _leave_plateaus(current: Evaluation, step: Array) -> Array:
+    """Downhill from a plateau, those steps can be taken all at once for as long as no edf moves."""
+    count, curvature = len(current.edf_slopes), current.hessian.diagonal()
+    strides = np.zeros(len(step))
+    strides[:count] = np.log(_STILL / np.clip(current.edf_slopes.diagonal(), 1e-12, _STILL))
+    exponential = (np.abs(np.abs(current.gradient) + curvature) < -0.2 * curvature) & (np.abs(step) > 0.7)
+    return np.where(exponential & (strides > np.abs(step)), -np.sign(current.gradient) * strides, step)
 
 
 def _search(

@@ -30,6 +30,7 @@ _LONG = 30_000  # rows from which passes over them are all of the cost
 _LONG_TOLERANCE = 5e-3
 _DEAR_BORDER = 2e7  # multiply-adds to eliminate the levels
 ROUGH_TOLERANCE = 0.05  # of a search that only gives another its start
+_SETTLED_EXCESS = 5e-3  # in -2 log likelihood
 _LOW_RANK = 400  # of a penalty; one with many levels has a cheaper factorisation than an update
 _LUMPY_POWER = 1.15  # below this a Tweedie density has peaks at the multiples of its scale
 _SCALE_FACTORS = np.exp(np.arange(-1.5, 1.5, 0.03))
@@ -161,11 +162,13 @@ class Search:
         So the search is repeated with the difference held fixed, until that settles.
         """
         solution = self._first_solution(response, self.penalties.total(rho), squares.centre, squares.gram)
-        for _ in range(_MAX_ROUNDS):
-            optimum = self._descend(squares, criterion, rho, response, solution)
-            if (optimum.parameters == rho).all():
+        for turn in range(_MAX_ROUNDS):
+            optimum = self._descend(squares, criterion, rho, response, solution, rough=turn == 0)
+            held, solution = solution, cast(IteratedSolution, optimum.evaluation.solution)
+            moved = abs(response.excess(solution.eta) - response.excess(held.eta)) / optimum.evaluation.scale
+            if turn and moved < _SETTLED_EXCESS:
                 return optimum
-            rho, solution = optimum.parameters, cast(IteratedSolution, optimum.evaluation.solution)
+            rho = optimum.parameters
         return replace(optimum, converged=False)
 
     def _descend(
@@ -175,6 +178,7 @@ class Search:
         rho: Array,
         response: Response,
         clipped: IteratedSolution | None = None,
+        rough: bool = False,
     ) -> Optimum:
         """Each trial starts from the best so far, or from ``clipped``, whose excess joins the deviance."""
         count, family, excess = len(rho), response.family, response.excess(clipped.eta) if clipped else 0.0
@@ -201,7 +205,7 @@ class Search:
             return evaluation
 
         low, high = self.penalties.limits(squares.gram)
-        tolerance = _LONG_TOLERANCE if self.long else TOLERANCE
+        tolerance = ROUGH_TOLERANCE if rough else _LONG_TOLERANCE if self.long else TOLERANCE
         if not family.estimates_theta:
             return minimise(objective, rho, low, high, tolerance, exact=criterion.method == "GCV")
         least, most = (np.full(len(family.shape), limit) for limit in family.shape_limits)

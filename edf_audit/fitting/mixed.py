@@ -131,13 +131,17 @@ class MixedFitter:
     def fit(
         self, spec: ModelSpec, design: Design, problem: Problem, start: Start, near: Fit | None
     ) -> MixedFit:
-        """A given start for λ at the specification's own k is a saved fit's, and stays at its own peak."""
+        """A given start for λ at the specification's own k is a saved fit's, and stays at its own peak.
+
+        Otherwise the search also begins from neutral errors, unless it did so for ``near`` at this same k.
+        """
         structure, response = self._structure, self._observed
         alike = isinstance(near, MixedFit) and near.structure is structure
         known = structure.parameters(near.spec.errors if near and alike else spec.errors)
         starts = [Point(start.rho, known)]
         saved = start.rho is not None and near is None and spec.sizes == self._spec.sizes
-        if not saved and (known != structure.neutral).any():
+        again = start.rho is not None and near is not None and near.sizes == spec.sizes
+        if not saved and not again and (known != structure.neutral).any():
             starts.append(Point(None, structure.neutral))
         if start.shape is not None:
             response = response.with_shape(start.shape)
