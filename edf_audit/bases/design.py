@@ -28,6 +28,7 @@ class Design:
     smooths: tuple[Term, ...]
     _spec: ModelSpec
     _built: tuple[Smooth, ...]
+    _builder: SmoothBuilder
 
     def blocks(self, frame: Frame) -> tuple[Block, ...]:
         """The parametric block and then each smooth's, on new rows whose factors have the same levels."""
@@ -41,7 +42,8 @@ class Design:
 class Designer:
     """A specification bound to its data. The same smooth at the same size is always the same ``Term``."""
 
-    def __init__(self, spec: ModelSpec, frame: Frame) -> None:
+    def __init__(self, spec: ModelSpec, frame: Frame, like: Design | None = None) -> None:
+        """Smooths that it has in common with the model of ``like`` are not built again, at any size."""
         if len(spec.smooths) > _MOST_SMOOTHS:
             raise UnsupportedError(
                 f"the model has {len(spec.smooths):,} smooths, counting each level of a by= factor; the "
@@ -49,7 +51,7 @@ class Designer:
             )
         self.spec = spec
         self.frame = frame
-        self._builder = SmoothBuilder(spec, Covariates(frame))
+        self._builder = SmoothBuilder(spec, Covariates(frame), like._builder if like else None)
         self._redundant: dict[tuple[Term, ...], tuple[int, ...]] = {}
 
     def design(self, sizes: Sequence[Size]) -> Design:
@@ -58,7 +60,8 @@ class Designer:
         for index in sorted(range(len(smooths)), key=lambda j: len(smooths[j].variables)):
             done[index] = self._identifiable(index, sizes[index], [done[j] for j in self._enclosed[index]])
         built = tuple(done[index] for index in range(len(smooths)))
-        return Design(*self._parametric, tuple(smooth.term for smooth in built), self.spec, built)
+        terms = tuple(smooth.term for smooth in built)
+        return Design(*self._parametric, terms, self.spec, built, self._builder)
 
     def term(self, index: int, sizes: Sequence[Size]) -> Term:
         """One smooth of ``design(sizes)``, without the others unless some are nested in it."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from edf_audit.bases.summation import SummedRows, has_constant_sum, is_summed
 from edf_audit.bases.tensor import tensor
 from edf_audit.engine.columns import Block, Term
 from edf_audit.model.errors import DataError, UnsupportedError
-from edf_audit.model.frame import Array, Frame, numeric, take_rows
+from edf_audit.model.frame import Array, Frame, numeric, same_column, take_rows
 from edf_audit.model.spec import ModelSpec, Size, SmoothSpec
 
 MAX_COLUMNS = 10_000
@@ -44,9 +45,12 @@ class Smooth:
 
 
 class SmoothBuilder:
-    """Builds each smooth at any size. Those with the same margins, such as ``by`` levels, share work."""
+    """Builds each smooth at any size. Those with the same margins, such as ``by`` levels, share work.
 
-    def __init__(self, spec: ModelSpec, data: Covariates) -> None:
+    A smooth that is the same in an ``earlier`` model, but for its k and λ, is left to that model's builder.
+    """
+
+    def __init__(self, spec: ModelSpec, data: Covariates, earlier: SmoothBuilder | None = None) -> None:
         self._spec = spec
         self._data = data
         for smooth in spec.smooths:
@@ -59,12 +63,14 @@ class SmoothBuilder:
         self._coordinates: dict[Hashable, Coordinates] = {}
         self._scaled: dict[Hashable, Block] = {}
         self._smooths: dict[tuple[int, Size, tuple[int, ...]], Smooth] = {}
+        self._lenders = self._in_common(earlier) if earlier else {}
 
     def follows_mgcv(self, index: int) -> bool:
         return self._margins[index][0].mgcv_conventions
 
     def reserve(self, index: int, sizes: Sequence[Size]) -> None:
-        for j, margin in enumerate(self._margins[index]):
+        owner, index = self._lenders.get(index, (self, index))
+        for j, margin in enumerate(owner._margins[index]):
             margin.reserve([size[j] for size in sizes])
 
     def ceiling(self, index: int) -> Size:
@@ -81,6 +87,9 @@ class SmoothBuilder:
 
     def build(self, index: int, size: Size, zeroed: tuple[int, ...] = ()) -> Smooth:
         """The smooth with the library's ``zeroed`` coefficients left out."""
+        if index in self._lenders:
+            owner, index = self._lenders[index]
+            return owner.build(index, size, zeroed)
         key = (index, tuple(size), zeroed)
         if key not in self._smooths:
             smooth, coordinates = self._spec.smooths[index], self._constrained(index, tuple(size))
@@ -92,6 +101,23 @@ class SmoothBuilder:
             term = Term(block, diagonal.penalties, coordinates.native, coupling=diagonal.coupling, link=link)
             self._smooths[key] = Smooth(smooth, rows, transform, term)
         return self._smooths[key]
+
+    def _in_common(self, earlier: SmoothBuilder) -> dict[int, tuple[SmoothBuilder, int]]:
+        mine, theirs = self._data.frame, earlier._data.frame
+        unused, found = {_name(smooth): j for j, smooth in enumerate(earlier._spec.smooths)}, {}
+        same = cache(lambda name: same_column(mine[name], theirs[name]))
+        for index, smooth in enumerate(self._spec.smooths):
+            j, names = unused.pop(_name(smooth), None), (*smooth.variables, smooth.by)
+            alike = j is not None and not smooth.link and self._recipe(index) == earlier._recipe(j)
+            if j is not None and alike and all(same(name) for name in names if name):
+                found[index] = earlier._lenders.get(j, (earlier, j))
+        return found
+
+    def _recipe(self, index: int) -> tuple[object, ...]:
+        """All that a smooth's columns and penalties depend on, besides its size and its data."""
+        smooth = self._spec.smooths[index]
+        constraints = self._wants_centring(index), self.wholly_centred(smooth), self._spec.select
+        return replace(smooth, k=(), sp=(), call=0), *constraints
 
     def _margins_of(self, index: int) -> tuple[Margin, ...]:
         data, margins = self._setup(index), []
@@ -193,6 +219,10 @@ class SmoothBuilder:
             else:
                 self._scaled[key] = block.on_rows(self._data.level_rows(smooth.by, smooth.level), smooth.by)
         return Block(self._scaled[key].rows, block.transform)
+
+
+def _name(smooth: SmoothSpec) -> tuple[str, int]:
+    return smooth.label, smooth.predictor
 
 
 def _check_size(label: str, margin: Margin, k: int) -> None:

@@ -77,9 +77,8 @@ def _wider_ends(distinct: Array) -> list[tuple[float, float]]:
 def _try(context: ResidualContext, name: str, ends: tuple[float, float]) -> _Period:
     """The gain over the last rung, with the cyclic smooths at their own k or at that rung's."""
     old = context.working
-    new = WorkingModel(
-        Model(with_ends(context.spec, name, ends), old.model.frame), old.data, old.weights, old.scale
-    )
+    model = Model(with_ends(context.spec, name, ends), old.model.frame, context.fit)
+    new = WorkingModel(model, old.data, old.weights, old.scale)
     changed = [a != b for a, b in zip(new.model.spec.smooths, context.spec.smooths, strict=True)]
     sizes = [
         own if moved else k

@@ -57,7 +57,7 @@ def _with_ranks(context: ResidualContext, name: str) -> ResidualContext:
     rows, old, before = context.rows, context.working, context.gains
     distinct = rows.distinct(name)
     ranks = np.linspace(distinct[0], distinct[-1], len(distinct))[rows.groups((name,)).index]
-    model = Model(context.spec, {**old.model.frame, name: ranks})
+    model = Model(context.spec, {**old.model.frame, name: ranks}, context.fit)
     working, sizes = WorkingModel(model, old.data, old.weights, old.scale), list(before.fit.sizes)
     first = Gains(working, working.fit(sizes), before.limits)
     for index in (i for i in before.limits.growable if name in context.spec.smooths[i].variables):

@@ -23,7 +23,8 @@ from edf_audit.model.spec.family import SIGNATURES, Theta
 class Model:
     """A specification with its data. Bases and cross-products are shared between its fits."""
 
-    def __init__(self, spec: ModelSpec, frame: Frame) -> None:
+    def __init__(self, spec: ModelSpec, frame: Frame, like: Fit | None = None) -> None:
+        """``like`` is a fit of a related model, which lends the bases that the two have in common."""
         _keep_freed_memory()
         self.spec, self.frame = spec, frame
         self.observed = read_response(spec, frame)
@@ -32,7 +33,7 @@ class Model:
             raise UnsupportedError(
                 f"the {spec.family.name} family cannot be fitted with a model of its errors"
             )
-        self.designer = Designer(spec, frame)
+        self.designer = Designer(spec, frame, like.design if like else None)
         self.target = self.observed.started()
         self.weights = Weights(self.target.weights)
         self._mixed = None if spec.errors == ErrorSpec() else MixedFitter(spec, frame, self.observed)

@@ -36,6 +36,11 @@ Column: TypeAlias = Array | Factor
 Frame: TypeAlias = Mapping[str, Column]
 
 
+def same_column(first: Column, second: Column) -> bool:
+    kinds = [(each.levels, each.ordered) if isinstance(each, Factor) else None for each in (first, second)]
+    return first is second or (kinds[0] == kinds[1] and np.array_equal(values(first), values(second)))
+
+
 def row_count(frame: Frame) -> int:
     return len(next(iter(frame.values())))
 

@@ -174,7 +174,7 @@ class Search:
             return None
         loaded = revised_model(self.loaded, revision)
         try:
-            baseline = as_rough(*as_fitted(loaded, self.options), case.fit)
+            baseline = as_rough(*as_fitted(loaded, self.options, case.fit), case.fit)
             if self.loaded.library.selects_lambda:
                 self.reviser.code(revision, ())  # which raises if no function of the library can fit it
                 if revision.spec.errors.function and not case.spec.errors.function and trapped(*baseline):

@@ -17,18 +17,21 @@ from edf_audit.model.spec import ModelSpec
 from edf_audit.searching.limits import KLimits
 
 
-def as_fitted(loaded: LoadedModel, options: AuditOptions | None = None) -> tuple[Model, Fit]:
+def as_fitted(
+    loaded: LoadedModel, options: AuditOptions | None = None, like: Fit | None = None
+) -> tuple[Model, Fit]:
     """A model for the ladder, which estimates every λ, and the fit that the user has.
 
-    With ``options`` that ask for a ladder, the bases are prepared for it from the start.
+    With ``options`` that ask for a ladder, the bases are prepared for it from the start. ``like`` is a fit of
+    a related model, which lends those that the two have in common.
 
     Raises UnsupportedError, with the reason, if there is no such fit to be had.
     """
     if loaded.spec is None or loaded.frame is None or loaded.obstacle:
         raise UnsupportedError(loaded.obstacle or "its data are not available")
-    model = Model(loaded.spec, loaded.frame)
+    model = Model(loaded.spec, loaded.frame, like)
     released = _released(loaded.spec)
-    ladder_model = model if released == loaded.spec else Model(released, loaded.frame)
+    ladder_model = model if released == loaded.spec else Model(released, loaded.frame, like)
     if options and options.refit:
         KLimits(ladder_model, options.max_k).reserve()
     return ladder_model, model.fit() if loaded.saved is None else reproduce(model, loaded.saved)

@@ -9,7 +9,9 @@ from edf_audit.bases.design import Designer
 from edf_audit.engine.columns import Band
 from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Factor, take_rows
+from edf_audit.model.options import ReadOptions
 from edf_audit.model.spec import ParametricSpec
+from edf_audit.sources.mgcv.from_formula import load_formula
 from tests.bases.tables import design, hat_matrix, model, table
 
 SMOOTHS = [
@@ -158,3 +160,20 @@ def test_three_penalties_on_one_spline_are_refused():
     smooth = "s(x, bs='bs', m=c(3,2,1,0))"
     with pytest.raises(UnsupportedError):
         design(f"y ~ {smooth}", table())
+
+
+def test_a_related_model_lends_only_the_smooths_that_are_the_same():
+    rng = np.random.default_rng(0)
+    data = dict(zip("xzwy", rng.uniform(size=(4, 80)), strict=True))
+
+    def design(formula, table, like=None, **options):
+        loaded = load_formula(formula, ReadOptions(data=table, **options))
+        return Designer(loaded.spec, loaded.frame, like).design([(12,)] * 3)
+
+    first = design("y ~ s(x) + s(z) + s(w)", data)
+    formula, moved = "y ~ s(z, bs='cr') + s(w) + s(x, k=20)", data | {"w": data["w"] ** 2}
+    second = design(formula, moved, first)
+    assert [term in first.smooths for term in second.smooths] == [False, False, True]
+    assert not set(design(formula, moved, second, select=True).smooths) & set(second.smooths)
+    for lent, own in zip(second.smooths, design(formula, moved).smooths, strict=True):
+        np.testing.assert_allclose(lent.block.dense(), own.block.dense(), atol=1e-6)
