@@ -57,7 +57,7 @@ def audit_with_data(
     audit = _without_refit(loaded, fitted, rows, options)
     if not options.refit or not audit.terms:
         return Audited(audit, model, fitted, fitted, Resized(fitted))
-    limits = KLimits(model, options.max_k, _cleared(model, before) if before else frozenset())
+    limits = KLimits(model, options.max_k, _cleared(model, before) if before else None)
     ladder = Ladder(model, limits, first_rung(model, fitted), options.tolerance, progress)
     ladder.climb()
     evidence = gather(ladder, fitted, rows, options)
@@ -163,7 +163,7 @@ class _Outcome:
     def limit(self, index: int) -> Fit:
         """One of many smooths can be recommended a k that it was only tried at alone."""
         last, resized = self.ladder.last, self.resized.fit
-        alone = index in self.ladder.limits.one_of_many and resized.sizes[index] > last.sizes[index]
+        alone = index in self.ladder.limits.tried_alone and resized.sizes[index] > last.sizes[index]
         return resized if alone else last
 
     def refit(self, index: int, verdict: Verdict, wanted: Size | None) -> Refit:

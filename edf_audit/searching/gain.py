@@ -113,7 +113,7 @@ class Gains:
     def quiet(self, index: int, robust: bool = False) -> bool:
         """Whether one of many smooths is at its own k, and leaves nothing that calls for a far larger one."""
         fit, limits = self.fit, self.limits
-        if index not in limits.one_of_many or fit.sizes[index] != limits.own[index] or index in self.cycles:
+        if index not in limits.tried_alone or fit.sizes[index] != limits.own[index] or index in self.cycles:
             return False
         return is_quiet(self.working, fit, index, limits.caps[index], robust)
 

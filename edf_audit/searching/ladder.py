@@ -39,8 +39,9 @@ class Ladder:
         self._tolerance, self._progress = tolerance, progress or (lambda message: None)
         self._moved = dict.fromkeys(limits.growable, np.inf)  # the change in edf at the last step
         self._goals: dict[int, BasisFit] = {}
-        self._aside = set(limits.one_of_many.intersection(limits.growable))
+        self._aside = set(limits.tried_alone.intersection(limits.growable))
         self._by_gcv = first.estimate.problem.method == "GCV"
+        self._rechecked: Fit | None = None  # the last fit that was compared with the scans
         self._by_reml: tuple[Fit, Fit, Gains] | None = None
 
     @property
@@ -203,7 +204,7 @@ class Ladder:
             return steps[0] if self._moved[index] >= self._tolerance else size
         gains = self.by_reml()[1]
         here, larger = gains.at(index, size), [gains.at(index, step) for step in steps]
-        if size != self.limits.own[index]:
+        if self.limits.frugal or size != self.limits.own[index]:
             larger = [fit for fit in larger if abs(fit.edf - here.edf) >= self._tolerance]
         return min(larger or [here], key=lambda fit: fit.reml).size
 
@@ -219,8 +220,9 @@ class Ladder:
 
     def _leave_worse_optimum(self) -> None:
         """A search can stop at a smooth optimum although the scan over all λ shows a better, rough one."""
-        if len(self.fits) == 1:
+        if len(self.fits) == 1 or self._rechecked is self.last:
             return
+        self._rechecked = self.last
         fit, gains, gap = self.last, self.by_reml()[1], thresholds.OTHER_OPTIMUM_EDF_GAP
         scans = {index: gains.at(index, fit.sizes[index]) for index in self.limits.growable}
         missed = {index: scan for index, scan in scans.items() if scan.edf > gains.fit.edf[index] + gap}

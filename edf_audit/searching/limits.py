@@ -15,6 +15,7 @@ from edf_audit.model.spec import Size
 _LOOK_AHEAD = 160  # every smooth is examined at least this far, where its data allow
 _NEARBY = 40  # among many smooths, this far where the residuals show nothing finer
 _MANY_SMOOTHS = 8
+_DEAR_COLUMNS = 250  # of a repaired model, above which it is refitted only for a gain
 _OVERSHOOT = 240  # a last doubling may pass that, up to here
 _TENSOR_COLUMNS = 320
 _REPEATED_COLUMNS = 480  # of a smooth that has one curve for each level of a factor
@@ -26,8 +27,11 @@ _COUNTED_LEVELS = 10  # a term with more levels costs about as much as this many
 class KLimits:
     """Caps apply to the product of a tensor's margins, and ceilings to each margin."""
 
-    def __init__(self, model: Model, max_k: int | None, cleared: frozenset[int] = frozenset()) -> None:
-        """Among many smooths, those already ``cleared`` are spared the search."""
+    def __init__(self, model: Model, max_k: int | None, cleared: frozenset[int] | None = None) -> None:
+        """``cleared`` is given for a repaired model, whose k have been through a search already.
+
+        It holds the smooths that were adequate. If they can be tried alone, they are spared another.
+        """
         self._model, self.own, self.max_k = model, model.spec.sizes, max_k
         smooths = model.spec.smooths
         splines = [index for index, smooth in enumerate(smooths) if is_resizable(smooth)]
@@ -39,12 +43,13 @@ class KLimits:
             for smooth, copies in zip(smooths, self._copies, strict=True)
         ]
         self.caps = {index: max_k or self._default_cap(index) for index in splines}
-        self.spared = cleared & self.one_of_many
+        self.frugal = cleared is not None and model.target.n - self._spare_rows > _DEAR_COLUMNS
+        self.spared = self.tried_alone.intersection(cleared or ())
 
     def reserve(self) -> None:
         """Tell the model which sizes to expect, so that they share their bases. Best before its first fit."""
         for index in self.caps:
-            sparing = index in self.one_of_many
+            sparing = index in self.tried_alone
             for largest in [self.nearby(index)] if sparing else self.largest_sizes(index):
                 self._model.designer.reserve(index, self.path(index, largest))
 
@@ -54,10 +59,10 @@ class KLimits:
         return [i for i in self.caps if i not in self.spared and self._own_terms[i + 1].penalties.any()]
 
     @cached_property
-    def one_of_many(self) -> frozenset[int]:
-        """In a model of many smooths, those that can be tried alone."""
-        many = len(self.caps) > _MANY_SMOOTHS
-        return frozenset(i for i in self.caps if many and len(self.own[i]) == 1 and not self.linked(i))
+    def tried_alone(self) -> frozenset[int]:
+        """The smooths that need not climb with the whole model, as it has many or few are likely to gain."""
+        sparing = self.frugal or len(self.caps) > _MANY_SMOOTHS
+        return frozenset(i for i in self.caps if sparing and len(self.own[i]) == 1 and not self.linked(i))
 
     def linked(self, index: int) -> list[int]:
         """The smooths that share this one's λ, and so its k."""

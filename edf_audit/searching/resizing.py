@@ -72,8 +72,11 @@ def _reached_unaided(ladder: Ladder, fit: Fit) -> bool:
     """Whether REML from the usual start comes to the same optimum, on the cheap working model."""
     if fit.estimate.problem.method == "GCV":
         return False
-    found = ladder.by_reml()[1].working.fit(fit.sizes).edf
-    return bool(np.abs(np.subtract(fit.edf, found)).max() < thresholds.OTHER_OPTIMUM_EDF_GAP)
+    gains = ladder.by_reml()[1]
+    # The working model's edf is a little off the fit's, so it is compared with its own where that is known.
+    aided = gains.fit.edf if gains.fit.sizes == fit.sizes else fit.edf
+    found = gains.working.fit(fit.sizes).edf
+    return bool(np.abs(np.subtract(aided, found)).max() < thresholds.OTHER_OPTIMUM_EDF_GAP)
 
 
 def _shared(sizes: Sequence[Size], calls: list[Hashable]) -> list[Size]:
