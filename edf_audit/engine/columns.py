@@ -211,10 +211,28 @@ class Block:
             return self.rows.dense() @ self.transform
         return Block(self.rows).times(self.transform)
 
+    @property
+    def sparse_rows(self) -> csr_array | None:
+        """``rows``, if they are a band or one level of a band."""
+        from scipy.sparse import csr_array
+
+        rows = self.rows
+        if not isinstance(rows, Subset):
+            return rows.sparse if isinstance(rows, Band) else None
+        if (inner := Block(rows.rows).sparse_rows) is None:
+            return None
+        pointers = inner.indptr[np.searchsorted(rows.at, np.arange(len(rows) + 1))]
+        return csr_array((inner.data, inner.indices, pointers), shape=(len(rows), rows.size))
+
     @cached_property
     def multiplied_out(self) -> Block:
         """Kept, because the rungs of a ladder have most of their blocks in common."""
         return Block(self.dense())
+
+    @cached_property
+    def splits(self) -> dict[bytes, list[tuple[Block, Array]]]:
+        """Its pieces under each partition of the rows, which ``groups`` keeps here for the same reason."""
+        return {}
 
     def times(self, coefficients: Array) -> Array:
         raw = coefficients if self.transform is None else self.transform @ coefficients

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from weakref import WeakKeyDictionary, ref
+from weakref import ref
 
 import numpy as np
 
@@ -85,9 +85,6 @@ def model_matrix(blocks: Sequence[Block]) -> ModelMatrix:
     return ModelMatrix(blocks)
 
 
-_latest: WeakKeyDictionary[GroupedMatrix, tuple[ref[Weights], Array | None]] = WeakKeyDictionary()
-
-
 class GroupedMatrix(ModelMatrix):
     def __init__(self, blocks: Sequence[Block], plan: _Plan) -> None:
         super().__init__(blocks)
@@ -114,7 +111,12 @@ class GroupedMatrix(ModelMatrix):
         self._values, self._band = values, Band(self._codes * width, values, count * width)
         self._local = Block(self._band)
         self._groups: dict[int, Block] = {}
+        self._latest: tuple[ref[Weights], Array | None] | None = None
         self._border = ModelMatrix([block for block, _ in border] or [Block(values[:, :0])])
+
+    def release(self) -> None:
+        super().release()
+        self._latest = None
 
     def times(self, coefficients: Array) -> Array:
         local = self._local.times(flattened(self.layout.grouped(coefficients)))
@@ -172,11 +174,10 @@ class GroupedMatrix(ModelMatrix):
         """W times the groups' own columns, unless it ties groups together. Under dependence that is dear."""
         if weights.diagonal:
             return weights.times_each(self._values)
-        if (known := _latest.get(self)) is None or known[0]() is not weights:
-            _latest.clear()
-            product = weights.times_each(self._values) if self._separate(weights) else None
-            _latest[self] = known = ref(weights), product
-        return known[1]
+        if self._latest is None or self._latest[0]() is not weights:
+            self._latest = None  # so that two are never held at once
+            self._latest = ref(weights), weights.times_each(self._values) if self._separate(weights) else None
+        return self._latest[1]
 
     def _separate(self, weights: Weights) -> bool:
         """W is block diagonal by groups if and only if it commutes with a random scaling of each group."""
@@ -275,15 +276,12 @@ def _plan(blocks: Sequence[Block], spans: Sequence[slice], partition: _Partition
     return plan
 
 
-_splits: WeakKeyDictionary[Block, dict[bytes, list[tuple[Block, Array]]]] = WeakKeyDictionary()
-
-
 def _split(block: Block, partition: _Partition) -> list[tuple[Block, Array]]:
     """The parametric block, with each column that lies in one group, such as its indicator, on its own."""
     smooth = block.transform is not None or isinstance(block.rows, Subset) or level_count(block)
     if smooth or block.columns < max(partition.count / 2, 8):
         return [(block, np.arange(block.columns))]
-    known, key = _splits.setdefault(block, {}), partition.codes.tobytes()
+    known, key = block.splits, partition.codes.tobytes()
     if key not in known:
         found = [
             np.nonzero(block.take(at).dense()) + (at.start,) for at in row_chunks(len(block), block.columns)

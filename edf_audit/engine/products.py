@@ -134,7 +134,8 @@ class Weights:
 
     @cached_property
     def _root(self) -> Array | None:
-        return np.sqrt(self.values) if (self.values >= 0).all() else None
+        """Of their sizes, unless so many are negative that a symmetric product would save nothing."""
+        return np.sqrt(np.abs(self.values)) if np.mean(self.values < 0) < 0.3 else None
 
     def times(self, vector: Array) -> Array:
         return self.values * vector
@@ -246,6 +247,8 @@ class Weights:
             if first is second and not self._unit and self._root is not None:
                 first = first * self._root[at, None]
                 product += first.T @ first
+                if len(negative := first[self.values[at] < 0]):
+                    product -= 2 * (negative.T @ negative)
             else:
                 product += first.T @ self._weighted(second, at)
         return product

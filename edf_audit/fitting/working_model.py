@@ -58,6 +58,7 @@ class WorkingFit:
     penalties: Penalties
     solution: Solution
     profiles: dict[tuple[int, Size], SmoothAtK] = field(default_factory=dict)
+    screened: dict[tuple[int, int, bool], bool] = field(default_factory=dict)  # see searching.screen
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -70,6 +71,11 @@ class WorkingFit:
     @property
     def edf_total(self) -> float:
         return float(self.solution.edf.sum())
+
+    @cached_property
+    def values(self) -> Array:
+        """The fitted linear predictor."""
+        return self.matrix.times(self.solution.coefficients)
 
     @cached_property
     def whitened_score(self) -> Array:
@@ -192,7 +198,7 @@ class WorkingModel:
 
     def residuals(self, fit: WorkingFit) -> Array:
         """On the scale of the linear predictor."""
-        return self.data - fit.matrix.times(fit.solution.coefficients)
+        return self.data - fit.values
 
     def predictor(self, term: Term, coefficients: Array) -> Array:
         """One term's part of the linear predictors, laid out as the data are."""

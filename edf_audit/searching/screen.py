@@ -6,8 +6,6 @@ Sums of the residuals in m cells show an excess of 3√(2m), which is far less, 
 
 from __future__ import annotations
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
 from edf_audit.engine.columns import Subset
@@ -16,8 +14,6 @@ from edf_audit.model.frame import Array, Factor, numeric
 
 _FEWEST_CELLS = 16
 _STANDARD_ERRORS = 3.0
-
-_known: WeakKeyDictionary[WorkingFit, tuple[Array, dict[tuple[int, int, bool], bool]]] = WeakKeyDictionary()
 
 
 def is_quiet(working: WorkingModel, fit: WorkingFit, index: int, k: int, robust: bool) -> bool:
@@ -29,18 +25,16 @@ def is_quiet(working: WorkingModel, fit: WorkingFit, index: int, k: int, robust:
     x, *others = (frame[name] for name in smooth.variables)
     if others or isinstance(x, Factor) or x.shape != working.data.shape or not working.weights.diagonal:
         return False
-    if fit not in _known:
-        _known[fit] = working.weights.times(working.residuals(fit)), {}
-    scores, answers = _known[fit]
-    if (index, k, robust) not in answers:
-        rows, weights = fit.terms[index].block.rows, working.weights.values
-        if smooth.by is not None and smooth.level is None:
-            scores, weights = scores * numeric(frame, smooth.by), weights * numeric(frame, smooth.by) ** 2
+    if (index, k, robust) not in fit.screened:
+        rows = fit.terms[index].block.rows
         at = rows.at if isinstance(rows, Subset) else slice(None)
+        by = numeric(frame, smooth.by) if smooth.by is not None and smooth.level is None else 1.0
+        weights = working.weights.values[at]
+        scores = weights * (working.data[at] - fit.values[at]) * by
         noise = fit.scale * working.model.spec.gamma * max(1 - fit.edf_total / working.n, 1e-9)
-        variances = scores[at] ** 2 if robust else noise * weights[at]
-        answers[index, k, robust] = largest_excess(x[at], scores[at], variances, 2 * k) < _STANDARD_ERRORS
-    return answers[index, k, robust]
+        variances = scores**2 if robust else noise * weights * by**2
+        fit.screened[index, k, robust] = largest_excess(x[at], scores, variances, 2 * k) < _STANDARD_ERRORS
+    return fit.screened[index, k, robust]
 
 
 def largest_excess(x: Array, scores: Array, variances: Array, cells: int) -> float:

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from edf_audit.engine.columns import Band, Block
+from edf_audit.engine.columns import Band, Block, Product
+from edf_audit.engine.error_models.dependence import Correlated
+from edf_audit.engine.error_models.innovations import Predecessors
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
 from edf_audit.engine.error_models.processes import Markov
 from edf_audit.engine.error_models.rescaled import Rescaled
@@ -20,7 +22,7 @@ def banded_block(rng, size, width, columns=None):
     return Block(band, rng.normal(size=(size, columns)) if columns else None)
 
 
-@pytest.mark.parametrize("least_weight", [0, -1])
+@pytest.mark.parametrize("least_weight", [0, -0.3, -1])
 def test_banded_products_are_the_dense_ones(least_weight):
     rng = np.random.default_rng(0)
     blocks = [Block(rng.normal(size=(ROWS, 3))), banded_block(rng, 60, 4, 50), banded_block(rng, 70, 1)]
@@ -45,6 +47,27 @@ def test_products_under_latent_errors_are_those_of_their_precision(rescaled):
     errors = LatentErrors(structure, np.zeros(2))
     errors = Rescaled(errors, rng.uniform(0.5, 2, ROWS)) if rescaled else errors
     matrix = ModelMatrix([Block(rng.normal(size=(ROWS, 3))), banded_block(rng, 80, 4, 70)])
+    dense = matrix.dense()
+    np.testing.assert_allclose(matrix.gram(errors), dense.T @ errors.times(dense), atol=1e-7)
+
+
+@pytest.mark.parametrize("latent", [False, True])
+def test_compact_blocks_under_dependence_give_the_dense_products(latent, monkeypatch):
+    monkeypatch.setattr("edf_audit.engine.error_models.dependence._ENTRIES", 10 * ROWS)
+    rng = np.random.default_rng(0)
+    weights, series = rng.uniform(0.5, 2, ROWS), rng.integers(3, size=ROWS)
+    if latent:
+        process = Markov(rng.integers(30, size=ROWS) * 1.0, series)
+        errors = LatentErrors(LatentStructure(weights, [process]), np.zeros(2))
+    else:
+        chain = Predecessors(series, rng.permutation(ROWS) * 1.0)
+        errors = Correlated(weights, chain.innovations(lambda gaps: 0.8**gaps))
+    errors = Rescaled(errors, rng.uniform(0.5, 2, ROWS))
+    level = banded_block(rng, 20, 4, 9).on_rows(np.flatnonzero(series == 1), "series")
+    tensor = Block(Product((banded_block(rng, 6, 2), banded_block(rng, 5, 2))), rng.normal(size=(30, 29)))
+    matrix = ModelMatrix(
+        [banded_block(rng, 12, 1), level, tensor, banded_block(rng, 30, 4, 8)], as_given=True
+    )
     dense = matrix.dense()
     np.testing.assert_allclose(matrix.gram(errors), dense.T @ errors.times(dense), atol=1e-7)
 

@@ -5,16 +5,21 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edf_audit.engine.columns import Block
+from edf_audit.engine.columns import Block, row_chunks
 from edf_audit.engine.error_models.innovations import Innovations
 from edf_audit.engine.matrix import Weights
 from edf_audit.model.frame import Array
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 _ENTRIES = 4_000_000  # of a block that are multiplied out at once
 _KEPT = 6  # products with whole blocks that are remembered
+_NARROW = 4  # entries in a row of L up to which a band stays cheaper sparse
 _ROOTED = 6_000_000  # entries of the largest product with H; twice as many are remembered
 
 
@@ -71,11 +76,22 @@ class Dependence(Errors, ABC):
         """If Q is known as I - H'H, the rows of H; otherwise 0."""
         return 0
 
-    def _root_times(self, columns: Array) -> Array:
-        """H times a matrix."""
+    def _root_times(self, block: Block) -> Array:
+        """H times some columns."""
         raise NotImplementedError
 
+    @property
+    def _narrow_root(self) -> csr_array | None:
+        """If Q is known as L'L, for an L with only a few entries in a row, that L."""
+        return None
+
     def cross(self, left: Block, right: Block) -> Array:
+        if (root := self._narrow_root) is not None and left.sparse_rows is not None:
+            scaling = self._scaling[:, 0]
+            if right.sparse_rows is not None:
+                first, second = (root @ each.scaled(scaling).sparse_rows for each in (left, right))
+                product = _transformed(first.T @ second, right)
+                return product if left.transform is None else left.transform.T @ product
         if 0 < self._root_rows * max(left.columns, right.columns) <= _ROOTED:
             return self._independent.cross(left, right) - self._rooted(left).T @ self._rooted(right)
         if left.columns < right.columns and right not in self._recent:
@@ -92,9 +108,7 @@ class Dependence(Errors, ABC):
         """H W^½ X."""
         known = self._roots
         if block not in known:
-            known[block] = np.hstack(
-                [self._root_times(self._scaling * piece) for piece in dense_pieces(block)]
-            )
+            known[block] = self._root_times(block.scaled(self._scaling[:, 0]))
         known.move_to_end(block)
         while len(known) > 2 and sum(each.size for each in known.values()) > 2 * _ROOTED:
             known.popitem(last=False)
@@ -112,8 +126,28 @@ class Correlated(Dependence):
     def _precision(self, columns: Array) -> Array:
         return self._transposed @ (self._whitening @ columns)
 
+    @property
+    def _narrow_root(self) -> csr_array | None:
+        return self._whitening if self._whitening.nnz <= _NARROW * len(self.values) else None
+
     def normalised(self, residuals: Array) -> Array:
         return self._whitening @ super().normalised(residuals)
+
+
+def sparse_cross(matrix: csr_array, block: Block) -> Array:
+    """``matrix' block``, for which a band is not multiplied out, and other columns some rows at a time."""
+    if (rows := block.sparse_rows) is not None:
+        return _transformed(matrix.T @ rows, block)
+    if _fits(block):
+        return matrix.T @ block.dense()
+    chunks = row_chunks(len(block), block.columns, _ENTRIES // block.columns)
+    return _transformed(sum(matrix[at].T @ Block(block.rows).take(at).dense() for at in chunks), block)
+
+
+def _transformed(table: csr_array | Array, block: Block) -> Array:
+    if block.transform is not None:
+        return table @ block.transform
+    return table if isinstance(table, np.ndarray) else table.toarray()
 
 
 def dense_pieces(block: Block) -> Iterator[Array]:

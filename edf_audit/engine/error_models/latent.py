@@ -15,7 +15,8 @@ from numpy.lib.stride_tricks import as_strided
 from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
-from edf_audit.engine.error_models.dependence import Dependence
+from edf_audit.engine.columns import Block
+from edf_audit.engine.error_models.dependence import Dependence, sparse_cross
 from edf_audit.engine.error_models.processes import Intercepts, Process
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
@@ -108,15 +109,15 @@ class LatentErrors(Dependence):
         self._factor, self.log_determinant = structure.factorise(parameters)
 
     def _precision(self, columns: Array) -> Array:
-        nodes = self._structure.half_solve(self._factor, self._root_times(columns), transposed=True)
+        nodes = self._structure.half_solve(self._factor, self._root_times(Block(columns)), transposed=True)
         return columns - self._members @ nodes
 
     @property
     def _root_rows(self) -> int:
         return self._structure.count
 
-    def _root_times(self, columns: Array) -> Array:
-        return self._structure.half_solve(self._factor, self._members.T @ columns)
+    def _root_times(self, block: Block) -> Array:
+        return self._structure.half_solve(self._factor, sparse_cross(self._members, block))
 
     def normalised(self, residuals: Array) -> Array:
         """Less the latent processes' predicted values, which leaves the white noise."""

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
+from edf_audit.engine.columns import Block
 from edf_audit.engine.error_models.dependence import Dependence
 from edf_audit.model.frame import Array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class Rescaled(Dependence):
@@ -21,8 +27,12 @@ class Rescaled(Dependence):
     def _root_rows(self) -> int:
         return self._inner._root_rows
 
-    def _root_times(self, columns: Array) -> Array:
-        return self._inner._root_times(columns)
+    def _root_times(self, block: Block) -> Array:
+        return self._inner._root_times(block)
+
+    @property
+    def _narrow_root(self) -> csr_array | None:
+        return self._inner._narrow_root
 
     def predicted(self, residuals: Array) -> Array:
         return self._inner.predicted(residuals * (self.values > 0))
