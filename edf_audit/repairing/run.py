@@ -21,12 +21,11 @@ from edf_audit.repairing.remedies.remedy import changed
 from edf_audit.repairing.remedies.size import outgrown
 from edf_audit.repairing.revised import key, positions
 from edf_audit.repairing.search import Search, Searched
-from edf_audit.repairing.smoothing import trapped, with_authors_df
+from edf_audit.repairing.smoothing import OWN_SPREAD, trapped, with_authors_df
 from edf_audit.repairing.validation import Validation
 from edf_audit.repairing.writing import DEPENDENCE, Fitted, Writer
 from edf_audit.sources.revising import reviser_for
 
-_OTHER_START = ("gaulss", "scat")  # for these, as for rho, mgcv starts its search elsewhere than we do
 _REPLACED = (changes.CorrelatedErrors, changes.NewFamily)  # by a later change of the same kind
 
 
@@ -81,7 +80,7 @@ def _best(writer: Writer, found: Searched) -> Fitted:
     frame = found.last.model.frame
     fit = found.last.resized.fit if revision == found.revision else Model(revision.spec, frame).fit()
     spec = revision.spec
-    if found.remedies and (spec.errors.rho or spec.family.name in _OTHER_START):
+    if found.remedies and (spec.errors.rho or spec.family.name in OWN_SPREAD):  # mgcv starts elsewhere
         held = trapped(found.last.model, fit)
         smooths = (replace(s, sp=fit.sp[i]) if i in held else s for i, s in enumerate(spec.smooths))
         revision = changed(revision, smooths=tuple(smooths))

@@ -9,10 +9,13 @@ import numpy as np
 
 from edf_audit.engine.response import Response
 from edf_audit.fitting import Fit, Model
+from edf_audit.fitting.one_predictor import one_predictor, smooths_of
 from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model.frame import Array, Frame
 from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.revised import key, positions
+
+OWN_SPREAD = ("gaulss", "scat")
 
 _ROUGH_EDF = 6.0
 _LEVEL = 0.01  # the rise in -2 REML, for a step of the scan, below which a search can stall
@@ -47,16 +50,19 @@ def as_rough(model: Model, fit: Fit, before: Fit) -> tuple[Model, Fit]:
 def trapped(model: Model, fit: Fit) -> list[int]:
     """The rough smooths whose REML has a dip or a shelf, where a search from a straight line would stop."""
     smooths = fit.spec.smooths
-    rough = [
-        i for i, edf in enumerate(fit.edf) if edf > _ROUGH_EDF and not (smooths[i].random or smooths[i].sp)
-    ]
+    of_mean = smooths_of(fit.spec, 0)
+    rough = [i for i in of_mean if fit.edf[i] > _ROUGH_EDF and not (smooths[i].random or smooths[i].sp)]
     if not rough:
         return []
     working = WorkingModel.at(model, fit)
-    refitted = working.refit(fit)
+    if fit.observed.predictors > 1:
+        working = one_predictor(working, fit, 0)
+    if fit.spec.family.name in OWN_SPREAD:  # which grows as the curve is straightened
+        working = WorkingModel(working.model, working.data, working.weights, None)
+    refitted = working.fit([fit.sizes[i] for i in of_mean], [np.array(fit.sp[i]) for i in of_mean])
 
     def has_trap(index: int) -> bool:
-        scan = working.profile(refitted, index, fit.sizes[index]).scan
+        scan = working.profile(refitted, of_mean.index(index), fit.sizes[index]).scan
         smoother = (
             scan.values[(scan.edfs > scan.edfs[-1] + 0.5) & (scan.edfs < fit.edf[index] / 2)]
             if scan

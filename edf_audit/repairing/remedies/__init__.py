@@ -49,7 +49,8 @@ def for_smooths(audit: ModelAudit, spec: ModelSpec) -> Iterator[Proposer]:
 def for_cycles(audit: ModelAudit, spec: ModelSpec, confirmed: bool) -> Iterator[Proposer]:
     for term, smooth in zip(audit.terms, spec.smooths, strict=True):
         if term.refit and isinstance(term.refit.obstruction, Cycle):
-            yield partial(cycle.remedies, term.refit.obstruction, smooth, confirmed)
+            sure = confirmed and term.verdict in NEEDS_ACTION
+            yield partial(cycle.remedies, term.refit.obstruction, smooth, sure)
 
 
 def for_faults(checks: Iterable[Check]) -> Iterator[Proposer]:

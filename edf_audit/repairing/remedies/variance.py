@@ -45,9 +45,9 @@ def remedies(unequal: UnequalVariance, case: Case) -> list[Remedy]:
         models = _variance_function(unequal, case)
     elif spec.family.name == "gaussian" and spec.weights is None:  # gaulss ignores weights
         models = _location_scale(unequal, case)
-    if any(case.reviser.expresses(model.step.change) for model in models):
-        return offers + models
     weights = _weights(unequal, case)
+    if any(case.reviser.expresses(model.step.change) for model in models):  # but gamm may be ruled out
+        return offers + models + [replace(each, last_resort=True) for each in weights if spec.errors.rho]
     return (
         [o for o in offers if case.reviser.expresses(o.step.change)] + weights if weights else offers + models
     )
