@@ -78,7 +78,9 @@ def _best(writer: Writer, found: Searched) -> Fitted:
     if writer.loaded.library.selects_lambda and revision == Revision(writer.own):
         return writer.as_fitted
     frame = found.last.model.frame
-    fit = found.last.resized.fit if revision == found.revision else Model(revision.spec, frame).fit()
+    fit = found.last.resized.fit
+    if revision != found.revision:
+        fit = Model(revision.spec, frame, fit).fit()
     spec = revision.spec
     if found.remedies and (spec.errors.rho or spec.family.name in OWN_SPREAD):  # mgcv starts elsewhere
         held = trapped(found.last.model, fit)

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 
 from edf_audit.auditing.refit import Audited, audit_with_data
 from edf_audit.fitting import Fit, Model
-from edf_audit.model.changes import Transformation, VarianceModel
+from edf_audit.model.changes import IndependentErrors, Transformation, VarianceModel
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.repair import Declined
 from edf_audit.model.revision import Revision
+from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.remedies import Proposer, for_cycles, for_faults, for_smooths, means
 from edf_audit.repairing.remedies.remedy import Case, Remedy
 from edf_audit.repairing.remedies.size import with_enough_k, without_understated
@@ -57,9 +58,13 @@ class Search:
     validation: Validation
     declined: list[Declined] = field(default_factory=list)
 
-    def run(self, first: Audited) -> Searched:
+    @property
+    def _own(self) -> ModelSpec:
         assert self.loaded.spec is not None
-        found = Searched(with_enough_k(Revision(self.loaded.spec), first), (), first)
+        return self.loaded.spec
+
+    def run(self, first: Audited) -> Searched:
+        found = Searched(with_enough_k(Revision(self._own), first), (), first)
         for _ in range(_AUDITS):
             afresh = self._without_gaulss(first, found)
             if not (trials := afresh or self._mend(found)):
@@ -109,9 +114,9 @@ class Search:
         checks = [c for audited in (first, found.last) for c in audited.audit.checks if c.status == "found"]
         only_variance = {type(remedy.step.change) for remedy in found.remedies} == {VarianceModel}
         serial = any(c.name == "autocorrelation" and c.status == "found" for c in found.last.audit.checks)
-        if not (only_variance and serial and found.revision.spec.family.general and self.loaded.spec):
+        if not (only_variance and serial and found.revision.spec.family.general):
             return []
-        trials = self._in_turn(for_faults(checks), Revision(self.loaded.spec), first.fitted)
+        trials = self._in_turn(for_faults(checks), Revision(self._own), first.fitted)
         return trials if trials and trials[-1].revision.spec.errors.correlated else []
 
     def _in_turn(self, proposers: Iterable[Proposer], revision: Revision, fit: Fit) -> list[_Trial]:
@@ -125,8 +130,7 @@ class Search:
         return kept
 
     def _case(self, revision: Revision, fit: Fit) -> Case:
-        assert self.loaded.spec is not None
-        calls = [smooth.call for spec in (self.loaded.spec, revision.spec) for smooth in spec.smooths]
+        calls = [smooth.call for spec in (self._own, revision.spec) for smooth in spec.smooths]
         columns = all_columns(revised_model(self.loaded, revision))
         return Case(revision, fit, columns, self.reviser, max(calls) + 1)
 
@@ -167,6 +171,8 @@ class Search:
     def _try(self, remedy: Remedy, case: Case) -> _Trial | None:
         if any(each.step.change == remedy.step.change for each in self.declined):
             return None
+        if isinstance(remedy.step.change, IndependentErrors) and not self._own.errors.rho:
+            return None  # it would undo an earlier remedy
         if self.progress:
             self.progress(f"trying a remedy: {remedy.step.change.kind.replace('_', ' ')}")
         revision = remedy.apply(case.revision)

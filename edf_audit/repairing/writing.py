@@ -53,7 +53,7 @@ class Writer:
         return reduce(lambda revision, remedy: remedy.apply(revision), remedies, start)
 
     def model(self, revision: Revision) -> Model:
-        return Model(revision.spec, revised_model(self.loaded, revision).frame or {})
+        return Model(revision.spec, revised_model(self.loaded, revision).frame or {}, self.first.fitted)
 
     def nearest(self, best: Fitted) -> Fitted:
         """That the library can fit: without some of the remedies, but as smooth as with them."""
