@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
 
 _CHUNK = 1 << 17  # matrix entries handled at once, so that temporaries stay in the processor's cache
+_WIDE = 8  # columns from which copying rows for BLAS pays
+_CALL = 30_000  # multiply-adds of a sparse product that take as long as a few calls
 
 
 def row_chunks(rows: int, columns: int, least: int = 512) -> list[slice]:
@@ -84,13 +86,36 @@ class Band:
     def times(self, coefficients: Array) -> Array:
         if self.width == 1:
             return (coefficients.take(self.start, axis=0).T * self.values[:, 0]).T
-        return self.sparse @ coefficients
+        if not self._worth_blas(coefficients):
+            return self.sparse @ coefficients
+        product = np.empty((len(self), coefficients.shape[1]))
+        for at, columns in self._cells:
+            product[at] = self.values[at] @ coefficients[columns]
+        return product
 
     def transposed_times(self, vector: Array) -> Array:
-        return self.transposed @ vector
+        if not self._worth_blas(vector):
+            return self.transposed @ vector
+        product = np.zeros((self.size, vector.shape[1]))
+        for at, columns in self._cells:
+            product[columns] += self.values[at].T @ vector[at]
+        return product
 
     def scaled(self, factor: Array) -> Band:
         return Band(self.start, self.values * factor[:, None], self.size)
+
+    @cached_property
+    def _cells(self) -> list[tuple[Array, slice]]:
+        """The rows that start at the same column, and the columns that they reach."""
+        starts, first = np.unique(self.start[self.order], return_index=True)
+        reach = (slice(start, start + self.width) for start in starts.tolist())
+        return list(zip(np.split(self.order, first[1:]), reach, strict=False))
+
+    def _worth_blas(self, other: Array) -> bool:
+        """A sparse product takes ten times as long for each entry, but makes one call for all cells."""
+        if other.ndim == 1 or min(self.width, other.shape[1]) < _WIDE:
+            return False
+        return self.values.size * other.shape[1] > _CALL * len(self._cells)
 
 
 @dataclass(frozen=True, eq=False)

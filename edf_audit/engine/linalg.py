@@ -13,6 +13,7 @@ from edf_audit.model.frame import Array
 _SINGULAR = "the penalised cross-product matrix is singular"
 _COLLINEAR = 1e-11  # share of a column's sum of squares that it must keep after those before it
 _LARGE = 200  # the order from which a product gains by skipping a triangle of zeros
+_SMALL = 24  # the order up to which a call for each matrix costs more than its arithmetic
 _PANEL = 96  # columns that are mirrored at a time, within the cache
 
 
@@ -53,7 +54,9 @@ class Cholesky:
 
 
 def inverse_roots(matrices: Array) -> Array:
-    """L⁻¹ for each of a stack of matrices L L', by forward substitution in all of them at once."""
+    """L⁻¹ for each of a stack of matrices L L', by forward substitution in all at once if they are small."""
+    if matrices.shape[1] > _SMALL:
+        return np.array([Cholesky(each).inverse_root.T for each in matrices])
     try:
         roots = np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:

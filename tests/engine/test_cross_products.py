@@ -10,7 +10,7 @@ from edf_audit.engine.error_models.innovations import Predecessors
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
 from edf_audit.engine.error_models.processes import Markov
 from edf_audit.engine.error_models.rescaled import Rescaled
-from edf_audit.engine.linalg import Cholesky, independent_columns
+from edf_audit.engine.linalg import Cholesky, independent_columns, inverse_roots
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from tests.fitting.simulated import model_of
 
@@ -70,6 +70,21 @@ def test_compact_blocks_under_dependence_give_the_dense_products(latent, monkeyp
     )
     dense = matrix.dense()
     np.testing.assert_allclose(matrix.gram(errors), dense.T @ errors.times(dense), atol=1e-7)
+
+
+def test_a_wide_band_times_a_matrix():
+    rng = np.random.default_rng(0)
+    band, right, left = banded_block(rng, 16, 12), rng.normal(size=(16, 9)), rng.normal(size=(ROWS, 9))
+    np.testing.assert_allclose(band.times(right), band.dense() @ right, atol=1e-10)
+    np.testing.assert_allclose(band.transposed_times(left), band.dense().T @ left, atol=1e-9)
+
+
+@pytest.mark.parametrize("order", [5, 30])
+def test_a_stack_of_inverse_roots(order):
+    roots = np.tril(np.random.default_rng(0).uniform(size=(3, order, order))) + 2 * np.eye(order)
+    np.testing.assert_allclose(
+        inverse_roots(roots @ roots.transpose(0, 2, 1)), np.linalg.inv(roots), atol=1e-10
+    )
 
 
 def test_a_large_inverse_is_whole():
