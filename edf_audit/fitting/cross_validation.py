@@ -67,17 +67,17 @@ def holding(spec: ModelSpec, sp: Lambdas) -> ModelSpec:
 def fold_totals(
     specs: Sequence[ModelSpec], frame: Frame, folds: Array, progress: Progress | None = None
 ) -> list[FoldTotals]:
-    """Specifications that differ only in k share each fold's bases."""
-    sums: list[list[tuple[int, float, float]]] = [[] for _ in specs]
-    for fold in each_fold(frame, folds, progress):
-        trained: tuple[ModelSpec, Model] | None = None
-        for spec, own in zip(specs, sums, strict=True):
-            with fold.blamed():
-                if trained is None or not _differ_only_in_k(trained[0], spec):
-                    trained = spec, fold.training_model(spec)
-                model = trained[1]
-                own.append(fold.score(model.fit(capped(model, spec.sizes))))
-    return [FoldTotals.of(own) for own in sums]
+    """Neighbours that differ only in k share each fold's bases."""
+    ladders: list[list[ModelSpec]] = []
+    for spec in specs:
+        if not (ladders and _differ_only_in_k(ladders[-1][0], spec)):
+            ladders.append([])
+        ladders[-1].append(spec)
+    scores = [
+        [score for ladder in ladders for score in fold.scores(ladder)]
+        for fold in each_fold(frame, folds, progress)
+    ]
+    return [FoldTotals.of(own) for own in zip(*scores, strict=True)]
 
 
 def paired_score(label: str, own: FoldTotals, reference: FoldTotals) -> HeldOutScore:
@@ -116,6 +116,16 @@ class Fold:
                 correlation = replace(correlation, covariates=(_POSITION,))
             spec = replace(spec, errors=replace(spec.errors, correlation=correlation))
         return Model(replace(spec, smooths=smooths), training)
+
+    def scores(self, ladder: Sequence[ModelSpec]) -> list[tuple[int, float, float]]:
+        """Of specifications that differ only in k."""
+        with self.blamed():
+            model = self.training_model(ladder[0])
+            rungs = [tuple(capped(model, spec.sizes)) for spec in ladder]
+            for index, sizes in enumerate(zip(*rungs, strict=True)):
+                model.designer.reserve(index, sizes)
+            scored = {sizes: self.score(model.fit(sizes)) for sizes in dict.fromkeys(rungs)}
+        return [scored[sizes] for sizes in rungs]
 
     def score(self, fit: Fit) -> tuple[int, float, float]:
         """A row of weight zero is no observation."""

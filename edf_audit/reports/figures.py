@@ -28,6 +28,7 @@ from edf_audit.reports.terms import name_of
 _FITTED, _REVISED, _QUIET, _INK = "#d55e00", "#0072b2", "#8a939c", "#1d242b"
 _REPAIRED = "#009e73"
 _HEIGHT = 2.9  # inches
+_MARGINS = np.array([0.75, 0.52, 0.2, 0.28])  # left, bottom, right and top, in inches
 _DPI = 192
 _LONGEST_LABEL = 40
 _STYLE: dict[Any, Any] = {
@@ -35,6 +36,7 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a dollar in a column's name is a dollar
     "text.usetex": False,
     "axes.formatter.use_mathtext": False,
+    "axes.formatter.limits": (-3, 5),  # so that a tick has at most six characters
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": _QUIET,
@@ -55,6 +57,7 @@ class Panel:
     draw: Callable[[Canvas], None]
     width: float  # inches
     description: str
+    plain: bool = False  # one pair of axes with short ticks, whose margins need not be measured
 
 
 def term_panels(model: ModelAudit, term: TermAudit) -> list[Panel]:
@@ -66,11 +69,14 @@ def term_panels(model: ModelAudit, term: TermAudit) -> list[Panel]:
                 partial(draw, term, curve, _repaired_curve(model, term)),
                 width,
                 f"{label} as fitted and refitted",
+                plain=len(curve.axes) == 1,
             )
         )
     if term.refit and len(ladder := term.refit.ladder) > 1:
         draw_ladder = partial(_draw_ladder, term, ladder, threshold)
-        panels.append(Panel(draw_ladder, 3.7, f"The edf of {label} against k"))
+        panels.append(
+            Panel(draw_ladder, 3.7, f"The edf of {label} against k", plain=len(term.summary.k) == 1)
+        )
     return panels
 
 
@@ -121,7 +127,10 @@ def _png(panel: Panel) -> bytes:
     data = io.BytesIO()
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the text beside the figure has the name
-        figure = Figure(figsize=(panel.width, _HEIGHT), layout="constrained")
+        figure = Figure(figsize=(panel.width, _HEIGHT), layout=None if panel.plain else "constrained")
+        if panel.plain:  # measuring would take as long again as drawing
+            left, bottom, right, top = _MARGINS / np.tile([panel.width, _HEIGHT], 2)
+            figure.subplots_adjust(left, bottom, 1 - right, 1 - top)
         panel.draw(figure)
         figure.savefig(data, format="png", dpi=_DPI, metadata={"Software": None})
     return data.getvalue()
@@ -139,7 +148,8 @@ def _captions(term: TermAudit, curve: Curve, repaired: TermCurve | None) -> tupl
 
 
 def _legend_above(axes: Axes) -> None:
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2, borderpad=0)
+    """On the right, clear of any power of ten."""
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0.2, borderpad=0)
 
 
 def _draw_curve(term: TermAudit, curve: Curve, repaired: TermCurve | None, canvas: Canvas) -> None:
