@@ -106,8 +106,9 @@ class Covariates:
         if len(names) > 1:
             return self.count(names)
         distinct = self.distinct(names[0])
-        rounding = np.maximum(_ROUNDING * np.abs(distinct[1:]), _INHERITED * (distinct[-1] - distinct[0]))
-        return len(distinct) - int((np.diff(distinct) <= rounding).sum())
+        gaps = np.diff(distinct)
+        rounding = np.maximum(_ROUNDING * np.abs(distinct[1:]), _INHERITED * gaps.sum())
+        return len(distinct) - int((gaps <= rounding).sum())
 
     def groups(self, names: tuple[str, ...]) -> Groups:
         if names not in self._groups:
