@@ -256,8 +256,8 @@ def _runs(context: ResidualContext) -> Iterator[Candidate]:
 def _serial(context: ResidualContext, candidate: Candidate) -> Candidate:
     """From the first two lags. Each edf that the model spends along them takes about 1 from their sums."""
     (order, codes), scores = _in_series(context, candidate), []
-    spent = _edf_along(context, candidate.along, bool(candidate.series))
-    for residuals, lost in zip(context.innovations, (spent / np.sqrt(len(order)), 0), strict=True):
+    spent = _edf_along(context, candidate.along, candidate.series)
+    for residuals, lost in zip(context.innovations, spent / np.sqrt(len(order)), strict=True):
         along, bias = residuals[order], np.zeros(len(order))
         if candidate.series and not candidate.declared:  # their means belong to the candidate for groups
             sizes = np.bincount(codes)[codes]
@@ -283,9 +283,9 @@ def _places(context: ResidualContext) -> Iterator[Candidate]:
             ends = np.repeat(sample, 4), sample[cKDTree(points).query(points, 4)[1]].ravel()
             pairs = np.unique(np.minimum(*ends) * rows.n + np.maximum(*ends))
             first, second = np.divmod(pairs[pairs % (rows.n + 1) > 0], rows.n)
-            now, own = (_score(residuals[first] * residuals[second]) for residuals in context.innovations)
-            lost = _edf_along(context, names, False) / rows.n * np.sqrt(len(first))
-            yield Candidate("spatial_correlation", names, (), now + lost, own)
+            scores = [_score(residuals[first] * residuals[second]) for residuals in context.innovations]
+            lost = _edf_along(context, names, ()) / rows.n * np.sqrt(len(first))
+            yield Candidate("spatial_correlation", names, (), *(lost + scores).tolist())
 
 
 def coordinates(context: ResidualContext, names: tuple[str, ...]) -> Array:
@@ -299,13 +299,16 @@ def _score(products: Array) -> float:
     return float(products.sum() / np.sqrt(products @ products + 1e-300))
 
 
-def _edf_along(context: ResidualContext, names: tuple[str, ...], within_levels: bool) -> float:
-    """A level's own curve affects only the neighbours within that level."""
-    total = 0.0
-    for smooth, edf in zip(context.spec.smooths, context.gains.fit.edf, strict=True):
+def _edf_along(context: ResidualContext, names: tuple[str, ...], series: tuple[str, ...]) -> Array:
+    """At a large k and at the model's own. A level's curve affects only the neighbours within that level."""
+    total = np.zeros(2)
+    for index, (smooth, large) in enumerate(zip(context.spec.smooths, context.gains.fit.edf, strict=True)):
         if set(names) <= set(smooth.variables):
-            levels = context.rows.count((smooth.by,)) if smooth.by and smooth.level else 1
-            total += edf if within_levels else edf / levels / curve_count(smooth, context.rows.frame)
+            edf = np.array([large, context.suspects[index].own.edf if index in context.suspects else large])
+            levels = tuple(n for n in (*smooth.variables, smooth.by) if n and _is_factor(context, n))
+            count = context.rows.count
+            apart = levels and (not series or count((*series, *levels)) > count(series))
+            total += edf / count(levels) if apart else edf
     return total
 
 

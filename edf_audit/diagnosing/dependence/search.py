@@ -98,7 +98,8 @@ class Search:
             # Where the residuals show nothing, dependence can only matter as a rival to the detail.
             rival = min([self.baseline, *(each.value for each in found)]) + thresholds.DECISIVE
             ceiling = rival if candidate.score < 2 and not (candidate.named or candidate.declared) else np.inf
-            found.append(self._explain((candidate,), [self._process(candidate, self._rows)], ceiling))
+            hopeless = rival + thresholds.DECISIVE if found else np.inf
+            found.append(self._explain((candidate,), [self._process(candidate, self._rows)], ceiling, hopeless))
         best = min(found, key=lambda each: each.value, default=None)
         if best is None or best.value > self.baseline + thresholds.DECISIVE:
             return None
@@ -144,9 +145,13 @@ class Search:
         candidates: tuple[Candidate, ...],
         processes: Sequence[Process],
         ceiling: float = np.inf,
+        hopeless: float = np.inf,
         first: Explanation | None = None,
     ) -> Explanation:
-        """Detail is tried if the value without it is below ``ceiling``. ``first`` has one process less."""
+        """Detail is tried if the value without it is below ``ceiling``, and pursued if below ``hopeless``.
+
+        ``first`` has one process less.
+        """
         structure = _structure(self._context, processes, self._rows)
         if first and structure.count * structure.width > _MOST_BAND:
             return first
@@ -165,7 +170,7 @@ class Search:
             grid = np.array(starts(first.rough if first else None))
             axes = np.eye(grid.shape[1], dtype=bool)
             beside = [np.where(axis, x, smooth.parameters) for axis in axes for x in np.unique(grid[:, axis])]
-            rough = self._model.estimate(structure, [smooth.parameters, grid[0], *beside], True)
+            rough = self._model.estimate(structure, [smooth.parameters, grid[0], *beside], True, hopeless - cost)
         return Explanation(candidates, structure, smooth, rough, cost)
 
     def _extended(self, single: Explanation) -> Explanation:
@@ -175,14 +180,14 @@ class Search:
             [other for other in self._worth if other is not candidate and not other.runs],
             [single],
         )
-        ceiling = single.smooth.value + single.cost
+        bounds = single.smooth.value + single.cost, single.value + thresholds.DECISIVE / 2
         if isinstance(process, Markov) and not candidate.runs:
             others.append(candidate)
             if process.even:
-                trials.append(self._explain((candidate,), [SecondOrder(process)], ceiling))
+                trials.append(self._explain((candidate,), [SecondOrder(process)], *bounds))
         for other in others:
             second = self._process(other, self._rows)
-            trials.append(self._explain((candidate, other), [process, second], ceiling, single))
+            trials.append(self._explain((candidate, other), [process, second], *bounds, single))
         return min(trials, key=lambda each: each.value)
 
     def _simplified(self, found: Explanation) -> Explanation:

@@ -93,8 +93,11 @@ class DetailModel:
     def independent(self, rough: bool) -> Estimate:
         return Estimate(np.empty(0), *self._value(self._gram, rough))
 
-    def estimate(self, structure: LatentStructure, starts: Sequence[Array], rough: bool) -> Estimate:
-        """The minimum near the best of ``starts``. Only a ``rough`` curve may have detail."""
+    def estimate(self, structure: LatentStructure, starts: Sequence[Array], rough: bool, hopeless: float = np.inf) -> Estimate:
+        """The minimum near the best of ``starts``, or that start if its value is above ``hopeless``.
+
+        Only a ``rough`` curve may have detail.
+        """
         from scipy.optimize import minimize
 
         count = len(self._gram) if rough else self._fixed + 1
@@ -116,6 +119,8 @@ class DetailModel:
 
         bounds = np.array([bound for process in structure.processes for bound in process.bounds])
         start = min(np.clip(starts, *bounds.T), key=objective)
+        if objective(start) > hopeless:
+            return at(*start)
         steps = np.where(start > bounds[:, 1] - 1, -1, 1) * np.minimum(np.ptp(bounds, axis=1) / 12, 1)
         options = {
             "initial_simplex": start + np.vstack([np.zeros(len(start)), np.diag(steps)]),
