@@ -75,14 +75,19 @@ def _wider_ends(distinct: Array) -> list[tuple[float, float]]:
 
 
 def _try(context: ResidualContext, name: str, ends: tuple[float, float]) -> _Period:
-    """The gain over the last rung, with the cyclic smooths at their own k or at that rung's."""
-    old = context.working
+    """The gain over the last rung, with the cyclic smooths at their own k or at that rung's.
+
+    A large k can mimic the right ends. So ends that match it at the own k are also credited with its gain.
+    """
+    old, gains = context.working, context.gains
     model = Model(with_ends(context.spec, name, ends), old.model.frame, context.fit)
     new = WorkingModel(model, old.data, old.weights, old.scale)
-    changed = [a != b for a, b in zip(new.model.spec.smooths, context.spec.smooths, strict=True)]
-    sizes = [
-        own if moved else k
-        for own, k, moved in zip(context.gains.limits.own, context.gains.fit.sizes, changed, strict=True)
-    ]
-    value = min(new.fit(sizes).value, new.fit(context.gains.fit.sizes, context.gains.fit.lambdas).value)
-    return _Period(name, ends, context.gains.fit.value - value, new)
+    changed = [i for i, smooth in enumerate(context.spec.smooths) if smooth != new.model.spec.smooths[i]]
+    sizes = [gains.limits.own[i] if i in changed else k for i, k in enumerate(gains.fit.sizes)]
+    at_own = gains.fit.value - new.fit(sizes).value
+    if at_own > 0:
+        at_own += sum(
+            max(gains.at(i, sizes[i]).reml - gains.at(i, gains.fit.sizes[i]).reml, 0) for i in changed
+        )
+    at_large = gains.fit.value - new.fit(gains.fit.sizes, gains.fit.lambdas).value
+    return _Period(name, ends, max(at_own, at_large), new)

@@ -71,7 +71,7 @@ class Residuals:
         self._cells, self._weights = cells, weights
         self._mass = np.bincount(cells, weights, _CELLS)
         self._sums: Array = np.bincount(cells, weights * residuals, _CELLS)
-        self._own, self._fastest = own, min(int(np.count_nonzero(self._mass)) // 3, _CELLS // 4)
+        self._own, self._fastest = own, min((int(np.count_nonzero(self._mass)) - 1) // 2, _CELLS // 4)
 
     def strongest_cycle(self) -> tuple[float, float]:
         """The peak of the periodogram: the number of cycles over the range, and their sum of squares."""

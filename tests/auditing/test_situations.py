@@ -73,6 +73,40 @@ def test_an_ice_core_cannot_be_decided_from_any_start(k, rho):
     assert verdicts(unrepaired(f"co2 ~ s(age, k={k})", data, rho=rho)) == ["unresolved"]
 
 
+@pytest.mark.parametrize(("rho", "expected"), [(0.6, "adequate"), (0.995, "unresolved")])
+def test_k_is_cleared_beside_errors_unless_they_could_hide_a_curve(rho, expected):
+    rng, t = np.random.default_rng(0), np.arange(500)
+    model = unrepaired("y ~ s(t)", {"t": t, "y": np.sin(t / 100) + autoregressive(rng, 500, rho)})
+    assert (verdicts(model), model["causes"]) == ([expected], ["autocorrelation"])
+
+
+@pytest.mark.parametrize(
+    ("scenario", "replicate", "cause"),
+    [("series-by/fine", 603, "autocorrelation"), ("cyclic-ends/fine", 811, "cyclic_ends")],
+    ids=["short series that their curves absorb", "ends that a larger k mimics"],
+)
+def test_a_fault_is_seen_through_the_basis(scenario, replicate, cause):
+    sample = data_set(scenario, replicate)
+    model = unrepaired(sample.formula, sample.table, **sample.keywords)
+    assert "too_small" not in verdicts(model) and model["causes"] == [cause]
+
+
+@pytest.mark.parametrize(
+    ("smooth", "count", "curve"),
+    [
+        ("s(x)", 48, lambda x: np.sin(2.5 * x)),
+        ("s(x, bs='cc')", 24, lambda x: 2.0 * (x == 8) - (x == 13) + 3.0 * (x == 17) + (x == 18) - (x == 2)),
+    ],
+    ids=["a cycle of under three steps", "rush hours"],
+)
+def test_a_rough_curve_on_few_values_is_no_clustering(smooth, count, curve):
+    x = np.arange(8 * count) % count
+    model = unrepaired(
+        f"y ~ {smooth}", {"x": x, "y": curve(x) + np.random.default_rng(0).normal(0, 0.5, len(x))}
+    )
+    assert (verdicts(model), model["causes"]) == (["too_small"], [])
+
+
 def test_a_models_own_correlation_holds_under_its_weights():
     rng, t = np.random.default_rng(0), np.arange(300)
     spread = np.exp(t / 150)

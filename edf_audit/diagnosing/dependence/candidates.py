@@ -13,7 +13,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from edf_audit.bases.registry import curve_count
+from edf_audit.bases.registry import curve_count, is_cyclic
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.rows import ROW_ORDER, SERIES
 from edf_audit.engine.detail import spectra
@@ -79,11 +79,16 @@ def screen(context: ResidualContext) -> list[Candidate]:
 
 
 def _within_reach(context: ResidualContext, candidate: Candidate) -> bool:
-    """Whether one doubling gives a curve a column for each of its values, whose effects are then its own."""
+    """Whether one doubling gives a curve a column for each of its values, whose effects are then its own.
+
+    The hours or days of a cycle come round again, and so are still its own after two.
+    """
     count, names = context.rows.count, candidate.along
     curves = (s for s in context.spec.smooths if len(s.variables) == 1 and not (s.random or s.by))
     return not (candidate.series or candidate.declared) and any(
-        2 * prod(curve.k) >= count(curve.variables) == count((*curve.variables, *names))
+        (4 if is_cyclic(curve.margins[0]) else 2) * prod(curve.k)
+        >= count(curve.variables)
+        == count((*curve.variables, *names))
         for curve in curves
         if curve.variables == names or names[0] in context.rows.others
     )
@@ -170,8 +175,8 @@ def _times(context: ResidualContext, groups: list[Candidate], labels: list[str])
     factors |= {(options.group,)} if options.group else {r.groups for r in context.spec.errors.random}
     for time in [options.time] if options.time else rows.numeric(context.covariates):
         if options.time or rows.count((time,)) >= LEAST_VALUES:
-            yield _serial(context, Candidate("autocorrelation", (time,)))
             tied = rows.count((time,)) < rows.n / 2
+            yield _serial(context, Candidate("autocorrelation", (time,)))
             parting = [(name,) for name in labels if tied and rows.count((name, time)) > 0.9 * rows.n][:2]
             for series in sorted({*factors, *parting} - {(time,)}):
                 count, codes = rows.count(series), rows.groups(series).index[rows.order(time)]
@@ -256,7 +261,8 @@ def _runs(context: ResidualContext) -> Iterator[Candidate]:
 def _serial(context: ResidualContext, candidate: Candidate) -> Candidate:
     """From the first two lags. Each edf that the model spends along them takes about 1 from their sums."""
     (order, codes), scores = _in_series(context, candidate), []
-    spent = _edf_along(context, candidate.along, candidate.series)
+    # At its own k one curve takes little, but a curve for each of some short series takes most.
+    spent = _edf_along(context, candidate.along, candidate.series) * [1, bool(candidate.series)]
     for residuals, lost in zip(context.innovations, spent / np.sqrt(len(order)), strict=True):
         along, bias = residuals[order], np.zeros(len(order))
         if candidate.series and not candidate.declared:  # their means belong to the candidate for groups
@@ -283,9 +289,9 @@ def _places(context: ResidualContext) -> Iterator[Candidate]:
             ends = np.repeat(sample, 4), sample[cKDTree(points).query(points, 4)[1]].ravel()
             pairs = np.unique(np.minimum(*ends) * rows.n + np.maximum(*ends))
             first, second = np.divmod(pairs[pairs % (rows.n + 1) > 0], rows.n)
-            scores = [_score(residuals[first] * residuals[second]) for residuals in context.innovations]
-            lost = _edf_along(context, names, ()) / rows.n * np.sqrt(len(first))
-            yield Candidate("spatial_correlation", names, (), *(lost + scores).tolist())
+            now, own = (_score(residuals[first] * residuals[second]) for residuals in context.innovations)
+            lost = _edf_along(context, names, ())[0] / rows.n * np.sqrt(len(first))
+            yield Candidate("spatial_correlation", names, (), now + lost, own)
 
 
 def coordinates(context: ResidualContext, names: tuple[str, ...]) -> Array:

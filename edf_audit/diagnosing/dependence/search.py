@@ -76,7 +76,6 @@ class Search:
         self._smooth = self._model.independent(False).value
         self.baseline = min(self._smooth, self._rough.value)
         self.own: Explanation | None = None
-        self._plainest = np.inf  # the least value of any errors with no detail beside them
         if declared and (own := context.spec.errors.correlation):
             process = self._process(declared, self._rows)
             assert isinstance(process, Markov)
@@ -99,15 +98,27 @@ class Search:
             rival = min([self.baseline, *(each.value for each in found)]) + thresholds.DECISIVE
             ceiling = rival if candidate.score < 2 and not (candidate.named or candidate.declared) else np.inf
             hopeless = rival + thresholds.DECISIVE if found else np.inf
-            found.append(self._explain((candidate,), [self._process(candidate, self._rows)], ceiling, hopeless))
+            found.append(
+                self._explain((candidate,), [self._process(candidate, self._rows)], ceiling, hopeless)
+            )
         best = min(found, key=lambda each: each.value, default=None)
         if best is None or best.value > self.baseline + thresholds.DECISIVE:
             return None
+        # Along a surface, a series in one of its covariates may only be a field in disguise.
+        fields = (each for each in found if each.candidates[0].kind == "spatial_correlation")
+        best = next(
+            (each for each in fields if each.value < min(best.value + thresholds.DECISIVE, self.baseline)),
+            best,
+        )
         best = self._extended(best)
         # A near tie with a rough curve is no reason to doubt what the user said, or what the data show.
         first = best.candidates[0]
         trusted = first.named or first.declared or first.sites or first.score > np.sqrt(cost)
-        to_beat = self.baseline if trusted and self.baseline < self._smooth - cost else self.baseline - cost
+        gains = (
+            self._smooth - self.baseline,
+            *(gain.value - thresholds.DECISIVE for gain in self._context.suspects.values()),
+        )
+        to_beat = self.baseline if trusted and max(gains) > cost else self.baseline - cost
         if best.value > to_beat + thresholds.PARAMETER_COST + _IMPRECISION:
             return None
         best = self._simplified(best)
@@ -119,10 +130,6 @@ class Search:
     def tempting(self) -> bool:
         """Whether detail is decisive under independent errors."""
         return bool(self._smooth - self._rough.value > thresholds.DECISIVE)
-
-    def detail(self, found: Explanation) -> float:
-        """How much better these errors do with detail in the curves than any errors do without it."""
-        return self._plainest - found.rough.value - found.cost if self._context.suspects else 0.0
 
     def undecided(self, found: Explanation) -> bool:
         """Whether a rough curve with independent errors is not decisively worse."""
@@ -165,12 +172,13 @@ class Search:
             return [np.concatenate(pair) for pair in product([kept], processes[-1].starts)]
 
         smooth = rough = self._model.estimate(structure, starts(first.smooth if first else None), False)
-        self._plainest = min(self._plainest, smooth.value + cost)
         if self._context.suspects and smooth.value + cost < ceiling:
             grid = np.array(starts(first.rough if first else None))
             axes = np.eye(grid.shape[1], dtype=bool)
             beside = [np.where(axis, x, smooth.parameters) for axis in axes for x in np.unique(grid[:, axis])]
-            rough = self._model.estimate(structure, [smooth.parameters, grid[0], *beside], True, hopeless - cost)
+            rough = self._model.estimate(
+                structure, [smooth.parameters, grid[0], *beside], True, hopeless - cost
+            )
         return Explanation(candidates, structure, smooth, rough, cost)
 
     def _extended(self, single: Explanation) -> Explanation:

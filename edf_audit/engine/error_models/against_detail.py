@@ -93,7 +93,9 @@ class DetailModel:
     def independent(self, rough: bool) -> Estimate:
         return Estimate(np.empty(0), *self._value(self._gram, rough))
 
-    def estimate(self, structure: LatentStructure, starts: Sequence[Array], rough: bool, hopeless: float = np.inf) -> Estimate:
+    def estimate(
+        self, structure: LatentStructure, starts: Sequence[Array], rough: bool, hopeless: float = np.inf
+    ) -> Estimate:
         """The minimum near the best of ``starts``, or that start if its value is above ``hopeless``.
 
         Only a ``rough`` curve may have detail.
