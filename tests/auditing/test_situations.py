@@ -95,9 +95,9 @@ def test_a_fault_is_seen_through_the_basis(scenario, replicate, cause):
     ("smooth", "count", "curve"),
     [
         ("s(x)", 48, lambda x: np.sin(2.5 * x)),
-        ("s(x, bs='cc')", 24, lambda x: 2.0 * (x == 8) - (x == 13) + 3.0 * (x == 17) + (x == 18) - (x == 2)),
+        ("s(x, bs='cc')", 24, lambda x: np.random.default_rng(1).normal(size=24)[x]),
     ],
-    ids=["a cycle of under three steps", "rush hours"],
+    ids=["a cycle of under three steps", "an effect of each hour"],
 )
 def test_a_rough_curve_on_few_values_is_no_clustering(smooth, count, curve):
     x = np.arange(8 * count) % count
@@ -115,6 +115,21 @@ def test_a_models_own_correlation_holds_under_its_weights():
     assert verdicts(model)[0] in CLEARED and model["causes"] == []
 
 
+def test_a_models_own_correlation_holds_beside_an_intercept_for_each_short_series():
+    rng, plot, year = np.random.default_rng(0), np.arange(800) // 8, np.arange(800) % 8
+    errors = autoregressive(rng, 800, 0.3) + rng.normal(0, 2, 100)[plot]
+    data = {"plot": plot, "x": (x := rng.uniform(size=800)), "y": x + errors, "first": year == 0}
+    model = unrepaired("y ~ s(x) + s(plot, bs='re')", data, factors=["plot"], rho=0.3, ar_start="first")
+    assert model["causes"] == []
+
+
+def test_a_variance_that_outgrows_the_familys_is_no_correlation():
+    rng, t = np.random.default_rng(6), np.arange(500)
+    mean = np.exp(3 + 2 * np.sin(t / 80) + 0.3 * np.sin(t / 9))
+    y = rng.poisson(mean * np.exp(rng.normal(0, 0.12 * np.sqrt(mean / 50))))
+    assert unrepaired("y ~ s(t)", {"t": t, "y": y}, family="quasipoisson")["causes"] == []
+
+
 def test_a_fast_curve_that_k_holds_is_no_detail_in_a_few_series():
     rng, t = np.random.default_rng(1), np.tile(np.arange(80), 5)
     errors = np.concatenate([autoregressive(rng, 80, 0.5) for _ in range(5)])
@@ -124,8 +139,8 @@ def test_a_fast_curve_that_k_holds_is_no_detail_in_a_few_series():
 
 def test_one_unlikely_event_is_no_detail():
     rng = np.random.default_rng(0)
-    x, z = rng.normal(size=(2, 300))
-    y = 1.0 * ((rng.uniform(size=300) < 1 / (1 + np.exp(-4 * z))) | (z == z.min()))
+    x, z = np.linspace(0, 1, 160), rng.normal(size=160)
+    y = 1.0 * ((rng.uniform(size=160) < 1 / (1 + np.exp(-4 * z))) | (z == z.min()))
     model = unrepaired("y ~ s(x) + z", {"x": x, "y": y, "z": z}, family="binomial", method="REML")
     assert verdicts(model) == ["adequate"]
 

@@ -19,6 +19,7 @@ from edf_audit.diagnosing.rows import ROW_ORDER, SERIES
 from edf_audit.engine.detail import spectra
 from edf_audit.model import thresholds
 from edf_audit.model.frame import Array, Factor, numeric
+from edf_audit.model.spec import SmoothSpec
 
 Kind: TypeAlias = Literal["autocorrelation", "clustering", "spatial_correlation"]
 
@@ -86,12 +87,19 @@ def _within_reach(context: ResidualContext, candidate: Candidate) -> bool:
     count, names = context.rows.count, candidate.along
     curves = (s for s in context.spec.smooths if len(s.variables) == 1 and not (s.random or s.by))
     return not (candidate.series or candidate.declared) and any(
-        (4 if is_cyclic(curve.margins[0]) else 2) * prod(curve.k)
+        (4 if _is_calendar(context, curve) else 2) * prod(curve.k)
         >= count(curve.variables)
         == count((*curve.variables, *names))
         for curve in curves
         if curve.variables == names or names[0] in context.rows.others
     )
+
+
+def _is_calendar(context: ResidualContext, curve: SmoothSpec) -> bool:
+    if not is_cyclic(curve.margins[0]):
+        return False
+    steps = np.diff(context.rows.distinct(curve.variables[0]))
+    return bool(steps.max() < 1.2 * steps.min())
 
 
 def _with_doubt(context: ResidualContext, candidate: Candidate, hidden: bool) -> Candidate:

@@ -34,6 +34,7 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
     """With the rows that it covers. A smooth that has no part in any candidate is taken out of the data."""
     smooths, large, working = context.spec.smooths, context.gains.fit, context.working
     names = set().union(*(candidate.names for candidate in candidates))
+    names |= {name for each in candidates if each.series for name in _factors_of(context, each.series)}
     involved = [i for i, smooth in enumerate(smooths) if names & {*smooth.variables, smooth.by}]
     suspects = sorted(context.suspects, key=lambda i: (i not in involved, -context.suspects[i].value))
     suspects = [i for place, i in enumerate(suspects) if i in involved or place < _MOST_FEATURED]
@@ -62,6 +63,13 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
     own_columns = np.hstack(fixed)
     details = [*_shared_detail(context, suspects, rows, scaled, own_columns), *details]
     return DetailModel(scaled, own_columns, details, roots * np.hstack(features), scale, costs), rows
+
+
+def _factors_of(context: ResidualContext, series: tuple[str, ...]) -> list[str]:
+    """Those that name the same series. Their effects take up its means, which REML has to allow for."""
+    count, frame = context.rows.count, context.rows.frame
+    factors = (name for name in context.covariates if isinstance(frame[name], Factor))
+    return [name for name in factors if count((name,)) == count((name, *series)) == count(series)]
 
 
 def _sample(context: ResidualContext, candidate: Candidate, columns: dict[int, int]) -> Array:

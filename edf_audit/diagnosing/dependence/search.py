@@ -8,7 +8,7 @@ is not mistaken for correlation, as it is by a plain refit with AR errors.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -111,6 +111,8 @@ class Search:
             best,
         )
         best = self._extended(best)
+        if best.value < self.baseline + thresholds.PARAMETER_COST + _IMPRECISION:
+            self._allow_latent_noise()
         # A near tie with a rough curve is no reason to doubt what the user said, or what the data show.
         first = best.candidates[0]
         trusted = first.named or first.declared or first.sites or first.score > np.sqrt(cost)
@@ -146,6 +148,21 @@ class Search:
             else process
             for process, sampled in zip(processes, found.structure.processes, strict=True)
         )
+
+    def _allow_latent_noise(self) -> None:
+        """Where weights differ, a latent process also changes the rows' variances, which is no dependence."""
+        context, cost = self._context, thresholds.PARAMETER_COST
+        if self.own or context.spread is not None or not np.ptp(context.weights[self._rows]):
+            return
+        noise = Intercepts(self._rows)
+        structure = _structure(context, [noise], self._rows)
+        smooth = self._model.estimate(structure, list(noise.starts), False).value + cost
+        rough = self._rough
+        if context.suspects:
+            rough = self._model.estimate(structure, list(noise.starts), True, rough.value)
+            rough = replace(rough, value=rough.value + cost)
+        if min(smooth, rough.value) < self.baseline - thresholds.DECISIVE:
+            self._smooth, self._rough, self.baseline = smooth, rough, min(smooth, rough.value)
 
     def _explain(
         self,
