@@ -89,8 +89,8 @@ def curve(index: int, fitted: Fit, revised: Fit, residuals: Array, rows: RowInde
     if (where := grid(smooth, rows)) is None:
         return None
     sample = rows.sample(np.flatnonzero(rows.of(smooth)), _RUG_ROWS)
-    part = revised.design.smooths[index].block.times(revised.solution.coefficients[revised.spans[index]])
-    partial = (part + residuals)[sample]
+    block = revised.design.smooths[index].block.take(sample)
+    partial = block.times(revised.solution.coefficients[revised.spans[index]]) + residuals[sample]
     if smooth.by is not None and smooth.level is None:
         partial = partial / numeric(rows.frame, smooth.by)[sample]
     points = tuple(numeric(rows.frame, name)[sample] for name in where.names)

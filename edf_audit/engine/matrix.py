@@ -93,7 +93,8 @@ class ModelMatrix:
         for merging, run in groupby(given, merges):
             blocks, spans = map(list, zip(*run, strict=True))
             if merging and len(blocks) > 1:
-                merged = np.hstack([(block if many else block.multiplied_out).dense() for block in blocks])
+                kept = not many or self.rows * self.columns < _MERGED // 8
+                merged = np.hstack([(block.multiplied_out if kept else block).dense() for block in blocks])
                 parts.append((Block(merged), slice(spans[0].start, spans[-1].stop)))
             else:
                 parts += [(_prepared(block, others), span) for block, span in zip(blocks, spans, strict=True)]
