@@ -58,7 +58,8 @@ def audit_with_data(
     if not options.refit or not audit.terms:
         return Audited(audit, model, fitted, fitted, Resized(fitted))
     limits = KLimits(model, options.max_k, _cleared(model, before) if before else None)
-    ladder = Ladder(model, limits, first_rung(model, fitted), options.tolerance, progress)
+    first = first_rung(model, fitted, loaded.saved is not None)
+    ladder = Ladder(model, limits, first, options.tolerance, progress)
     ladder.climb()
     evidence = gather(ladder, fitted, rows, options)
     verdicts = {index: decide(each) for index, each in evidence.smooths.items()}

@@ -26,8 +26,9 @@ _STRIDE = 2.0
 _STILL = 0.01  # in edf for each unit of log λ
 _FIRST_SHIFTS = (0, 3, 8, 16)
 _DIFFERENCE = 0.02
-_REMEASURED = 0.1  # the move in a parameter after which its Hessian is differenced again
+_REMEASURED = 0.1  # the move in a parameter after which a slow search differences its Hessian again
 _SHORT = 0.6  # a step along which the Hessian changes about linearly
+_NEGLIGIBLE = 1e-4  # a step along which the change in the gradient is mostly noise
 _LEVEL = 2e-3  # a gradient at which a search that can go no further has reached a valley's floor
 _NOISE = 1e-5  # a rise in the criterion that the inner fit's own tolerance can cause
 
@@ -55,18 +56,23 @@ def minimise(
     *,
     steepest_if_nonconvex: bool = False,
     exact: bool = False,
+    abandon: Callable[[Array, Evaluation], bool] | None = None,
 ) -> Optimum:
     """Stops when the next step would move no edf, and not the criterion, by more than ``tolerance``.
 
     Going ``steepest_if_nonconvex`` is the route which ?magic describes for Gaussian GCV, and where there are
     several minima the route decides which is found.
     For the same reason, GCV for other families needs ``exact`` Hessians from the first step.
+    The search ends unconverged at any point that the caller would ``abandon``.
     """
     point, current = _first(objective, start, low, high)
-    hessians, secants = _ExactHessians(objective), _Secants()
+    hessians = _Hessians(objective)
     for iteration in range(_MAX_ITERATIONS):
-        dear = exact or iteration >= _PATIENCE
-        current = replace(current, hessian=(hessians if dear else secants).at(point, current))
+        if abandon and abandon(point, current):
+            return Optimum(point, current, False, objective)
+        slow = iteration >= _PATIENCE
+        short = 0 if iteration == _PATIENCE else _REMEASURED if slow else _SHORT
+        current = replace(current, hessian=hessians.at(point, current, exact or slow, short))
         step = _direction(current, point, low, high)
         if _settled(current, step, tolerance):
             return Optimum(point, current, True, objective)
@@ -134,47 +140,34 @@ def _exact_hessian(objective: Objective, point: Array, current: Evaluation) -> A
 
 
 @dataclass(eq=False)
-class _ExactHessians:
-    """What the differences added serves again while only other parameters move, as on their plateaus."""
+class _Hessians:
+    """What a Hessian leaves out is learnt from the gradients along short steps, by Powell's (1970) update.
+
+    After a long step it is forgotten or, if the Hessian is to be ``exact``, measured afresh.
+    """
 
     objective: Objective
-    _last: tuple[Array, Array, Array] | None = None  # the inexact parameters, their values, and the addition
-
-    def at(self, point: Array, current: Evaluation) -> Array:
-        own, hessian = current.inexact, current.hessian.copy()
-        if self._last:
-            measured, where, addition = self._last
-            if np.array_equal(own, measured) and (np.abs(point[own] - where) < _REMEASURED).all():
-                hessian[np.ix_(own, own)] += addition
-                return hessian
-        hessian = _exact_hessian(self.objective, point, current)
-        self._last = own, point[own], (hessian - current.hessian)[np.ix_(own, own)]
-        return hessian
-
-
-@dataclass(eq=False)
-class _Secants:
-    """What the Hessian leaves out, learnt from the gradients along short steps by Powell's (1970) update."""
-
     _last: _Landing | None = None
-    _addition: Array | None = None
+    _addition: Array | float = 0.0
 
-    def at(self, point: Array, current: Evaluation) -> Array:
+    def at(self, point: Array, current: Evaluation, exact: bool, short: float) -> Array:
         last, self._last = self._last, (point, current)
         own = np.isin(np.arange(len(point)), current.inexact)
-        if last is None or not own.any():
+        if not own.any():
             return current.hessian
-        step, before = point - last[0], last[1]
+        new = last is None or (exact and not np.isin(current.inexact, last[1].inexact).all())
+        if last is None or new or np.abs(point - last[0])[own].max() >= short:
+            hessian = _exact_hessian(self.objective, point, current) if exact else current.hessian
+            self._addition = hessian - current.hessian
+            return hessian
+        step, before, addition = point - last[0], last[1], np.outer(own, own) * self._addition
         missed = current.gradient - before.gradient - (current.hessian + before.hessian) @ step / 2
-        step, missed = step * own, missed * own
-        if not 1e-4 < np.abs(step).max() < _SHORT:
-            self._addition = None
-            return current.hessian
-        addition = np.outer(own, own) * (0.0 if self._addition is None else self._addition)
-        missed, along = missed - addition @ step, step / (step @ step)
-        change = np.outer(missed - along * (missed @ step) / 2, along)
-        self._addition = addition + change + change.T
-        return current.hessian + self._addition
+        if np.abs(step := step * own).max() > _NEGLIGIBLE:
+            missed, along = missed * own - addition @ step, step / (step @ step)
+            change = np.outer(missed - along * (missed @ step) / 2, along)
+            addition += change + change.T
+        self._addition = addition
+        return current.hessian + addition
 
 
 def _free(current: Evaluation, point: Array, low: Array, high: Array) -> Array:
@@ -262,9 +255,10 @@ def _leave_plateaus(current: Evaluation, step: Array) -> Array:
 def _search(
     objective: Objective, current: Evaluation, point: Array, bold: Array, step: Array, low: Array, high: Array
 ) -> _Landing | None:
-    trials = [bold] if (bold != step).any() else []
-    for trial_step in (*trials, *(step / 2**halvings for halvings in range(_MAX_HALVINGS))):
-        trial = np.clip(point + trial_step, low, high)
+    """The ``bold`` step, and then halvings of the plain one: not all of it, if boldness was not at fault."""
+    trials = [bold] * bool((bold != step).any()) + [step / 2**halvings for halvings in range(_MAX_HALVINGS)]
+    while trials:
+        trial = np.clip(point + (taken := trials.pop(0)), low, high)
         try:
             evaluation = _checked(objective, trial)
         except FitError:
@@ -273,4 +267,8 @@ def _search(
         flatter = np.abs(evaluation.gradient).max() < np.abs(current.gradient).max()
         if rise < 0 or (rise < _NOISE + 1e-12 * abs(current.value) and flatter):
             return trial, evaluation
+        if taken is bold and rise > (np.abs(current.gradient) + np.abs(evaluation.gradient)) @ abs(
+            bold - step
+        ):
+            trials.pop(0)
     return None

@@ -37,10 +37,14 @@ def as_fitted(
     return ladder_model, model.fit() if loaded.saved is None else reproduce(model, loaded.saved)
 
 
-def first_rung(model: Model, fitted: Fit) -> Fit:
-    """λ is selected afresh, so that an untuned λ is not mistaken for a small k."""
+def first_rung(model: Model, fitted: Fit, saved: bool) -> Fit:
+    """λ is selected afresh, so that an untuned λ is not mistaken for a small k.
+
+    A fit's errors differ from the model's in their estimates, which only a ``saved`` fit may have got wrong.
+    """
     problem = fitted.estimate.problem
-    if fitted.spec == model.spec and np.array_equal(problem.held, model.held(problem.terms), equal_nan=True):
+    same = fitted.spec == model.spec or (fitted.observed is model.observed and not saved)
+    if same and np.array_equal(problem.held, model.held(problem.terms), equal_nan=True):
         return fitted
     afresh, gap = model.fit(), thresholds.OTHER_OPTIMUM_EDF_GAP
     if all(given < found + gap for given, found in zip(fitted.edf, afresh.edf, strict=True)):

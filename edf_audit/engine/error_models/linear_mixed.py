@@ -26,6 +26,7 @@ from edf_audit.model.frame import Array
 
 _STEP = 1e-3  # for differences in the error parameters
 _NEARBY, _REUSES = 0.3, 3  # how far and how often they move before their curvature is measured again
+_BARELY = 0.02  # a move too short for that, however often it has served
 _ROUGHER, _CURVED = 2.0, 0.1  # in one smooth's edf
 _STRAIGHT = 0.01  # in edf for each unit of log λ
 _GAUSSIAN = Family("gaussian", LINKS["identity"])
@@ -81,16 +82,29 @@ class LinearMixedModel:
         return Peak(Point(np.log(first.penalties.lambdas(rho)), parameters), best.converged)
 
     def _higher(self, best: Optimum, start: Point, curvature: Curvature, margin: float) -> Optimum:
-        other = self.solve(start)
-        if (self._edf(other.solution) <= self._edf(best.evaluation.solution) + margin).all():
+        """The second climb is given up once it is plainly on the slope of the same peak."""
+        other, edf = self.solve(start), self._edf(best.evaluation.solution)
+        if (self._edf(other.solution) <= edf + margin).all():
             return best
-        return min(best, self._climb(other, start, curvature), key=lambda end: end.evaluation.value)
 
-    def _climb(self, first: Estimate, start: Point, curvature: Curvature) -> Optimum:
+        def joined(point: Array, here: Evaluation) -> bool:
+            near = (np.abs(point - best.parameters)[len(other.rho) :] < _NEARBY).all()
+            alike = (np.abs(self._edf(here.solution) - edf) < margin).all()
+            return bool(near and alike and here.value > best.evaluation.value)
+
+        return min(best, self._climb(other, start, curvature, joined), key=lambda end: end.evaluation.value)
+
+    def _climb(
+        self,
+        first: Estimate,
+        start: Point,
+        curvature: Curvature,
+        abandon: Callable[[Array, Evaluation], bool] | None = None,
+    ) -> Optimum:
         low, high = first.penalties.limits(first.solution.gram)
         reach, point = np.full(len(start.parameters), REACH), np.append(first.rho, start.parameters)
         objective = _Objective(self, first, curvature)
-        return minimise(objective, point, np.append(low, -reach), np.append(high, reach))
+        return minimise(objective, point, np.append(low, -reach), np.append(high, reach), abandon=abandon)
 
     def _edf(self, solution: Solution) -> Array:
         return np.array([solution.edf[span].sum() for span in self.problem.spans])
@@ -112,7 +126,8 @@ class _Objective:
         rises = np.array([side.value for side in sides]) - here.value
         mixed = np.array([side.gradient - here.gradient for side in sides]) / _STEP
         known.uses += 1
-        if known.where is None or known.uses > _REUSES or np.abs(parameters - known.where).max() > _NEARBY:
+        moved = np.inf if known.where is None else np.abs(parameters - known.where).max()
+        if moved > (_BARELY if known.uses > _REUSES else _NEARBY):
             second = np.diag(rises + [self._at(rho, parameters - step).value - here.value for step in steps])
             for i, j in combinations(range(len(steps)), 2):
                 both = self._at(rho, parameters + steps[i] + steps[j]).value - here.value
