@@ -81,6 +81,7 @@ CHANGES: dict[str, Callable[[ModelSpec], Revision]] = {
     "held": lambda spec: Revision(
         replace(spec, smooths=(replace(spec.smooths[0], sp=(0.02,)), *spec.smooths[1:]))
     ),
+    "fast": lambda spec: Revision(replace(spec, method="fREML")),
     "series": _series,
     "ar1": lambda spec: _errors(
         spec, ErrorSpec(CorrelationSpec("AR1", covariates=("day",), groups=(_SITE.name,)))
@@ -103,7 +104,7 @@ REVISED = {
     "subset_argument": "series surface weights",
     "weights_outside": "series log",
     "magrittr_dot": "random series capped",
-    "offset_argument": "nb mixed",
+    "offset_argument": "nb mixed fast",
     "bam_offset_discrete": "nb quasi random",
     "distributed_lag": "halves",
     "bam_offset_gaussian": "series",
@@ -111,7 +112,7 @@ REVISED = {
     "by_factor": "held",
     "cyclic": "factor mixed season",
     "transformed": "series log",
-    "gamm_subset": "gaulss ar1 series",
+    "gamm_subset": "gaulss ar1 series fast",
     "PANEL ~ s(day, k=6) + Gappy": "series ar1 random",
     "season ~ s(month, k=5) + s(x)": "factor cycle gaulss weights",
 }

@@ -34,6 +34,13 @@ class HeldLambda:
 
 
 @dataclass(frozen=True)
+class FasterFunction:
+    """bam in place of gam."""
+
+    kind: ClassVar[str] = "function"
+
+
+@dataclass(frozen=True)
 class NewFamily:
     kind: ClassVar[str] = "family"
     family: FamilySpec
@@ -127,6 +134,7 @@ Change: TypeAlias = (
     NewSize
     | NewLambda
     | HeldLambda
+    | FasterFunction
     | NewFamily
     | FreeScale
     | VarianceModel

@@ -7,7 +7,8 @@ from dataclasses import replace
 from itertools import groupby
 
 from edf_audit.auditing.refit import Audited
-from edf_audit.fitting import Model
+from edf_audit.fitting import Fit, Model
+from edf_audit.formula.code import STATS_FAMILIES
 from edf_audit.model import changes
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.loaded import LoadedModel
@@ -15,9 +16,9 @@ from edf_audit.model.options import Progress
 from edf_audit.model.repair import Recipe, Repair, RoughCurve, Step
 from edf_audit.model.results import ModelAudit
 from edf_audit.model.revision import Revision
-from edf_audit.model.spec import ModelSpec
+from edf_audit.model.spec import ErrorSpec, ModelSpec
 from edf_audit.repairing.conclusions import conclude
-from edf_audit.repairing.remedies.remedy import changed
+from edf_audit.repairing.remedies.remedy import SLOW, changed, work
 from edf_audit.repairing.remedies.size import outgrown
 from edf_audit.repairing.revised import key, positions
 from edf_audit.repairing.search import Search, Searched
@@ -79,14 +80,24 @@ def _best(writer: Writer, found: Searched) -> Fitted:
         return writer.as_fitted
     frame = found.last.model.frame
     fit = found.last.resized.fit
+    if found.remedies and _too_slow_for_gam(writer, fit):
+        revision = changed(revision, method="fREML")
     if revision != found.revision:
-        fit = Model(revision.spec, frame, fit).fit()
+        fit = Model(revision.spec, frame, fit).fit(near=fit)
     spec = revision.spec
     if found.remedies and (spec.errors.rho or spec.family.name in OWN_SPREAD):  # mgcv starts elsewhere
         held = trapped(found.last.model, fit)
         smooths = (replace(s, sp=fit.sp[i]) if i in held else s for i, s in enumerate(spec.smooths))
         revision = changed(revision, smooths=tuple(smooths))
     return Fitted(revision, found.remedies, frame, fit)
+
+
+def _too_slow_for_gam(writer: Writer, fit: Fit) -> bool:
+    """Where the repair has made it so, and bam can take over."""
+    spec = fit.spec
+    by_gam = writer.loaded.library.selects_lambda and spec.errors == writer.own.errors == ErrorSpec()
+    slow = work(fit) > max(SLOW, 4 * work(writer.first.fitted))
+    return by_gam and slow and spec.family.name in (*STATS_FAMILIES, "nb", "scat", "tw")
 
 
 def _steps(writer: Writer, found: Searched, written: Fitted) -> Iterator[Step]:
@@ -100,6 +111,9 @@ def _steps(writer: Writer, found: Searched, written: Fitted) -> Iterator[Step]:
                 remedy.step, omitted="predicts_worse" if writer.reviser.expresses(change) else "library"
             )
     yield from _basis_steps(writer.own, written.revision.spec, outgrown(writer.first) | outgrown(found.last))
+    spec = written.revision.spec
+    if spec.method == "fREML" != writer.own.method and not spec.errors.rho:
+        yield Step(changes.FasterFunction())
     if not writer.loaded.library.selects_lambda and written.fit is not writer.first.fitted:
         yield Step(changes.NewLambda(tuple(smooth.label for smooth in writer.own.smooths), was_fixed=False))
 

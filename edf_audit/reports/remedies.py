@@ -27,7 +27,7 @@ _BECAUSE: dict[CheckName, str] = {
     "clustering": "rows of a group share part of their error",
     "spatial_correlation": "the errors are correlated in space",
 }
-_OF_THE_BASIS = (changes.NewSize, changes.NewLambda, changes.HeldLambda)
+_OF_THE_BASIS = (changes.NewSize, changes.NewLambda, changes.HeldLambda, changes.FasterFunction)
 
 
 def steps(model: ModelAudit) -> tuple[Step, ...]:
@@ -102,6 +102,8 @@ def action(model: ModelAudit, step: Step) -> str:
             return "give each smooth a new penalty"
         case changes.HeldLambda(labels):
             return f"hold the penalty of {_names(model, labels)} at a rougher fit"
+        case changes.FasterFunction():
+            return "fit it by bam's fast REML"
         case changes.NewFamily(family):
             return f"use {_FAMILIES.get(family.name, f'the {family.name} family')}"
         case changes.FreeScale():
@@ -165,6 +167,8 @@ def _because(model: ModelAudit, step: Step) -> str:
             return "the old ones were never tuned" if model.summary.tuned is False else "that predicts better"
         case changes.HeldLambda():
             return "the usual search would smooth the detail away"
+        case changes.FasterFunction():
+            return "other methods are slow with so many coefficients"
         case changes.CycleTerm():
             return "one smooth cannot hold both it and the trend"
         case changes.AsFactor():

@@ -214,3 +214,12 @@ def test_a_second_random_intercept_is_offered_only_if_one_factor_is_small(levels
     columns = {**model.frame, "item": 1.0 * (rng.permutation(rows) % levels)}
     case = Case(Revision(model.spec), model.fit(sp=[[1.0]]), columns, None, 1)
     assert bool(random_intercept(("item",), "clustering", case)) == offered
+
+
+def test_hundreds_of_added_intercepts_go_to_bam():
+    rng, subject = np.random.default_rng(8), np.repeat(np.arange(400), 4)
+    table = pd.DataFrame({"x": rng.uniform(size=1600), "subject": [f"s{each}" for each in subject]})
+    table["y"] = np.sin(4 * table.x) + rng.normal(size=400)[subject] + rng.normal(0, 0.5, 1600)
+    (record,) = edf_audit.audit("y ~ s(x)", data=table).to_dict()["models"]
+    assert [change["kind"] for change in record["repaired"]["changes"]] == ["random_effect", "function"]
+    assert code(record).startswith("bam(") and 'method = "fREML"' in code(record)

@@ -12,6 +12,7 @@ from edf_audit.model.revision import Revision
 from edf_audit.model.spec import FamilySpec
 from edf_audit.repairing.remedies.remedy import Case, Remedy, changed
 
+_MOST_WORK = 2e9  # rows times columns squared, for scat
 _NEEDS_LIKELIHOOD = ("nb", "tw", "scat", "gaulss")  # mgcv chooses their λ only by REML or ML
 
 
@@ -36,7 +37,8 @@ def for_overdispersion(_: Overdispersion, case: Case) -> list[Remedy]:
 def for_outliers(_: Outliers, case: Case) -> list[Remedy]:
     """High values of a positive response may be no more than its skewness."""
     positive = case.fit.observed.y.min() > 0 and not case.spec.errors.correlated
-    names = {"gaussian": ["scat"] * (not case.large) + ["Gamma"] * bool(positive), "poisson": ["nb"]}.get(
+    affordable = case.fit.observed.n * sum(case.widths(random=False)) ** 2 <= _MOST_WORK
+    names = {"gaussian": ["scat"] * affordable + ["Gamma"] * bool(positive), "poisson": ["nb"]}.get(
         case.spec.family.name, []
     )
     return [] if case.spec.errors.function else [switch(name, "outliers", case) for name in names]

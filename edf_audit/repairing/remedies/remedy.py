@@ -17,7 +17,12 @@ from edf_audit.sources.revising import Reviser
 
 Edit: TypeAlias = Callable[[Revision], Revision]
 
-_MOST_WORK = 2e9  # rows times columns squared
+SLOW = 1e8  # the ``work`` from which gam takes half a minute or more
+
+
+def work(fit: Fit) -> float:
+    """The cost of one step of gam's search, which treats random effects as dense columns."""
+    return float(fit.observed.n * len(fit.solution.coefficients) ** 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +48,6 @@ class Case:
         stem = stem if stem[:1].isalpha() else f"x_{stem}"
         names = (f"{stem}{number if number > 1 else ''}" for number in count(1))
         return Derived(next(n for n in names if n not in self.columns), function, tuple(of), constant)
-
-    @property
-    def large(self) -> bool:
-        """Whether a family that is fitted by a general search, gaulss or scat, would keep R busy too long."""
-        return self.fit.observed.n * sum(self.widths(random=False)) ** 2 > _MOST_WORK
 
     def widths(self, random: bool) -> list[int]:
         """The number of columns in each random effect, or else in each other smooth."""

@@ -14,7 +14,16 @@ from edf_audit.model.revision import Derived, Revision
 from edf_audit.model.spec import FamilySpec, MarginSpec, ParametricSpec, SmoothSpec
 from edf_audit.model.spec.error_model import VarianceSpec
 from edf_audit.repairing.remedies.family import switch, with_family
-from edf_audit.repairing.remedies.remedy import Case, Remedy, changed, plain_gaussian, rounded, sorted_by
+from edf_audit.repairing.remedies.remedy import (
+    SLOW,
+    Case,
+    Remedy,
+    changed,
+    plain_gaussian,
+    rounded,
+    sorted_by,
+    work,
+)
 from edf_audit.repairing.remedies.serial import as_gamm
 from edf_audit.repairing.revised import covariates
 
@@ -55,7 +64,7 @@ def remedies(unequal: UnequalVariance, case: Case) -> list[Remedy]:
 
 def _location_scale(unequal: UnequalVariance, case: Case) -> list[Remedy]:
     """A second formula, for the standard deviation. It stands for the fitted values by their covariates."""
-    if case.large or case.fit.edf_total > _FLEXIBLE * case.fit.observed.n:
+    if work(case.fit) > SLOW or case.fit.edf_total > _FLEXIBLE * case.fit.observed.n:
         return []
     smooths: list[SmoothSpec] = []
     parametric, names = [], []

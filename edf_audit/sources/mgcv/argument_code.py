@@ -46,9 +46,11 @@ def revised_arguments(call: FitCall, old: ModelSpec, new: ModelSpec, variable: V
             changes[key] = None if value == getattr(ModelSpec, key) else Constant(value)
     if moved or new.errors != old.errors:
         changes |= _errors(old, new, variable)
-    # Unless it is discrete, bam() has rho only for Gaussian data, and on few rows then ignores an offset.
+    # Unless it is discrete, bam() is fast, and has rho, only for Gaussian data. On few rows it then ignores
+    # an offset.
     gaussian = (new.family.name, new.family.link) == ("gaussian", "identity")
-    if new.errors.rho and (not gaussian or (new.offsets and new.errors != old.errors)):
+    fast = function == "bam" and new.method == "fREML" != old.method
+    if ((new.errors.rho or fast) and not gaussian) or (new.offsets and (fast or _new_rho(old, new))):
         changes |= {"method": Constant("fREML"), "discrete": Constant(True)}
     return call.with_arguments(changes)
 
@@ -84,13 +86,15 @@ def _function(call: FitCall, spec: ModelSpec) -> str:
         raise UnsupportedError(f"mgcv has no correlated errors for the family {spec.family.name}.")
     if spec.errors.function:
         return GAMM4 if spec.errors.function == "gamm4" else "gamm"
-    if call.function.startswith("gamm") and not spec.errors.rho and _fits_mixed(spec) and not several:
-        return call.function
-    return (
-        "bam"
-        if not several and (spec.errors.rho or spec.method == "fREML" or call.function == "bam")
-        else "gam"
-    )
+    if several:
+        return "gam"
+    if spec.errors.rho or spec.method == "fREML" or call.function == "bam":
+        return "bam"
+    return call.function if call.function.startswith("gamm") and _fits_mixed(spec) else "gam"
+
+
+def _new_rho(old: ModelSpec, new: ModelSpec) -> bool:
+    return bool(new.errors.rho) and new.errors != old.errors
 
 
 def _fits_mixed(spec: ModelSpec) -> bool:
