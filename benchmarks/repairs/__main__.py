@@ -13,7 +13,7 @@ import edf_audit
 from benchmarks.repairs import simulated
 from benchmarks.repairs.data import FAULTS, simulate
 from benchmarks.repairs.held_out import held_out_errors
-from benchmarks.repairs.in_r import follow
+from benchmarks.repairs.in_r import OUTCOMES, follow
 from edf_audit.api.batch import one_blas_thread
 from studies.corpus import read_manifest
 
@@ -70,7 +70,7 @@ def _corpus(manifest: Path | None, only: str, most_rows: int) -> pd.DataFrame:
 def _followed(advice: dict[str, tuple[pd.DataFrame, dict[str, Any]]]) -> pd.DataFrame:
     outcomes = follow(advice)
     _show(outcomes[outcomes["why"] != ""])
-    print(f"Of {len(outcomes)} models:", outcomes[["runs", "edf_agree", "clean"]].sum().to_dict())
+    print(f"Of {len(outcomes)} models:", outcomes[OUTCOMES].sum().to_dict())
     return outcomes
 
 

@@ -13,6 +13,8 @@ import pandas as pd
 
 import edf_audit
 
+OUTCOMES = ["runs", "edf_agree", "unchanged", "clean"]  # clean is unchanged, with no smooth unresolved
+
 
 def follow(advice: Mapping[str, tuple[pd.DataFrame, dict[str, Any]]]) -> pd.DataFrame:
     """``advice`` holds each model's table and its JSON record. The result has a row for each."""
@@ -28,7 +30,7 @@ def follow(advice: Mapping[str, tuple[pd.DataFrame, dict[str, Any]]]) -> pd.Data
 def _outcome(stem: Path, record: dict[str, Any]) -> dict[str, Any]:
     text = stem.with_suffix(".edf").read_text("utf-8")
     if not stem.with_suffix(".rds").exists():
-        return {"runs": False, "edf_agree": False, "clean": False, "why": text.strip()}
+        return dict.fromkeys(OUTCOMES, False) | {"why": text.strip()}
     promised = [term["edf"] for term in (record["repaired"] or record)["terms"]]
     edf = np.array(text.split(), dtype=float)
     agree = len(edf) == len(promised) and np.allclose(edf, promised, rtol=0.02, atol=0.1)
@@ -42,8 +44,9 @@ def _outcome(stem: Path, record: dict[str, Any]) -> dict[str, Any]:
             "models"
         ]
     except edf_audit.EdfAuditError as error:
-        return outcome | {"clean": False, "why": f"{outcome['why']}{error}"}
-    left = [term["reason_code"] for term in second["terms"] if term["verdict"] in ("too_small", "unresolved")]
-    left += [change["kind"] for change in (second["repaired"] or {}).get("changes", ())]
-    left += second["notes"][:1] * (not second["refitted"])
-    return outcome | {"clean": not left, "why": outcome["why"] + " ".join(left)}
+        return outcome | {"unchanged": False, "clean": False, "why": f"{outcome['why']}{error}"}
+    asked = [term["reason_code"] for term in second["terms"] if term["verdict"] == "too_small"]
+    asked += [change["kind"] for change in (second["repaired"] or {}).get("changes", ())]
+    asked += second["notes"][:1] * (not second["refitted"])
+    left = asked + [term["reason_code"] for term in second["terms"] if term["verdict"] == "unresolved"]
+    return outcome | {"unchanged": not asked, "clean": not left, "why": outcome["why"] + " ".join(left)}

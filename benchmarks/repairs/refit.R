@@ -1,9 +1,11 @@
 # Rscript refit.R FOLDER runs each NAME.R on NAME.csv, and saves the model, its rows and its edf.
+# A model that takes over two minutes counts as one that does not run.
 suppressMessages(library(mgcv))
 for (script in list.files(commandArgs(TRUE)[1], "[.]R$", full.names = TRUE)) {
   path <- function(ending) sub("[.]R$", ending, script)
   where <- list2env(list(data = read.csv(path(".csv"), check.names = FALSE)))
   outcome <- tryCatch({
+    setTimeLimit(cpu = 120)
     capture.output(model <- suppressMessages(suppressWarnings(eval(parse(script), where))))
     saveRDS(model, path(".rds"), compress = FALSE)
     g <- if (inherits(model, "gam")) model else model$gam
@@ -11,5 +13,6 @@ for (script in list.files(commandArgs(TRUE)[1], "[.]R$", full.names = TRUE)) {
     write.csv(rows, path(".rows.csv"), row.names = FALSE)
     vapply(g$smooth, function(s) sum(g$edf[s$first.para:s$last.para]), 0)
   }, error = conditionMessage)
+  setTimeLimit()
   writeLines(as.character(outcome), path(".edf"))
 }
