@@ -94,6 +94,8 @@ def main(
     """Time edf-audit beside its peers, and write the named tables, or all of them, in docs/speed.md."""
     if "corpus" in names and folder is None:
         raise click.UsageError("the corpus table needs --corpus DIR")
+    if folder and not (folder / "mgcv_results.json").is_file():
+        raise click.UsageError(f"{folder} has no mgcv_results.json, which lists the rungs of mgcv's ladders")
     if not shutil.which("Rscript"):
         raise click.ClickException("the benchmark needs Rscript, with the packages mgcv and jsonlite")
     hardware = machine(output_of(["Rscript", "-e", _VERSIONS]))
