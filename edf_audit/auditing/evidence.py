@@ -16,9 +16,11 @@ from edf_audit.fitting import Fit
 from edf_audit.model import thresholds
 from edf_audit.model.options import AuditOptions
 from edf_audit.model.results import Cycle, FarValue
+from edf_audit.model.spec import ModelSpec, Size
 from edf_audit.searching.gain import BasisGain, sufficient_sizes
 from edf_audit.searching.ladder import Ladder
-from edf_audit.searching.resizing import rougher_optimum
+from edf_audit.searching.limits import KLimits
+from edf_audit.searching.resizing import as_written, rougher_optimum
 
 # These misstate how much the rows say, but not where. No detail in a curve looks like them.
 _OF_SIZE_ALONE = {"repeated_rows", "sampling_weights", "overdispersion"}
@@ -103,9 +105,15 @@ def _measure(
         for index, (plain, allowing) in gains.items()
     }
     needed = {index: gain for index, each in smooths.items() if (gain := shortfall(each))}
-    if not limits.fewer_than_rows(sufficient_sizes(limits, needed)):
+    if not _rows_suffice(limits, sufficient_sizes(limits, needed), fit.spec):
         smooths = {index: replace(each, enough_rows=False) for index, each in smooths.items()}
     return ModelEvidence(smooths, diagnosis, {**found.cycles, **found.far})
+
+
+def _rows_suffice(limits: KLimits, sizes: list[Size], spec: ModelSpec) -> bool:
+    """For each smooth to have its k, and for all levels of its term to have at least one more."""
+    least = [tuple(map(min, size, [k + 1 for k in own])) for size, own in zip(sizes, limits.own, strict=True)]
+    return limits.fewer_than_rows(sizes) and limits.fewer_than_rows(as_written(least, spec))
 
 
 def _examine(whole: ResidualContext, before: Diagnosis | None) -> _Examined:

@@ -12,7 +12,7 @@ from edf_audit.fitting import Fit, Model
 from edf_audit.model import thresholds
 from edf_audit.model.errors import FitError
 from edf_audit.model.loaded import LoadedModel
-from edf_audit.model.spec import Size
+from edf_audit.model.spec import ModelSpec, Size
 from edf_audit.searching.gain import BasisFit
 from edf_audit.searching.ladder import Ladder
 
@@ -35,8 +35,7 @@ def resize(
 ) -> Resized:
     """Each smooth at the k wanted, fitted as the source's own search would fit it, unless that misses."""
     model, gap = ladder.model, thresholds.OTHER_OPTIMUM_EDF_GAP
-    sizes = _shared(wanted, [smooth.call for smooth in model.spec.smooths])
-    sizes = _shared(sizes, [smooth.link or index for index, smooth in enumerate(model.spec.smooths)])
+    sizes = as_written(wanted, model.spec)
     sizes = _fewer_than_rows(ladder, sizes, loaded.library.needs_more_rows_than_coefficients)
     usual = next((fit for fit in ladder.fits if list(fit.sizes) == sizes), None)
     helped = loaded.library.selects_lambda and (ladder.guided or loaded.spec != model.spec)
@@ -79,8 +78,13 @@ def _reached_unaided(ladder: Ladder, fit: Fit) -> bool:
     return bool(np.abs(np.subtract(aided, found)).max() < thresholds.OTHER_OPTIMUM_EDF_GAP)
 
 
-def _shared(sizes: Sequence[Size], calls: list[Hashable]) -> list[Size]:
+def as_written(sizes: Sequence[Size], spec: ModelSpec) -> list[Size]:
     """The levels of a ``by`` are one term, and linked smooths have one basis: all get the largest k."""
+    sizes = _shared(sizes, [smooth.call for smooth in spec.smooths])
+    return _shared(sizes, [smooth.link or index for index, smooth in enumerate(spec.smooths)])
+
+
+def _shared(sizes: Sequence[Size], calls: list[Hashable]) -> list[Size]:
     largest: dict[Hashable, Size] = {}
     for size, call in zip(sizes, calls, strict=True):
         largest[call] = tuple(map(max, size, largest.get(call, size)))

@@ -223,3 +223,12 @@ def test_hundreds_of_added_intercepts_go_to_bam():
     (record,) = edf_audit.audit("y ~ s(x)", data=table).to_dict()["models"]
     assert [change["kind"] for change in record["repaired"]["changes"]] == ["random_effect", "function"]
     assert code(record).startswith("bam(") and 'method = "fREML"' in code(record)
+
+
+def test_no_larger_k_is_asked_of_levels_that_cannot_all_have_it():
+    """One plant needs k = 8, but twelve curves of that size would take every row."""
+    x, plant = np.tile(np.arange(8.0), 12), np.repeat(np.arange(12), 8)
+    y = np.where(plant == 0, 3 * (-1) ** x, 0.2 * x) + np.random.default_rng(0).normal(0, 0.1, 96)
+    table = pd.DataFrame({"x": x, "plant": [f"p{each}" for each in plant], "y": y})
+    (record,) = edf_audit.audit("y ~ plant + s(x, by=plant, k=7)", data=table).to_dict()["models"]
+    assert (record["terms"][0]["reason_code"], record["repaired"]) == ("too_few_rows", None)
