@@ -104,12 +104,10 @@ class Search:
         best = min(found, key=lambda each: each.value, default=None)
         if best is None or best.value > self.baseline + thresholds.DECISIVE:
             return None
-        # Along a surface, a series in one of its covariates may only be a field in disguise.
-        fields = (each for each in found if each.candidates[0].kind == "spatial_correlation")
-        best = next(
-            (each for each in fields if each.value < min(best.value + thresholds.DECISIVE, self.baseline)),
-            best,
-        )
+        if best.candidates[0].kind == "autocorrelation":  # in a surface's covariate, it may imitate a field
+            near = min(best.value + thresholds.DECISIVE, self.baseline)
+            fields = (each for each in found if each.candidates[0].kind == "spatial_correlation")
+            best = next((each for each in fields if each.value < near), best)
         best = self._extended(best)
         if best.value < self.baseline + thresholds.PARAMETER_COST + _IMPRECISION:
             self._allow_latent_noise()
