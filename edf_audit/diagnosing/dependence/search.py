@@ -114,11 +114,9 @@ class Search:
         # A near tie with a rough curve is no reason to doubt what the user said, or what the data show.
         first = best.candidates[0]
         trusted = first.named or first.declared or first.sites or first.score > np.sqrt(cost)
-        gains = (
-            self._smooth - self.baseline,
-            *(gain.value - thresholds.DECISIVE for gain in self._context.suspects.values()),
-        )
-        to_beat = self.baseline if trusted and max(gains) > cost else self.baseline - cost
+        # Few sites leave little room for detail, so there a suspect alone shows that something is to explain.
+        disputed = self.baseline < self._smooth - cost or (first.sites and self._context.suspects)
+        to_beat = self.baseline if trusted and disputed else self.baseline - cost
         if best.value > to_beat + thresholds.PARAMETER_COST + _IMPRECISION:
             return None
         best = self._simplified(best)
@@ -154,13 +152,14 @@ class Search:
             return
         noise = Intercepts(self._rows)
         structure = _structure(context, [noise], self._rows)
-        smooth = self._model.estimate(structure, list(noise.starts), False).value + cost
-        rough = self._rough
+        smooth = self._model.estimate(structure, list(noise.starts), False)
+        self._smooth = min(self._smooth, smooth.value + cost)
         if context.suspects:
-            rough = self._model.estimate(structure, list(noise.starts), True, rough.value)
-            rough = replace(rough, value=rough.value + cost)
-        if min(smooth, rough.value) < self.baseline - thresholds.DECISIVE:
-            self._smooth, self._rough, self.baseline = smooth, rough, min(smooth, rough.value)
+            rough = self._model.estimate(
+                structure, [smooth.parameters, *noise.starts], True, self._rough.value
+            )
+            self._rough = min(self._rough, replace(rough, value=rough.value + cost), key=lambda e: e.value)
+        self.baseline = min(self._smooth, self._rough.value)
 
     def _explain(
         self,
