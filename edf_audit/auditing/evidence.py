@@ -8,7 +8,6 @@ from math import prod
 from edf_audit.auditing.rule import Evidence, shortfall
 from edf_audit.diagnosing import Diagnosis, diagnose
 from edf_audit.diagnosing.context import ResidualContext
-from edf_audit.diagnosing.dependence import KINDS
 from edf_audit.diagnosing.obstructions import far_values, with_gains
 from edf_audit.diagnosing.predictors import calibrated, later_gains, of_predictor
 from edf_audit.diagnosing.rows import RowIndex
@@ -91,7 +90,7 @@ def _measure(
             allowing=allowing,
             without_field=diagnosis.independent.gains.of(index) if index in dependence.surfaces else None,
             faulty=bool(faults),
-            mimicked=bool(faults - _OF_SIZE_ALONE - {*(KINDS if dependence.settles(plain.own.edf) else ())}),
+            mimicked=not faults <= _OF_SIZE_ALONE,
             dependence=dependence.along(index, plain.value > allowing.value),
             enough_rows=True,
             far_value=index in found.far,

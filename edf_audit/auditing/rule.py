@@ -21,7 +21,7 @@ class Evidence:
     allowing: BasisGain  # for the faults found; the same if there are none
     without_field: BasisGain | None  # for a surface over the sites of correlated errors: for all other faults
     faulty: bool
-    mimicked: bool  # a fault was found that these data cannot plainly tell from a rough curve
+    mimicked: bool  # a fault was found that a rough curve could be taken for
     dependence: Dependence | None  # of the errors along this smooth
     enough_rows: bool  # for every smooth to have the k that it needs
     far_value: bool  # the covariate's ranks fit decisively better than its values at any k
@@ -90,11 +90,6 @@ def _large_enough(evidence: Evidence) -> tuple[Verdict, ReasonCode]:
     plain, allowing = evidence.plain, evidence.allowing
     if evidence.by_gcv and evidence.last_edf > plain.best.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
         return "adequate", "gcv_jump"
-    # A material gain that a fault has explained leaves the ladder's edf to that fault too.
-    if (
-        evidence.settled
-        and not plain.material
-        and all(rises(g.own.edf, g.best.edf) for g in (plain, allowing))
-    ):
+    if evidence.settled and all(rises(g.own.edf, g.best.edf) for g in (plain, allowing)):
         return "understated", "edf_rises"
     return "adequate", "no_gain"

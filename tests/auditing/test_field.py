@@ -30,8 +30,7 @@ def test_a_site_effect_is_not_accused_of_clustering():
 @pytest.mark.parametrize("options", [{}, {"time": "t"}])
 def test_autocorrelation_is_not_taken_for_a_small_k(options):
     model = audited("y ~ s(t)", field("ar1_series"), **options)
-    assert (verdicts(model), model["causes"]) == (["adequate"], ["autocorrelation"])
-    assert model["terms"][0]["recommended_k"] == 10 and "rho" in model["recommended"]
+    assert (verdicts(model), model["causes"]) == (["unresolved"], ["autocorrelation"])
     assert model["terms"][0]["edf_limit"] > 60
     assert model["terms"][0]["edf_allowing"] < 7
 

@@ -104,7 +104,6 @@ CASES = {
     "by a tenth": (evidence(gain(1, edf=(7, 7.7))), "no_gain"),
     "and never settles": (evidence(RISING, settled=False), "no_gain"),
     "only through a fault": (evidence(RISING, allowing=gain(0)), "no_gain"),
-    "mostly through a fault": (evidence(gain(80, edf=(8, 40)), allowing=RISING, mimicked=False), "no_gain"),
     "only under GCV": (evidence(last_edf=40, by_gcv=True), "gcv_jump"),
     "edf falls": (evidence(gain(1, edf=(9, 5))), "no_gain"),
 }

@@ -73,13 +73,6 @@ def test_an_ice_core_cannot_be_decided_from_any_start(k, rho):
     assert verdicts(unrepaired(f"co2 ~ s(age, k={k})", data, rho=rho)) == ["unresolved"]
 
 
-@pytest.mark.parametrize(("rho", "expected"), [(0.6, "adequate"), (0.995, "unresolved")])
-def test_k_is_cleared_beside_errors_unless_they_could_hide_a_curve(rho, expected):
-    rng, t = np.random.default_rng(0), np.arange(500)
-    model = unrepaired("y ~ s(t)", {"t": t, "y": np.sin(t / 100) + autoregressive(rng, 500, rho)})
-    assert (verdicts(model), model["causes"]) == ([expected], ["autocorrelation"])
-
-
 @pytest.mark.parametrize(
     ("scenario", "replicate", "cause"),
     [("series-by/fine", 603, "autocorrelation"), ("cyclic-ends/fine", 811, "cyclic_ends")],

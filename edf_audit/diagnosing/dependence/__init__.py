@@ -37,7 +37,6 @@ class DependenceFound:
     allowing: ResidualContext | None = None  # if any was found
     surfaces: frozenset[int] = frozenset()  # smooths over the sites of a spatial field
     only_withholds: bool = False  # it may cast doubt on a gain, but not reveal one
-    of_values: bool = False  # it is shared by the rows at one value of a smooth, as a curve's detail is
     measured: Dependence | None = None
     involved: frozenset[int] = frozenset()  # smooths of its time, groups or coordinates
     suspects: frozenset[int] = frozenset()
@@ -50,11 +49,6 @@ class DependenceFound:
     @property
     def detailed(self) -> frozenset[int]:
         return self.suspects if self.measured and self.measured.detail > thresholds.DECISIVE else frozenset()
-
-    def settles(self, edf: float) -> bool:
-        """Whether the data plainly prefer these errors, and they are too brief to hide twice this edf."""
-        found, doubtful = self.measured, self.only_withholds or self.of_values
-        return bool(found and not (found.undecided or doubtful) and found.independent_rows > 2 * edf)
 
     def along(self, index: int, weakened: bool) -> Dependence | None:
         """For a smooth that is involved, or whose gain is ``weakened`` by allowing for it."""
@@ -118,16 +112,12 @@ def _examine(
     if search.own:  # a model's own correlation is trusted, unless it wanders enough to hide a whole curve
         in_doubt = detail > thresholds.DECISIVE or independent_rows < best.rough.edf
     fields = [c.names for c in best.candidates if c.kind == "spatial_correlation"]
-    shared = [
-        c.names for c in best.candidates if context.rows.count((*c.along, *c.series)) < context.rows.n / 2
-    ]
     involved = frozenset([*rivals, *(i for i, variables in enumerate(smooths) if variables & names)])
     measured = measurements(context, best, search.baseline - best.best.value, undecided) if better else {}
     return DependenceFound(
         _checks(candidates, measured),
         surfaces=frozenset(i for i, names in enumerate(smooths) if any(field <= names for field in fields)),
         only_withholds=bool(context.spec.errors.random) or any(c.runs for c in best.candidates),
-        of_values=any(each <= variables for each in shared for variables in smooths),
         measured=Dependence(
             better is not None,
             independent_rows,
