@@ -30,7 +30,7 @@ class KLimits:
     def __init__(self, model: Model, max_k: int | None, cleared: frozenset[int] | None = None) -> None:
         """``cleared`` is given for a repaired model, whose k have been through a search already.
 
-        It holds the smooths that were adequate. If they can be tried alone, they are spared another.
+        It holds the smooths that were adequate. Among many, they are spared another.
         """
         self._model, self.own, self.max_k = model, model.spec.sizes, max_k
         smooths = model.spec.smooths
@@ -43,8 +43,9 @@ class KLimits:
             for smooth, copies in zip(smooths, self._copies, strict=True)
         ]
         self.caps = {index: max_k or self._default_cap(index) for index in splines}
+        self._many = len(self.caps) > _MANY_SMOOTHS
         self.frugal = cleared is not None and model.target.n - self._spare_rows > _DEAR_COLUMNS
-        self.spared = self.tried_alone.intersection(cleared or ())
+        self.spared = self.tried_alone.intersection(cleared if cleared and self._many else ())
 
     def reserve(self) -> None:
         """Tell the model which sizes to expect, so that they share their bases. Best before its first fit."""
@@ -61,7 +62,7 @@ class KLimits:
     @cached_property
     def tried_alone(self) -> frozenset[int]:
         """The smooths that need not climb with the whole model, as it has many or few are likely to gain."""
-        sparing = self.frugal or len(self.caps) > _MANY_SMOOTHS
+        sparing = self.frugal or self._many
         return frozenset(i for i in self.caps if sparing and len(self.own[i]) == 1 and not self.linked(i))
 
     def linked(self, index: int) -> list[int]:

@@ -61,3 +61,15 @@ def test_a_second_audit_spares_cleared_smooths_unless_more_than_terms_changed(op
     terms = audit_with_data(second, AuditOptions(), before=before).audit.terms
     assert [j for j, term in enumerate(terms) if term.verdict == "too_small"] == [0, 4]
     assert sum(term.refit is not None for term in terms) == searched
+
+
+@pytest.mark.parametrize(("k", "verdict"), [(10, "too_small"), (40, "adequate")])
+def test_a_large_repaired_model_is_refitted_only_for_a_gain(k, verdict):
+    data = table(lambda x: np.sin(40 * x)) | {"g": np.arange(N) % 250}
+    reading = ReadOptions(data=data, factors=("g",))
+    first = audit_with_data(load_formula("y ~ s(x2, bs='cr')", reading), AuditOptions(refit=False))
+    repaired = load_formula(f"y ~ s(x2, bs='cr') + s(x4, bs='cr', k={k}) + s(g, bs='re')", reading)
+    second = audit_with_data(repaired, AuditOptions(), before=first)
+    assert [term.verdict for term in second.audit.terms[:2]] == ["adequate", verdict]
+    assert second.audit.terms[0].refit and second.last.sizes[0] == (10,)
+    assert (second.last is second.fitted) == (verdict == "adequate")
