@@ -21,6 +21,7 @@ from edf_audit.engine.products import Weights, diagonal_of
 from edf_audit.model.frame import Array
 
 _OVERHEAD = 1.5e7  # of handling blocks at all, in multiply-adds: that of a dense matrix of order 250
+_WORTH_A_PASS = 100_000  # entries for each block, from which the blocks' own compact forms are cheaper
 _WORTH_A_CALL = 64  # entries of a group's own columns, from which BLAS beats a sparse product
 
 
@@ -110,6 +111,7 @@ class GroupedMatrix(ModelMatrix):
         self.layout = Layout(local, np.concatenate([np.empty(0, dtype=int), *(each for _, each in border)]))
         self._values, self._band = values, Band(self._codes * width, values, count * width)
         self._local = Block(self._band)
+        self._few_and_wide = not plan.bands and values.size > _WORTH_A_PASS * len(blocks)
         self._groups: dict[int, Block] = {}
         self._latest: tuple[ref[Weights], Array | None] | None = None
         self._border = ModelMatrix([block for block, _ in border] or [Block(values[:, :0])])
@@ -119,10 +121,14 @@ class GroupedMatrix(ModelMatrix):
         self._latest = None
 
     def times(self, coefficients: Array) -> Array:
+        if self._few_and_wide:
+            return super().times(coefficients)
         local = self._local.times(flattened(self.layout.grouped(coefficients)))
         return local + self._border.times(coefficients[self.layout.border])
 
     def transposed_times(self, vector: Array) -> Array:
+        if self._few_and_wide:
+            return super().transposed_times(vector)
         return self._joined(self._local.transposed_times(vector), self._border.transposed_times(vector))
 
     def gram(self, weights: Weights) -> Gram:

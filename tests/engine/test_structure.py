@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from scipy.linalg import block_diag
 
-from edf_audit.engine import bordered, search
+from edf_audit.engine import bordered, groups, search
 from edf_audit.engine.bordered import Bordered, submatrix
 from edf_audit.engine.columns import Band, Block, Coupling, Term
 from edf_audit.engine.criteria import Criterion
@@ -128,6 +128,16 @@ def test_criteria_and_their_derivatives(shape, method, monkeypatch):
     assert here.hessian == approx(
         np.array([(up.gradient - down.gradient) / 2e-4 for up, down in pairs]), abs=1e-5
     )
+
+
+@pytest.mark.parametrize("least", [0, np.inf], ids=["blocks", "band"])
+def test_both_routes_multiply_by_the_levels_columns(least, monkeypatch):
+    monkeypatch.setattr(groups, "_WORTH_A_PASS", least)
+    blocks = [term.block for term in terms_of("by")]
+    matrix, dense = model_matrix(blocks), np.hstack([block.dense() for block in blocks])
+    assert isinstance(matrix, groups.GroupedMatrix)
+    assert matrix.transposed_times(Y) == approx(Y @ dense)
+    assert matrix.times(Y[: matrix.columns]) == approx(dense @ Y[: matrix.columns])
 
 
 def test_eliminating_the_levels_once_finds_the_other_lambdas(monkeypatch):
