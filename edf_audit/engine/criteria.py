@@ -32,7 +32,7 @@ class Evaluation:
     value: float
     gradient: Array
     hessian: Array
-    edf_slopes: Array  # how fast each penalty's share of the edf, tr((S⁺ - V) λ_j S_j), falls with each
+    edf_slopes: Array  # how fast each penalty's share of the edf moves with each parameter
     coefficient_slopes: Array  # dβ / d parameters
     scale: float
     solution: Solution
@@ -75,11 +75,11 @@ class Criterion:
         penalty, inverse = solution.penalty, solution.expected.factor.inverse
         sandwich = penalty.sandwich(inverse)
         tau = len(inverse) - float(penalty.shrinkage(inverse).sum())
-        first, second = _trace_derivatives(inverse, parts)
+        first, edf_slopes = _trace_derivatives(inverse, parts)
         direct = parts.traces(sandwich) - first
         reweighting = solution.expected.trace_slope(sandwich)[0] @ slopes
         tau1 = direct + reweighting
-        tau2 = np.diag(direct + 2 * first) - 2 * (second + parts.pair_traces(inverse, sandwich))
+        tau2 = np.diag(direct + 2 * first) - 2 * (edf_slopes + parts.pair_traces(inverse, sandwich))
 
         pull = penalty @ solution.coefficients
         deviance, d1 = solution.deviance, -2 * pull @ slopes
@@ -97,7 +97,7 @@ class Criterion:
                 d2 / deviance - np.outer(d1, d1) + 2 * (gamma * tau2 / left + np.outer(tau1, tau1))
             )
         scale = self.scale or deviance / max(n - tau, 1e-8)
-        inexact, edf_slopes = _inexact(reweighting, hessian), second - parts.log_determinant()[2]
+        inexact = _inexact(reweighting, hessian)
         return Evaluation(value, gradient, hessian, edf_slopes, slopes, scale, solution, inexact)
 
     def _marginal_likelihood(
@@ -129,7 +129,7 @@ class Criterion:
         reweighting = drift @ slopes
         gradient = d1 / unit + t1 - s1 + reweighting
         hessian = (np.diag(d1) + 2 * parts.pulls_times(solution.coefficients, slopes)) / unit + t2 - s2
-        with_scale, edf_slopes = -d1 / unit, t2 - s2
+        with_scale, edf_slopes = -d1 / unit, t2
         inexact = _inexact(reweighting, hessian)
 
         if isinstance(solution, IteratedSolution) and solution.response.family.estimates_theta:
@@ -145,7 +145,7 @@ class Criterion:
             hessian = np.block([[hessian, mixed], [mixed.T, own]])
             with_scale = np.append(with_scale, shape.saturated[2] / self.gamma - shape.misfit[0] / unit)
             inexact = np.append(inexact, np.arange(len(t2), len(gradient)))
-            edf_slopes, slopes = np.c_[edf_slopes, edf_slope], np.c_[slopes, shape.slope]
+            edf_slopes, slopes = np.column_stack([t2, edf_slope]), np.column_stack([slopes, shape.slope])
         if self.scale is None:
             hessian = hessian - np.outer(with_scale, with_scale) / (misfit / unit + saturated2 / self.gamma)
         return Evaluation(
