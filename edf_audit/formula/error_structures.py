@@ -132,6 +132,10 @@ def _constructor(node: Node, prefix: str, kinds: list[str], example: str) -> tup
 
 
 def _correlation(node: Node) -> CorrelationSpec:
+    unconstrained: tuple[float, ...] = ()
+    match node:  # as our own code sets an ARMA coefficient of 1 or more
+        case Call("replace", (Call("corARMA" | "nlme::corARMA") as structure, Constant(True), parameters)):
+            node, unconstrained = structure, numbers(parameters)
     kind, call = _constructor(node, "cor", [*CORRELATIONS], "corAR1(form = ~ day | site)")
     given = bind(call, CORRELATIONS[kind])
     covariates, groups = form_of(given.get("form", _ONE))
@@ -140,12 +144,22 @@ def _correlation(node: Node) -> CorrelationSpec:
     values = numbers(given.get("value", Constant(None)))
     if kind == "ARMA" and not (p + q and {p, q} <= {*range(MAX_ORDER + 1)}):
         raise Mistake(f"corARMA() needs p or q, as whole numbers up to {MAX_ORDER}", call.span)
+    if unconstrained:
+        values = _arma_values(unconstrained, int(p))
     if "metric" in given and not "euclidean".startswith(str(literal(given["metric"]))):
         raise Mistake("Only Euclidean distances can be used", given["metric"].span)
     if fixed and not values:
         raise Mistake("fixed = TRUE needs the value to hold", call.span)
     values += (_FIRST_NUGGET,) * (nugget and len(values) == 1)
     return CorrelationSpec(cast(Any, kind), values, fixed, covariates, groups, None, int(p), int(q), nugget)
+
+
+def _arma_values(unconstrained: tuple[float, ...], p: int) -> tuple[float, ...]:
+    import numpy as np
+
+    from edf_audit.engine.error_models.correlation import arma_coefficients
+
+    return tuple(arma_coefficients(np.tanh(np.array(unconstrained) / 2), p).tolist())
 
 
 def _variance(node: Node) -> VarianceSpec:
