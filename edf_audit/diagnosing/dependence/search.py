@@ -114,8 +114,9 @@ class Search:
         # A near tie with a rough curve is no reason to doubt what the user said, or what the data show.
         first = best.candidates[0]
         trusted = first.named or first.declared or first.sites or first.score > np.sqrt(cost)
-        # Few sites leave little room for detail, so there a suspect alone shows that something is to explain.
-        disputed = self.baseline < self._smooth - cost or (first.sites and self._context.suspects)
+        # For sites and for what the user named, a suspect alone shows that there is something to explain.
+        given = first.sites or first.named
+        disputed = self.baseline < self._smooth - cost or (given and self._context.suspects)
         to_beat = self.baseline if trusted and disputed else self.baseline - cost
         if best.value > to_beat + thresholds.PARAMETER_COST + _IMPRECISION:
             return None
