@@ -23,6 +23,7 @@ from edf_audit.repairing.revised import revised_model, row_order
 
 _UNITS = 50  # groups of rows, which are dealt to the folds and give the standard error
 _NOTICEABLE = 0.02
+_ADRIFT = 2.0
 _IMPOSSIBLE = 1e100
 
 
@@ -50,10 +51,30 @@ class Validation:
         """
         if self.first.fitted.spec.family.general or self._units.max() < DEFAULT_FOLDS - 1:
             return 0.0
+        if fit.spec.errors.correlated and (drift := self._adrift(revision, fit)):
+            return drift
         loss = self.loss(revision, fit)
         if _worse(loss, self._own, clear) and _worse(loss, self.loss(*before), clear):
             return float(loss.sum() / self._own.sum() - 1)
         return 0.0
+
+    def _adrift(self, revision: Revision, fit: Fit) -> float:
+        """The rise in deviance of the mean alone, if it is far worse than a constant.
+
+        Near a unit root the errors can carry the whole level, and then predict well beside any mean.
+        """
+        own, order = self.first.fitted, row_order(self.loaded, revision)
+        y, weights, link = own.observed.y, own.observed.weights, own.family.link
+        with np.errstate(all="ignore"):
+            new, old, constant = (
+                float(weights[rows] @ own.family.deviance(y[rows], mean))
+                for rows, mean in (
+                    (order, link.mean(fit.linear_predictor)),
+                    (slice(None), link.mean(own.linear_predictor)),
+                    (slice(None), np.full(len(y), np.average(y, weights=weights))),
+                )
+            )
+        return new / old - 1 if new > _ADRIFT * max(constant, old) and old else 0.0
 
     @cached_property
     def _own(self) -> Array:
