@@ -44,7 +44,8 @@ class KLimits:
         ]
         self.caps = {index: max_k or self._default_cap(index) for index in splines}
         self._many = len(self.caps) > _MANY_SMOOTHS
-        self.frugal = cleared is not None and model.target.n - self._spare_rows > _DEAR_COLUMNS
+        dear = model.spec.family.general or model.target.n - self._spare_rows > _DEAR_COLUMNS
+        self.frugal = cleared is not None and dear
         self.spared = self.tried_alone.intersection(cleared if cleared and self._many else ())
 
     def reserve(self) -> None:
