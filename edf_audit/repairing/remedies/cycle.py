@@ -39,10 +39,12 @@ def remedies(cycle: Cycle, smooth: SmoothSpec, confirmed: bool, case: Case) -> l
         return add(at_own_size(revision, smooth))
 
     step, cost = Step(CycleTerm(cycle.variable, period)), 0 if confirmed else thresholds.FEATURE_COST / 2
-    instead = Remedy(replace(step, smooths=(smooth.label,)), apply, instead_of_k=True, parameters=cost)
+    now = case.spec.smooths[index]
+    replaces = (now.k, now.sp) != (smooth.k, smooth.sp)
+    instead = Remedy(replace(step, smooths=(smooth.label,)), apply, instead_of_k=replaces, parameters=cost)
     # The trend may need its larger k beside the cycle.
     beside = Remedy(step, add, last_resort=True, parameters=cost)
-    return [instead, beside] if case.spec.smooths[index].k != smooth.k else [instead]
+    return [instead, beside] if now.k != smooth.k else [instead]
 
 
 def _best_period(x: Array, near: float, fit: Fit, index: int) -> float:

@@ -33,6 +33,8 @@ def remedies(refit: Refit, smooth: SmoothSpec, case: Case) -> list[Remedy]:
     columns = [column for name in names for column in _candidates(name, refit, case)]
     # The curve may need a larger k on the new scale too, though not as large.
     now = next(other.k for other in case.spec.smooths if other.call == smooth.call)
+    if isinstance(refit.obstruction, FarValue):  # which no k helped
+        now = refit.checked_to
     doubled = replace(smooth, k=tuple(min(2 * own, k) for own, k in zip(smooth.k, now, strict=True)))
     later = [replace(_remedy(c, doubled, case), last_resort=True) for c in columns if doubled.k != smooth.k]
     return [_remedy(column, smooth, case) for column in columns] + later
