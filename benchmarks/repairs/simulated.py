@@ -63,7 +63,7 @@ def _true_error(fit: Fit, model: LoadedModel, truth: Array) -> float:
     frame = model.frame or {}
     eta = fit.predict(frame)[0]
     for index, smooth in enumerate(fit.spec.smooths):
-        if smooth.random or smooth.margins[0].basis == "gp":
+        if smooth.random or smooth.variables[0].endswith("_field"):
             eta = eta - fit.smooth_values(index, frame)[0]
     rows = np.arange(len(truth)) if model.row_names is None else model.row_names - model.row_names.min()
     return float(np.mean((eta - truth[rows]) ** 2))

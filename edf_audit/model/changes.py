@@ -34,6 +34,14 @@ class HeldLambda:
 
 
 @dataclass(frozen=True)
+class ShortRange:
+    """A basis that leaves the search no other optimum, in a function that cannot hold a λ."""
+
+    kind: ClassVar[str] = "basis"
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class FasterFunction:
     """bam in place of gam."""
 
@@ -134,6 +142,7 @@ Change: TypeAlias = (
     NewSize
     | NewLambda
     | HeldLambda
+    | ShortRange
     | FasterFunction
     | NewFamily
     | FreeScale

@@ -86,7 +86,7 @@ def _best(writer: Writer, found: Searched) -> Fitted:
         fit = Model(revision.spec, frame, fit).fit(near=fit)
     spec = revision.spec
     if found.remedies and (spec.errors.rho or spec.family.name in OWN_SPREAD):  # mgcv starts elsewhere
-        held = trapped(found.last.model, fit)
+        held = trapped(found.last.model, fit, too_small if spec.family.general else ())
         smooths = (replace(s, sp=fit.sp[i]) if i in held else s for i, s in enumerate(spec.smooths))
         revision = changed(revision, smooths=tuple(smooths))
     return Fitted(revision, found.remedies, frame, fit)

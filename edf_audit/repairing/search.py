@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from edf_audit.auditing.refit import Audited, audit_with_data
 from edf_audit.fitting import Fit, Model
@@ -14,9 +15,9 @@ from edf_audit.model.options import AuditOptions, Progress
 from edf_audit.model.repair import Declined
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import ModelSpec
-from edf_audit.repairing.remedies import Proposer, for_cycles, for_faults, for_smooths, means
+from edf_audit.repairing.remedies import Proposer, basis, for_cycles, for_faults, for_smooths, means
 from edf_audit.repairing.remedies.remedy import Case, Remedy
-from edf_audit.repairing.remedies.size import with_enough_k, without_understated
+from edf_audit.repairing.remedies.size import too_small_k, with_enough_k, without_understated
 from edf_audit.repairing.revised import all_columns, revised_model
 from edf_audit.repairing.smoothing import as_rough, trapped
 from edf_audit.repairing.validation import Validation
@@ -105,6 +106,8 @@ class Search:
             return kept
         revision, fit = (kept[-1].revision, kept[-1].fit) if kept else (revision, fit)
         later = [*for_faults(last.audit.checks), *cycles * noisy]
+        if self.loaded.library.selects_lambda:
+            later.append(partial(basis.remedies, self._own, too_small_k(last)))
         kept += self._in_turn(later, revision, fit)
         # With no remedy, an understated smooth keeps its larger k, and there one may work after all.
         return kept or ([] if revision == found.revision else self._in_turn(later, found.revision, fit))
@@ -140,6 +143,8 @@ class Search:
         for remedy in remedies:
             if (best and remedy.last_resort) or (trial := self._try(remedy, case)) is None:
                 continue
+            if remedy.needed:
+                return [trial]
             fall = _aic_fall(case.fit, trial.fit)
             if fall is None and remedy.step.fault:
                 if kept := best or self._accepted(trial, case):
@@ -158,15 +163,19 @@ class Search:
         A remedy that only weights the rows anew does not get the benefit of the doubt.
         """
         step, mended = trial.remedy.step, self._case(trial.revision, trial.fit)
-        kept = [trial]
-        if (further := means.remedy(step, mended)) and (with_means := self._try(further, mended)):
-            kept.append(with_means)
-        harm = self.validation.harm(
-            kept[-1].revision, kept[-1].fit, (case.revision, case.fit), step.fault not in _REWEIGHTING
-        )
-        if harm:
-            self.declined.append(Declined(step, harm))
-        return [] if harm else kept
+        harm, tried = 0.0, []
+        for evidence in means.EVIDENCE:
+            further = means.remedy(step, mended, evidence)
+            if (change := further and further.step.change) in tried:
+                break
+            tried.append(change)
+            with_means = further and self._try(further, mended)
+            kept = [trial, with_means] if with_means else [trial]
+            before, clear = (case.revision, case.fit), step.fault not in _REWEIGHTING
+            if not (harm := self.validation.harm(kept[-1].revision, kept[-1].fit, before, clear)):
+                return kept
+        self.declined.append(Declined(step, harm))
+        return []
 
     def _try(self, remedy: Remedy, case: Case) -> _Trial | None:
         if any(each.step.change == remedy.step.change for each in self.declined):
@@ -183,8 +192,11 @@ class Search:
             baseline = as_rough(*as_fitted(loaded, self.options, case.fit), case.fit)
             if self.loaded.library.selects_lambda:
                 self.reviser.code(revision, ())  # which raises if no function of the library can fit it
-                if revision.spec.errors.function and not case.spec.errors.function and trapped(*baseline):
-                    return None  # gamm starts from nearly straight curves, and takes no sp
+                into_gamm = revision.spec.errors.function and not case.spec.errors.function
+                if into_gamm and not all(
+                    basis.can_change(revision.spec.smooths[i]) for i in trapped(*baseline)
+                ):
+                    return None  # gamm would leave it nearly straight
         except EdfAuditError:
             return None
         fit = baseline[1]

@@ -19,6 +19,7 @@ OWN_SPREAD = ("gaulss", "scat")
 
 _ROUGH_EDF = 6.0
 _LEVEL = 0.01  # the rise in -2 REML, for a step of the scan, below which a search can stall
+_STRAIGHT = 1e8  # times λ
 _EDF_TOLERANCE = 0.02
 _MOST_STEPS = 25
 _LONGEST_STEP = 3.0  # in log λ
@@ -36,27 +37,38 @@ def with_authors_df(spec: ModelSpec, own: ModelSpec, too_small: Collection[int])
 
 
 def as_rough(model: Model, fit: Fit, before: Fit) -> tuple[Model, Fit]:
-    """A search in a new family can end at a straight line, so it is also begun at the λ of ``before``."""
+    """With a new family or errors a search can end at a line, so it is also begun at the λ of ``before``."""
     old, smooths = positions(before.spec), fit.spec.smooths
     same = {i: old[key(s)] for i, s in enumerate(smooths) if s in before.spec.smooths and not s.random}
     lost = {i: j for i, j in same.items() if before.edf[j] > _ROUGH_EDF and fit.edf[i] < before.edf[j] / 2}
-    if not lost or fit.spec.family == before.spec.family or fit.spec.smooths != model.spec.smooths:
+    alike = (fit.spec.family, fit.spec.errors) == (before.spec.family, before.spec.errors)
+    if not lost or alike or fit.spec.smooths != model.spec.smooths:
         return model, fit
     units = fit.scale / before.scale
     start = [[units * v for v in before.sp[lost[i]]] if i in lost else sp for i, sp in enumerate(fit.sp)]
     return model, min(fit, model.fit(start=start), key=lambda each: (not each.converged, each.score))
 
 
-def trapped(model: Model, fit: Fit) -> list[int]:
-    """The rough smooths whose REML has a dip or a shelf, where a search from a straight line would stop."""
+def trapped(model: Model, fit: Fit, straight: Collection[int] = ()) -> list[int]:
+    """The rough smooths whose REML has a dip or a shelf, where a search from a straight line would stop.
+
+    The errors, or their spread, are as they would be if the calls in ``straight`` were such lines.
+    """
     smooths = fit.spec.smooths
     of_mean = smooths_of(fit.spec, 0)
     rough = [i for i in of_mean if fit.edf[i] > _ROUGH_EDF and not (smooths[i].random or smooths[i].sp)]
     if not rough:
         return []
-    working = WorkingModel.at(model, fit)
+    start = fit
+    if lines := [i for i in rough if smooths[i].call in straight]:
+        start = model.fit(
+            fit.sizes,
+            sp=[np.multiply(sp, _STRAIGHT ** (i in lines)).tolist() for i, sp in enumerate(fit.sp)],
+            near=fit,
+        )
+    working = WorkingModel.at(model, start)
     if fit.observed.predictors > 1:
-        working = one_predictor(working, fit, 0)
+        working = one_predictor(working, start, 0)
     if fit.spec.family.name in OWN_SPREAD:  # which grows as the curve is straightened
         working = WorkingModel(working.model, working.data, working.weights, None)
     refitted = working.fit([fit.sizes[i] for i in of_mean], [np.array(fit.sp[i]) for i in of_mean])

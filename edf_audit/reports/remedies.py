@@ -102,6 +102,8 @@ def action(model: ModelAudit, step: Step) -> str:
             return "give each smooth a new penalty"
         case changes.HeldLambda(labels):
             return f"hold the penalty of {_names(model, labels)} at a rougher fit"
+        case changes.ShortRange(labels):
+            return f"give {_names(model, labels)} a Matérn basis of short range"
         case changes.FasterFunction():
             return "fit it by bam's fast REML"
         case changes.NewFamily(family):
@@ -167,6 +169,8 @@ def _because(model: ModelAudit, step: Step) -> str:
             return "the old ones were never tuned" if model.summary.tuned is False else "that predicts better"
         case changes.HeldLambda():
             return "the usual search would smooth the detail away"
+        case changes.ShortRange():
+            return "gamm would leave a spline nearly straight, and take the curve for noise"
         case changes.FasterFunction():
             return "other methods are slow with so many coefficients"
         case changes.CycleTerm():

@@ -132,7 +132,7 @@ def test_a_correlation_that_the_user_estimated_stays_estimated():
     case = simulate("ar1", 1)
     result = edf_audit.audit(case.formula, data=case.table, correlation="corAR1(form = ~ x)")
     record = result.to_dict()["models"][0]
-    assert [change["kind"] for change in record["repaired"]["changes"]] == ["k"]
+    assert [change["kind"] for change in record["repaired"]["changes"]] == ["basis", "k"]
     assert "corAR1" in code(record) and "fixed" not in code(record)
 
 
@@ -232,3 +232,37 @@ def test_no_larger_k_is_asked_of_levels_that_cannot_all_have_it():
     table = pd.DataFrame({"x": x, "plant": [f"p{each}" for each in plant], "y": y})
     (record,) = edf_audit.audit("y ~ plant + s(x, by=plant, k=7)", data=table).to_dict()["models"]
     assert (record["terms"][0]["reason_code"], record["repaired"]) == ("too_few_rows", None)
+
+
+@pytest.mark.parametrize(
+    ("fault", "seed", "correlation"),
+    [("ar1", 105, "corAR1(form = ~ x)"), ("ar1", 103, "corAR1(form = ~ x)"), ("uneven", 125, None)],
+)
+def test_correlated_errors_do_not_swallow_a_curve_that_needs_a_larger_k(fault, seed, correlation):
+    """With a thin plate, mgcv's gamm fits a straight line to each of these."""
+    case = simulate(fault, seed)
+    table = case.table.sort_values("x")
+    result = edf_audit.audit(case.formula, data=table, correlation=correlation)
+    (record,) = result.to_dict()["models"]
+    assert record["terms"][0]["verdict"] == "too_small"
+    assert "gamm(" in code(record) and (not correlation or 'bs = "gp"' in code(record))
+    assert np.std(result.repaired().predict(table) - case.truth[table.index]) < 0.4 * np.std(case.truth)
+
+
+def test_a_gentle_curve_keeps_its_basis_in_gamm():
+    case = simulate("ar1", 104)
+    result = edf_audit.audit(case.formula, data=case.table.sort_values("x"), correlation="corAR1(form = ~ x)")
+    assert 'bs = "gp"' not in code(result.to_dict()["models"][0])
+
+
+def test_a_covariate_that_no_k_helps_is_transformed_though_the_curve_is_rough_on_that_scale_too():
+    case, result, record = audited("skew", seed=123)
+    assert [change["kind"] for change in record["repaired"]["changes"]] == ["transformation", "k"]
+    assert np.std(result.repaired().predict(case.table) - case.truth) < 0.15
+
+
+def test_groups_whose_effects_follow_a_covariate_by_chance_still_get_their_intercept():
+    record = audited("groups", seed=112)[2]
+    assert {"random_effect", "group_means"} <= {change["kind"] for change in record["repaired"]["changes"]}
+    (dose,) = (each for each in record["repaired"]["coefficients"] if each["name"] == "dose")
+    assert abs(dose["estimate"] - EFFECT) < 2 * dose["se"]

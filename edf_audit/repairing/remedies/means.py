@@ -19,12 +19,14 @@ from edf_audit.model.revision import Revision
 from edf_audit.model.spec import ParametricSpec
 from edf_audit.repairing.remedies.remedy import Case, Remedy, changed
 
-_EVIDENCE = 6.63  # χ² on one df at 0.01. A conditional AIC cannot judge a term that the intercepts can mimic
+# A mean needs χ² on one df at 0.01, or only AIC's 2 if new groups are predicted worse without it. A
+# conditional AIC cannot judge a term that the intercepts can mimic.
+EVIDENCE = (6.63, 2.0)
 _GROUPS_A_MEAN = 10
 _LEAST_SHARE = 0.01  # of a covariate's variance, both within and between groups
 
 
-def remedy(step: Step, case: Case) -> Remedy | None:
+def remedy(step: Step, case: Case, evidence: float) -> Remedy | None:
     """For the model that ``step`` has just given errors that a group's rows share."""
     match step.change:
         case RandomIntercept(groups) | CorrelatedErrors(series=groups) if groups:
@@ -39,7 +41,7 @@ def remedy(step: Step, case: Case) -> Remedy | None:
         if column not in case.revision.derived
         and _LEAST_SHARE < means[name].var() / numeric(case.columns, name).var() < 1 - _LEAST_SHARE
     ]
-    names = [varying[j] for j in _needed(case.fit, [means[name] for name in varying], most)]
+    names = [varying[j] for j in _needed(case.fit, [means[name] for name in varying], most, evidence)]
     columns = [offers[name] for name in names]
     if not names or len({column.name for column in columns}) < len(names):
         return None
@@ -61,7 +63,7 @@ def _measurements(case: Case) -> list[str]:
     return [n for n, x in columns.items() if not isinstance(x, Factor) and x.ndim == 1 and np.ptp(x) > 0]
 
 
-def _needed(fit: Fit, columns: list[Array], most: int) -> list[int]:
+def _needed(fit: Fit, columns: list[Array], most: int, least: float) -> list[int]:
     """Forward selection by the score test, with the fit's own coefficients and errors integrated out."""
     if not (columns and most):
         return []
@@ -73,7 +75,7 @@ def _needed(fit: Fit, columns: list[Array], most: int) -> list[int]:
     while len(chosen) < most:
         left = np.diag(information)
         evidence = np.divide(score**2, left, out=np.zeros(len(left)), where=left > floor)
-        if evidence[best := int(evidence.argmax())] < _EVIDENCE:
+        if evidence[best := int(evidence.argmax())] < least:
             break
         chosen.append(best)
         share = information[best] / left[best]

@@ -82,6 +82,7 @@ class Remedy:
     step: Step
     apply: Edit
     instead_of_k: bool = False  # it takes the place of a larger basis, so it need only fit as well
+    needed: bool = False  # for the library to find the fit at all, so it need not improve on that
     last_resort: bool = False  # tried only if no earlier alternative was kept
     parameters: float = 0  # that it estimated itself, and that the fit's AIC does not count
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import reduce
+from math import prod
 
 from edf_audit.auditing.refit import Audited
 from edf_audit.model.revision import Revision
@@ -24,6 +25,11 @@ def outgrown(audited: Audited) -> set[int]:
     """The calls whose k or λ an audit has rejected."""
     pairs = zip(audited.fitted.spec.smooths, audited.audit.terms, strict=True)
     return {s.call for s, term in pairs if term.verdict == "too_small" or term.reason_code == "poor_optimum"}
+
+
+def too_small_k(audited: Audited) -> dict[int, int]:
+    pairs = zip(audited.fitted.spec.smooths, audited.audit.terms, strict=True)
+    return {smooth.call: prod(smooth.k) for smooth, term in pairs if term.verdict == "too_small"}
 
 
 def without_understated(revision: Revision, audited: Audited) -> Revision:
