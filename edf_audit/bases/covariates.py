@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -83,8 +84,12 @@ def transformed(block: Block, transform: Array | None) -> Block:
 
 
 class Covariates:
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, related: Covariates | None = None) -> None:
+        """A kernel is not decomposed again on the knots of a ``related`` frame, such as a reordered one."""
         self.frame = frame
+        self.decompositions: WeakValueDictionary[Hashable, Any] = (
+            related.decompositions if related else WeakValueDictionary()
+        )
         self._distinct: dict[str, Array] = {}
         self._groups: dict[tuple[str, ...], Groups] = {}
         self._blocks: dict[Rows, Block] = {}

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from edf_audit.bases.covariates import Covariates
 from edf_audit.bases.nesting import enclosed, redundant_columns
 from edf_audit.bases.parametric import parametric_term
 from edf_audit.bases.smooths import Smooth, SmoothBuilder
@@ -51,7 +50,7 @@ class Designer:
             )
         self.spec = spec
         self.frame = frame
-        self._builder = SmoothBuilder(spec, Covariates(frame), like._builder if like else None)
+        self._builder = SmoothBuilder(spec, frame, like._builder if like else None)
         self._redundant: dict[tuple[Term, ...], tuple[int, ...]] = {}
 
     def design(self, sizes: Sequence[Size]) -> Design:

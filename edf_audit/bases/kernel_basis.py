@@ -8,9 +8,7 @@ eigenpairs for the largest k serve every smaller one.
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Hashable
 from functools import cached_property
-from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -24,9 +22,6 @@ from edf_audit.bases.registry import MAX_KNOTS
 from edf_audit.model.errors import DataError
 from edf_audit.model.frame import Array, numeric, row_count
 from edf_audit.model.spec import MarginSpec
-
-# A repaired model has most of its bases in common with the model that it repairs.
-_IN_USE: WeakValueDictionary[Hashable, Eigenfunctions] = WeakValueDictionary()
 
 
 class KernelMargin(Margin):
@@ -83,8 +78,9 @@ class KernelMargin(Margin):
                 count,
                 rows,
             )
-            functions = _IN_USE.get(key) or eigenfunctions(names, knots, self.kernel(knots), count, rows)
-            self._decomposed[given] = _IN_USE[key] = functions
+            known = self.data.decompositions
+            functions = known.get(key) or eigenfunctions(names, knots, self.kernel(knots), count, rows)
+            self._decomposed[given] = known[key] = functions
         return self._decomposed[given]
 
     def mean_squares(self, functions: Eigenfunctions, allowed: Array) -> Array:

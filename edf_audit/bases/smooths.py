@@ -50,13 +50,13 @@ class SmoothBuilder:
     A smooth that is the same in an ``earlier`` model, but for its k and λ, is left to that model's builder.
     """
 
-    def __init__(self, spec: ModelSpec, data: Covariates, earlier: SmoothBuilder | None = None) -> None:
+    def __init__(self, spec: ModelSpec, frame: Frame, earlier: SmoothBuilder | None = None) -> None:
         self._spec = spec
-        self._data = data
+        self._data = Covariates(frame, earlier._data if earlier else None)
         for smooth in spec.smooths:
-            if smooth.by is not None and smooth.by not in data.frame:
+            if smooth.by is not None and smooth.by not in frame:
                 raise DataError(f"{smooth.label} needs the column '{smooth.by}'")
-        self._summed = [is_summed(smooth, data.frame) for smooth in spec.smooths]
+        self._summed = [is_summed(smooth, frame) for smooth in spec.smooths]
         self._known: dict[Hashable, Margin] = {}
         self._setups: dict[Hashable, Covariates] = {}
         self._margins = [self._margins_of(index) for index in range(len(spec.smooths))]
@@ -137,7 +137,7 @@ class SmoothBuilder:
         if key not in self._setups:
             columns = pooled(names, sources, self._data.frame)
             self._setups[key] = Covariates(
-                Covariates(columns).examples(names) if self._summed[index] else columns
+                Covariates(columns).examples(names) if self._summed[index] else columns, self._data
             )
         return self._setups[key]
 

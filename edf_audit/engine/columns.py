@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import accumulate
 from math import prod
 from typing import TYPE_CHECKING, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -80,6 +81,11 @@ class Band:
         """The rows, sorted by where they start."""
         return np.argsort(self.start.astype(np.min_scalar_type(self.size)), kind="stable")
 
+    @cached_property
+    def pairings(self) -> WeakKeyDictionary[Band, object]:
+        """Where its products with each other band go, whatever the weights. ``products`` keeps that here."""
+        return WeakKeyDictionary()
+
     def dense(self) -> Array:
         return self.sparse.toarray()
 
@@ -115,7 +121,7 @@ class Band:
         """A sparse product takes ten times as long for each entry, but makes one call for all cells."""
         if other.ndim == 1 or min(self.width, other.shape[1]) < _WIDE:
             return False
-        return self.values.size * other.shape[1] > _CALL * len(self._cells)
+        return self.values.size * other.shape[1] > _CALL * np.count_nonzero(np.bincount(self.start))
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import cached_property
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.linalg import blas
@@ -95,21 +94,16 @@ class _Square:
         return np.einsum("ij,ij->i", products, self.cells.values)
 
 
-_squares: WeakKeyDictionary[Band, _Square] = WeakKeyDictionary()
-_scatters: WeakKeyDictionary[Band, WeakKeyDictionary[Band, _Scatter]] = WeakKeyDictionary()
-
-
 def _scatter(left: Band, right: Band) -> _Scatter:
-    known = _scatters.setdefault(left, WeakKeyDictionary())
-    if right not in known:
-        known[right] = _Scatter(left, right)
-    return known[right]
+    if not isinstance(known := left.pairings.get(right), _Scatter):
+        known = left.pairings[right] = _Scatter(left, right)
+    return known
 
 
 def _square(band: Band) -> _Square:
-    if band not in _squares:
-        _squares[band] = _Square(band)
-    return _squares[band]
+    if not isinstance(known := band.pairings.get(band), _Square):
+        known = band.pairings[band] = _Square(band)
+    return known
 
 
 class Weights:
