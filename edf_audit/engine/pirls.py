@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,11 +13,13 @@ from edf_audit.engine.factorisation import Factor, factorise
 from edf_audit.engine.matrix import ModelMatrix, Weights
 from edf_audit.engine.penalties import Penalty
 from edf_audit.engine.response import Response, Working
+from edf_audit.engine.secants import Secants
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
 
 _MAX_STEPS = 200
-_MAX_HALVINGS = 40
+_MAX_HALVINGS, _MAX_DOUBLINGS = 40, 6
+_MOST_PATIENCE = 15
 _DENSE_FORM = 1500  # coefficients up to which a bordered matrix is cheap to write out
 _FAINT = 1e-11  # of the information in the data
 _MEAN_CHANGE, _ROW_CHANGE = 5e-4, 0.01  # in the weights, relative, up to which X'WX counts as the same
@@ -197,31 +200,42 @@ def iterate(
     beta: Array,
     gram: Gram,
     nearby: Nearby | None = None,
+    *,
+    fallback: Callable[[], Array] | None = None,
+    slack: float = 0.0,
 ) -> IteratedSolution:
-    """Newton's method from ``beta``, with step halving.
+    """Newton's method from ``beta``, or from the ``fallback`` if that is infeasible, with step halving.
 
     Forming X'WX is the dear part. So ``gram``, from a nearby fit, serves for as long as it converges
     quickly, and is formed afresh only when it does not, and at the solution unless that fit is ``nearby``.
+    A fit that only gives a search its start may stop ``slack`` short of the least deviance, over the scale.
     """
     eta = matrix.times(beta) + response.offset
     deviance = response.deviance(eta) + anchor.deviance(beta)
     if not np.isfinite(deviance):
-        raise _failure(response)
+        if fallback is None:
+            raise _failure(response)
+        return iterate(matrix, response, penalty, anchor, fallback(), gram, slack=slack)
     factor, last_gain = factorise(gram, penalty), np.inf
+    secants, patience, waiting = Secants(), 0, 0  # the steps for which an indefinite X'WX is not tried again
     for _ in range(_MAX_STEPS):
         working = response.working(eta)
         objective = deviance + penalty.quadratic(beta)
         score = matrix.transposed_times(working.score) - anchor.strength * (beta - anchor.centre)
         slope = score - penalty @ beta
-        step = factor.solve(slope)
-        gain = float(step @ slope)
+        step = secants.step(factor, beta, slope)
+        gain, waiting = float(step @ slope), waiting - 1
         rounding = 1e-29 * float(gram.diagonal() @ beta**2)  # the deviance of η's own rounding errors
-        enough = 1e-8 * (response.scale or abs(objective) / matrix.rows) + 1e-13 * abs(objective) + rounding
-        if gain < enough or gain > 0.05 * last_gain:
+        scale = response.scale or abs(objective) / matrix.rows
+        enough = (1e-8 + slack) * scale + 1e-13 * abs(objective) + rounding
+        if gain < enough or (gain > 0.05 * last_gain and waiting < 0):
             if not (nearby and nearby.serves(working)):
-                nearby, (working, gram, factor) = None, _curvature(matrix, working, penalty, anchor)
-                step = factor.solve(slope)
-                gain = float(step @ slope)
+                observed, nearby = working, None
+                working, gram, factor = _curvature(matrix, observed, penalty, anchor)
+                waiting = patience = 0 if working is observed else min(2 * patience + 1, _MOST_PATIENCE)
+            secants = Secants()
+            step = secants.step(factor, beta, slope)
+            gain = float(step @ slope)
             if gain < enough and anchor.strength @ step**2 < 1e-10 * anchor.deviance(beta) + 1e-9 * enough:
                 deviance -= float(step @ (2 * score - gram @ step))
                 found = beta + step, penalty, gram, factor, deviance, matrix, response, eta
@@ -239,6 +253,11 @@ def iterate(
             step, move = step / 2, move / 2
         else:
             break
+        for _ in range(_MAX_DOUBLINGS if patience else 0):  # away from a saddle the steps are far too short
+            further = response.deviance(eta + 2 * move) + anchor.deviance(beta + 2 * step)
+            if further + penalty.quadratic(beta + 2 * step) >= deviance + penalty.quadratic(beta + step):
+                break
+            step, move, deviance = 2 * step, 2 * move, further
         beta, eta, last_gain = beta + step, eta + move, gain
     raise _failure(response)
 

@@ -299,7 +299,8 @@ def diagonal_of(left: Block, middle: Array, right: Block) -> Array:
     if not isinstance(right.rows, Band):
         second, middle = Block(right.rows), middle if right.transform is None else middle @ right.transform.T
     if isinstance(left.rows, Band):
-        chunks = row_chunks(len(first), second.columns // 16)
+        narrow = second.columns <= left.rows.width  # then the product is no larger than the band
+        chunks = [slice(None)] if narrow else row_chunks(len(first), second.columns // 16)
     elif first.columns < second.columns:
         return diagonal_of(second, middle.T, first)
     else:

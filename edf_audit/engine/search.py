@@ -129,11 +129,12 @@ class Search:
         return self.matrix.rows >= _LONG
 
     def linearised(
-        self, squares: LeastSquares, response: Response, rho: Array
+        self, squares: LeastSquares, response: Response, rho: Array, slack: float = 0.0
     ) -> tuple[IteratedSolution, LeastSquares]:
-        """The fit at ``rho``, from the centre of ``squares``, and the working linear model there."""
+        """The fit at ``rho``, from that of ``squares``, and the working linear model there."""
         penalty = self.penalties.total(rho)
-        solution = self._first_solution(response, penalty, squares.centre, squares.gram).expected
+        first = squares.solve(penalty).coefficients
+        solution = self._first_solution(response, penalty, first, squares.gram, slack).expected
         weights, data = working_model(response, solution.eta, solution.working)
         return solution, expand(self.matrix, weights, solution.gram, data, penalty)
 
@@ -238,11 +239,15 @@ class Search:
         )
 
     def _first_solution(
-        self, response: Response, penalty: Penalty, start: Array, gram: Gram
+        self, response: Response, penalty: Penalty, start: Array, gram: Gram, slack: float = 0.0
     ) -> IteratedSolution:
         """If the given start is infeasible, as it can be under an identity link, a constant mean serves."""
-        if not np.isfinite(response.deviance(self.matrix.times(start) + response.offset)):
+
+        def constant() -> Array:
             ones = Weights(np.ones(self.matrix.rows))
             level = response.level_predictor() - response.offset
-            start = expand(self.matrix, ones, self.matrix.gram(ones), level, penalty).centre
-        return iterate(self.matrix, response, penalty, self.anchor, start, gram)
+            return expand(self.matrix, ones, self.matrix.gram(ones), level, penalty).centre
+
+        return iterate(
+            self.matrix, response, penalty, self.anchor, start, gram, fallback=constant, slack=slack
+        )

@@ -30,6 +30,8 @@ from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import Method
 
+_SLACK = 1e-4  # in each row's deviance, for a fit that only lends its weights
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -129,11 +131,12 @@ def solve(problem: Problem, start: Start) -> Estimate:
     elif problem.method == "fREML" and not response.family.estimates_theta:
         optimum = search.working_models(squares, criterion, rho, response)
     else:
+        rough = replace(criterion, saturated=None)
         if search.long and afresh and start.eta is None:
-            squares = search.linearised(squares, response, rho)[1]
+            near = least_squares(squares, penalties, rough, rho, ROUGH_TOLERANCE).parameters
+            squares = search.linearised(squares, response, near, _SLACK * matrix.rows)[1]
         # The working model's λ, which takes no pass over the rows, leaves the full search little to do.
         if (search.long and afresh) or (not response.family.extended and start.eta is not None):
-            rough = replace(criterion, saturated=None)
             rho = least_squares(squares, penalties, rough, rho, ROUGH_TOLERANCE).parameters
         optimum = search.nested(squares, criterion, rho, response)
 
