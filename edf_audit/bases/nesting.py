@@ -26,8 +26,8 @@ def enclosed(smooths: Sequence[SmoothSpec], index: int) -> list[int]:
     return [
         j
         for j, other in enumerate(smooths)
-        if (len(other.variables), j) < (len(own.variables), index)
-        and (other.by, other.level, other.predictor) == (own.by, own.level, own.predictor)
+        if (other.by, other.level, other.predictor) == (own.by, own.level, own.predictor)
+        and (len(other.variables), j) < (len(own.variables), index)
         and set(other.variables) & set(own.variables)
     ]
 

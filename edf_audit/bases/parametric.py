@@ -34,7 +34,7 @@ def parametric_term(spec: ModelSpec, frame: Frame) -> tuple[Term, tuple[str, ...
         splines.update(names[len(ridges) :] if term.spline else ())
         ridges += [term.ridge] * columns[-1].shape[1]
     penalties = np.array(ridges)[:, None] if any(ridges) else np.zeros((len(names), 0))
-    return Term(Block(np.hstack(columns)), penalties), tuple(names), frozenset(splines)
+    return Term(Block(np.hstack(columns, dtype=float)), penalties), tuple(names), frozenset(splines)
 
 
 def _check_size(term: ParametricSpec, frame: Frame, earlier: int) -> None:
@@ -91,7 +91,7 @@ def _coded(name: str, column: Column, in_full: bool) -> tuple[Array, list[str]]:
         return _polynomial_contrasts(count)[column.codes], [name + suffix for suffix in suffixes]
     first = 0 if in_full else 1
     indicators = column.codes[:, None] == np.arange(first, count)
-    return indicators.astype(float), [name + level for level in column.levels[first:]]
+    return indicators, [name + level for level in column.levels[first:]]
 
 
 def _polynomial_contrasts(count: int) -> Array:

@@ -107,7 +107,7 @@ class ResidualContext:
             detail += large.smooth_values(index) - own.term.block.times(own.coefficients)
         return detail - np.average(detail, weights=self.weights)
 
-    @property
+    @cached_property
     def exact(self) -> bool:
         return bool(self.residuals.var() <= _ROUNDING * np.var(np.sqrt(self.weights) * self.working.data))
 

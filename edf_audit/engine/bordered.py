@@ -11,14 +11,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from edf_audit.engine.columns import row_chunks
 from edf_audit.model.frame import Array
 
-_MANY_SUPPORTS = 50
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
+
+Columns: TypeAlias = "Array | sparray"  # one for each λ; sparse if those are many
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +59,29 @@ class Layout:
         result[~self.filled] = 0
         return result
 
+    def sparse(self, blocks: Array) -> sparray:
+        """The block-diagonal matrix, with zeros in the border."""
+        from scipy.sparse import csr_array
+
+        kept, columns, pointers = self._pattern
+        return csr_array((blocks.take(kept), columns, pointers), shape=(self.size, self.size))
+
+    @cached_property
+    def _pattern(self) -> tuple[Array, Array, Array]:
+        """Row by row, where the blocks' entries are, their columns, and the start of each row."""
+        (group, slot), width = self.places, self.local.shape[1]
+        filled = self.filled[group] & (group >= 0)[:, None]
+        entries = ((group * width + slot) * width)[:, None] + np.arange(width)
+        return entries[filled], self.local[group][filled], np.append(0, filled.sum(axis=1).cumsum())
+
     def joined(self, local: Array, border: Array) -> Array:
         result = np.empty((self.size + 1, *border.shape[1:]), dtype=border.dtype)  # the last takes padding
         result[self._run or self.local.ravel()], result[self.border] = flattened(local), border
         return result[:-1]
 
 
-def supported_product(left: Array, right: Array, supports: Sequence[Array | slice]) -> Array:
-    """``left' right``, where each column of ``left`` is zero off its support."""
-    if len(supports) < _MANY_SUPPORTS:
-        return left.T @ right
-    return np.array([left[rows, j] @ right[rows] for j, rows in enumerate(supports)])
+def as_array(matrix: Columns) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def batch_product(left: Array, right: Array) -> Array:
@@ -88,7 +103,7 @@ class _Structured(ABC):
         return self[:, :]
 
     def __matmul__(self, right: Array) -> Array:
-        return self._times(right.reshape(len(right), -1)).reshape(right.shape)
+        return self._times(right) if right.ndim == 2 else self._times(right[:, None])[:, 0]
 
     def __rmatmul__(self, left: Array) -> Array:
         return (self @ left.T).T
@@ -197,26 +212,27 @@ class BlocksPlusLowRank(_Structured):
         return self._on_diagonal(blocks) + 2 * np.einsum("ij,ij->i", half, self.left)
 
     def pair_traces(
-        self, other: BlocksPlusLowRank, weights: Array, supports: Sequence[Array | slice]
+        self, other: BlocksPlusLowRank, weights: Columns, supports: Sequence[tuple[Array | slice, Array]]
     ) -> Array:
-        """tr(A D_i B D_j) for every two columns of ``weights`` as diagonals, which are zero off ``supports``.
+        """tr(A D_i B D_j) for every two columns of ``weights`` as diagonals.
 
+        ``supports`` has the rows outside which each column is zero, and its entries there.
         The low-rank parts L R' and M N' give the inner product of L'D_i M with R'D_j N.
         """
         mine = self._low_rank_on(self.layout)
         theirs = mine if other is self else other._low_rank_on(self.layout)
         within = self.blocks * (other.blocks + theirs) + mine * other.blocks
-        traces = supported_product(weights, self._blocks_times(within, weights), supports)
+        traces = as_array(weights.T @ self._blocks_times(within, weights))
 
         same = other is self and self.left is self.right
 
         def moments(first: Array, second: Array) -> Array:
             result = np.empty((len(supports), first.shape[1] * second.shape[1]))
-            for j, rows in enumerate(supports):
+            for j, (rows, own) in enumerate(supports):
                 if same and first.shape == second.shape:
-                    result[j] = _weighted_square(first[rows], weights[rows, j]).ravel()
+                    result[j] = _weighted_square(first[rows], own).ravel()
                 else:
-                    result[j] = ((first[rows] * weights[rows, j, None]).T @ second[rows]).ravel()
+                    result[j] = ((first[rows] * own[:, None]).T @ second[rows]).ravel()
             return result
 
         for at in row_chunks(self.left.shape[1], len(supports) * other.left.shape[1] // 64, least=1):
@@ -249,13 +265,15 @@ class BlocksPlusLowRank(_Structured):
             return np.einsum("gaj,gbj->gab", left, right)
         return left @ right.transpose(0, 2, 1)
 
-    def _blocks_times(self, blocks: Array, right: Array) -> Array:
+    def _blocks_times(self, blocks: Array, right: Columns) -> Columns:
+        if not isinstance(right, np.ndarray):
+            return self.layout.sparse(blocks) @ right
         result = np.zeros((len(self) + 1, right.shape[1]))
         result[self.layout.local] = batch_product(blocks, self.layout.grouped(right))
         return result[:-1]
 
     def _times(self, right: Array) -> Array:
-        return self._blocks_times(self.blocks, right) + self.left @ (self.right.T @ right)
+        return self.left @ (self.right.T @ right) + self._blocks_times(self.blocks, right)
 
     def _outside_blocks(self, rows: Array, columns: Array) -> Array:
         return self.left[rows] @ self.right[columns].T

@@ -13,7 +13,7 @@ from itertools import combinations
 
 import numpy as np
 
-from edf_audit.engine.bordered import Inverse
+from edf_audit.engine.bordered import Columns, Inverse, as_array
 from edf_audit.engine.factorisation import factorise
 from edf_audit.engine.penalties import Parts, Penalties
 from edf_audit.engine.pirls import IteratedSolution, Solution
@@ -52,8 +52,8 @@ class Criterion:
     def __call__(self, solution: Solution, penalties: Penalties, rho: Array) -> Evaluation:
         parts = penalties.parts(rho)
         pulls = parts.pulls(solution.coefficients)
-        # ML has no other use for this inverse.
-        slopes = -(solution.factor.solve(pulls) if self.method == "ML" else solution.factor.inverse @ pulls)
+        factor = solution.factor  # ML has no other use for its inverse
+        slopes = factor.solve(as_array(-pulls)) if self.method == "ML" else factor.inverse @ -pulls
         if self.method == "GCV":
             return self._prediction_error(solution, parts, slopes)
         return self._marginal_likelihood(solution, penalties, parts, pulls, slopes)
@@ -101,7 +101,7 @@ class Criterion:
         return Evaluation(value, gradient, hessian, edf_slopes, slopes, scale, solution, inexact)
 
     def _marginal_likelihood(
-        self, solution: Solution, penalties: Penalties, parts: Parts, pulls: Array, slopes: Array
+        self, solution: Solution, penalties: Penalties, parts: Parts, pulls: Columns, slopes: Array
     ) -> Evaluation:
         """(D + β'Sβ)/φ - 2 ls(φ) + log|X'WX + S| - log|S|₊, less M log 2πφ for REML, with φ profiled out.
 

@@ -39,7 +39,7 @@ def corrected_edf(estimate: Estimate, scale: float) -> float:
         covariance = (vectors / (np.maximum(values, 0) + PRIOR_PRECISION)) @ vectors.T
         gram, factor = np.asarray(solution.gram), solution.dense.factor
         assert isinstance(factor, Cholesky)
-        parts, roots = estimate.penalties.parts(estimate.rho).weights, estimate.penalties.roots
+        parts, roots = estimate.penalties.free * np.exp(estimate.rho), estimate.penalties.roots
         total += through_root(
             estimate.problem.terms, gram, factor.inverse_root, parts, covariance[:count, :count], roots
         )

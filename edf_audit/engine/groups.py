@@ -289,11 +289,9 @@ def _split(block: Block, partition: _Partition) -> list[tuple[Block, Array]]:
         return [(block, np.arange(block.columns))]
     known, key = block.splits, partition.codes.tobytes()
     if key not in known:
-        found = [
-            np.nonzero(block.take(at).dense()) + (at.start,) for at in row_chunks(len(block), block.columns)
-        ]
-        rows = np.concatenate([row + start for row, _, start in found])
-        columns = np.concatenate([column for _, column, _ in found])
+        chunks = row_chunks(len(block), block.columns)
+        found = [np.flatnonzero(block.take(at).dense() != 0) + at.start * block.columns for at in chunks]
+        rows, columns = np.divmod(np.concatenate(found), block.columns)
         order = np.argsort(columns, kind="stable")
         pieces, common = [], []
         for j, at in enumerate(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edf_audit.engine.criteria import Evaluation
+from edf_audit.engine.linalg import Cholesky
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
 
@@ -30,6 +31,8 @@ _REMEASURED = 0.1  # the move in a parameter after which a slow search differenc
 _SHORT = 0.6  # a step along which the Hessian changes about linearly
 _NEGLIGIBLE = 1e-4  # a step along which the change in the gradient is mostly noise
 _LEVEL = 2e-3  # a gradient at which a search that can go no further has reached a valley's floor
+_FLAT = 1e-10  # the least curvature
+_MANY = 30  # parameters
 _NOISE = 1e-5  # a rise in the criterion that the inner fit's own tolerance can cause
 
 Objective = Callable[[Array], Evaluation]
@@ -181,9 +184,18 @@ def _direction(current: Evaluation, point: Array, low: Array, high: Array) -> Ar
     gradient, free = current.gradient, _free(current, point, low, high)
     step = np.zeros_like(point)
     if free.any():
-        values, vectors = np.linalg.eigh(current.hessian[free][:, free])
-        step[free] = -vectors @ (gradient[free] @ vectors / np.maximum(np.abs(values), 1e-10))
+        step[free] = -_definite_solve(current.hessian[free][:, free], gradient[free])
     return step / max(np.abs(step).max(initial=0) / _MAX_STEP, 1)
+
+
+def _definite_solve(hessian: Array, gradient: Array) -> Array:
+    """With each eigenvalue at its absolute size. Among many, it pays to see first whether any needs that."""
+    if len(hessian) >= _MANY:
+        with suppress(FitError):
+            Cholesky(hessian, -_FLAT)
+            return Cholesky(hessian).solve(gradient)
+    values, vectors = np.linalg.eigh(hessian)
+    return vectors @ (gradient @ vectors / np.maximum(np.abs(values), _FLAT))
 
 
 def _steepest(current: Evaluation, point: Array, low: Array, high: Array) -> Array:

@@ -14,12 +14,13 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import qr
 
-from edf_audit.engine.bordered import BlocksPlusLowRank, Gram, Inverse, supported_product
+from edf_audit.engine.bordered import BlocksPlusLowRank, Columns, Gram, Inverse, as_array
 from edf_audit.engine.columns import Term, spans_of
 from edf_audit.model.frame import Array
 
 _REACH = 32.0  # in log λ, beyond where a penalty and the data weigh the same
 _COUPLED_REACH = 14.0  # further up, rounding in a coupled penalty would swamp its neighbours
+_MANY_LAMBDAS = 64
 _PINNED = 1e20  # a relative penalty that holds a coefficient at zero
 
 
@@ -117,20 +118,24 @@ class Penalty:
 class Parts:
     """The matrices λ_j S_j, which are also the derivatives of S in ρ_j."""
 
-    weights: Array  # a column for each
+    lambdas: Array
     penalties: Penalties
     _known: list[tuple[Inverse, Inverse]] = field(default_factory=list, init=False)
 
-    def pulls(self, beta: Array) -> Array:
+    @cached_property
+    def weights(self) -> Columns:
+        """On the rows of E, with a column for each."""
+        return _scaled(self.penalties.compact, self.lambdas)
+
+    def pulls(self, beta: Array) -> Columns:
         """Column j is λ_j S_j β."""
         roots = self.penalties.roots
-        return roots.transposed_times(self.weights * roots.times(beta)[:, None])
+        return roots.transposed_times(_scaled(self.weights.T, roots.times(beta)).T)
 
     def pulls_times(self, beta: Array, columns: Array) -> Array:
         """Row j is β'λ_j S_j times ``columns``."""
         roots = self.penalties.roots
-        moved = roots.times(beta)[:, None] * roots.times(columns)
-        return supported_product(self.weights, moved, self.penalties.supports)
+        return _scaled(self.weights.T, roots.times(beta)) @ roots.times(columns)
 
     def traces(self, matrix: Inverse) -> Array:
         """tr(A λ_j S_j)."""
@@ -140,7 +145,9 @@ class Parts:
         """tr(A λ_i S_i B λ_j S_j)."""
         left, right = self._around(first), self._around(second)
         if isinstance(left, BlocksPlusLowRank) and isinstance(right, BlocksPlusLowRank):
-            return left.pair_traces(right, self.weights, self.penalties.supports)
+            free, pairs = self.penalties.free, enumerate(self.penalties.supports)
+            supports = [(rows, free[rows, j] * self.lambdas[j]) for j, rows in pairs]
+            return left.pair_traces(right, self.weights, supports)
         return self.weights.T @ (np.asarray(left) * np.asarray(right)) @ self.weights
 
     def log_determinant(self) -> tuple[float, Array, Array]:
@@ -151,12 +158,10 @@ class Parts:
         when the weights differ widely (Cox and Higham 1998).
         """
         total, roots = self.penalties.fixed + self.weights.sum(axis=1), self.penalties.roots
-        shares = self.weights / np.where(total > 0, total, 1)[:, None]
-        own, share = total[: roots.size], shares[: roots.size]
+        shares = _scaled(self.weights.T, 1 / np.where(total > 0, total, 1)).T
+        own, share = total[: roots.size], shares[: roots.size] if roots.coupled else shares
         value, slope = float(np.log(own[own > 0]).sum()), share.sum(axis=0)
-        overlap = (
-            share.T @ share if roots.coupled else supported_product(share, share, self.penalties.supports)
-        )
+        overlap = as_array(share.T @ share)
         for rows, _, root in roots.coupled:
             weighted = root[:, root.any(axis=0)] * np.sqrt(total[rows, None])
             order = np.argsort(-np.abs(weighted).max(axis=1))
@@ -217,9 +222,19 @@ class Penalties:
         return np.flatnonzero(~self.penalised)
 
     @cached_property
+    def compact(self) -> Columns:
+        """``free``, which is nearly all zeros if each of many levels has its own λ."""
+        if self.free.shape[1] < _MANY_LAMBDAS or self.roots.coupled:
+            return self.free
+        from scipy.sparse import csr_array
+
+        rows, columns = np.divmod(np.flatnonzero(self.free != 0), self.free.shape[1])
+        return csr_array((self.free[rows, columns], (rows, columns)), shape=self.free.shape)
+
+    @cached_property
     def supports(self) -> list[Array | slice]:
         """The rows of E that each λ reaches; as a slice, which saves copying, if they are most of it."""
-        found = [np.flatnonzero(column) for column in self.free.T]
+        found = [np.flatnonzero(column) for column in np.ascontiguousarray((self.free != 0).T)]
         return [slice(at[0], at[-1] + 1) if len(at) and np.ptp(at) < 1.5 * len(at) else at for at in found]
 
     def lambdas(self, rho: Array) -> Array:
@@ -236,10 +251,10 @@ class Penalties:
         return replace(self, fixed=Penalty(self.fixed, self.roots).pinned(mask, gram).weights)
 
     def parts(self, rho: Array) -> Parts:
-        return Parts(self.free * np.exp(rho), self)
+        return Parts(np.exp(rho), self)
 
     def total(self, rho: Array) -> Penalty:
-        return Penalty(self.fixed + self.free @ np.exp(rho), self.roots)
+        return Penalty(self.fixed + self.compact @ np.exp(rho), self.roots)
 
     def limits(self, gram: Gram) -> tuple[Array, Array]:
         """The ρ below which each penalty does nothing, and above which it leaves nothing."""
@@ -250,6 +265,11 @@ class Penalties:
         least, most = ratio.min(axis=0, where=acts, initial=np.inf), ratio.max(axis=0, where=acts, initial=0)
         reach = np.where(self.free[self.roots.size :].any(axis=0), _COUPLED_REACH, _REACH)
         return np.log(least) - _REACH, np.log(most) + reach
+
+
+def _scaled(matrix: Columns, factors: Array) -> Columns:
+    """Each column by its factor."""
+    return matrix * factors if isinstance(matrix, np.ndarray) else (matrix * factors).asformat(matrix.format)
 
 
 def _leaders(terms: Sequence[Term]) -> Array:

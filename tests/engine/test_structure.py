@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from scipy.linalg import block_diag
 
-from edf_audit.engine import bordered, groups, search
+from edf_audit.engine import groups, search
 from edf_audit.engine.bordered import Bordered, submatrix
 from edf_audit.engine.columns import Band, Block, Coupling, Term
 from edf_audit.engine.criteria import Criterion
@@ -109,7 +109,7 @@ def test_prediction_errors_beside_an_optimum_need_no_refit(shape):
 @pytest.mark.parametrize("method", ["REML", "ML", "GCV"])
 @pytest.mark.parametrize("shape", ["re", "fs", "by"])
 def test_criteria_and_their_derivatives(shape, method, monkeypatch):
-    monkeypatch.setattr(bordered, "_MANY_SUPPORTS", 3)
+    monkeypatch.setattr("edf_audit.engine.penalties._MANY_LAMBDAS", 3)
     terms, weights = terms_of(shape), Weights(WEIGHTS)
     matrix, penalties = model_matrix([term.block for term in terms]), Penalties.of(terms, unheld(terms))
     gram, rho = matrix.gram(weights), np.linspace(-1, 2, penalties.free.shape[1])
