@@ -10,8 +10,9 @@ from studies.models import bind
 FOLDS = np.arange(120) // 6 % 4
 
 
-@pytest.mark.parametrize("rho", [0.0, 0.7])
-def test_a_left_out_row_gets_its_best_linear_prediction(rho):
+@pytest.mark.parametrize(("rho", "plain_steps"), [(0.0, 25), (0.0, 1), (0.7, 25)])
+def test_a_left_out_row_gets_its_best_linear_prediction(rho, plain_steps, monkeypatch):
+    monkeypatch.setattr("edf_audit.fitting.left_out._PLAIN_STEPS", plain_steps)
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.uniform(size=120), "z": rng.normal(size=120), "o": rng.normal(size=120)})
     table["y"] = np.sin(6 * table.x) + table.z + table.o + rng.normal(0, 0.4, 120)
@@ -26,3 +27,13 @@ def test_a_left_out_row_gets_its_best_linear_prediction(rho):
             y[~held] - seen @ beta
         )
     assert left_out(fit, FOLDS) == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_level_that_only_one_fold_has_gets_the_same_prediction_on_either_route(monkeypatch):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.uniform(size=120), "g": np.where(np.arange(120) < 6, "a", "b")})
+    table["y"] = np.sin(6 * table.x) + rng.normal(0, 0.4, 120)
+    fit = bind("y ~ g + s(x)", table).fit()
+    plain = left_out(fit, FOLDS)
+    monkeypatch.setattr("edf_audit.fitting.left_out._PLAIN_STEPS", 1)
+    assert left_out(fit, FOLDS) == pytest.approx(plain, abs=2e-3)
