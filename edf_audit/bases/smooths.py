@@ -52,7 +52,7 @@ class SmoothBuilder:
 
     def __init__(self, spec: ModelSpec, frame: Frame, earlier: SmoothBuilder | None = None) -> None:
         self._spec = spec
-        self._data = Covariates(frame, earlier._data if earlier else None)
+        self._data: Covariates = Covariates(frame, earlier._data if earlier else None)
         for smooth in spec.smooths:
             if smooth.by is not None and smooth.by not in frame:
                 raise DataError(f"{smooth.label} needs the column '{smooth.by}'")

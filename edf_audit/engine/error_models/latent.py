@@ -90,7 +90,9 @@ class LatentStructure:
                 solved[own] = inverse @ solved[own]
                 solved[before] -= upper[before, own] @ solved[own]
             else:
-                solved[own] = inverse.T @ (solved[own] - upper[before, own].T @ solved[before])
+                reached = slice(at, at + self.width - 1)
+                solved[reached] -= upper[before, reached].T @ solved[before]
+                solved[own] = inverse.T @ solved[own]
         return solved
 
     def _band_cells(self, cliques: Array) -> Array:
