@@ -14,7 +14,7 @@ _SINGULAR = "the penalised cross-product matrix is singular"
 _COLLINEAR = 1e-11  # share of a column's sum of squares that it must keep after those before it
 _LARGE = 200  # the order from which a product gains by skipping a triangle of zeros
 _SMALL = 24  # the order up to which a call for each matrix costs more than its arithmetic
-_PANEL = 96  # columns that are handled at a time, within the cache
+_PANEL = 96  # columns that are mirrored at a time, within the cache
 
 
 class Cholesky:
@@ -80,19 +80,16 @@ def semidefinite_root(gram: Array) -> Array:
 def independent_columns(gram: Array, least: float = _COLLINEAR) -> Array:
     """A mask of the columns that are not combinations of earlier ones, which is how R picks them.
 
-    The factor grows by a panel at a time, so that dropping a column repeats the work of one panel only.
+    Each pass starts afresh, so that ``Cholesky`` is sure to succeed on those kept, whatever the rounding.
     """
-    keep, floor, factor = gram.diagonal() > 0, least * gram.diagonal(), np.zeros(gram.shape)
-    for start in range(0, len(gram), _PANEL):
-        stop = start + _PANEL
-        net = gram[start:stop, start:] - factor[:start, start:stop].T @ factor[:start, start:]
-        while len(kept := np.flatnonzero(keep[start:stop])):
-            root, failed = lapack.dpotrf(net[np.ix_(kept, kept)])
-            done = failed - 1 if failed else len(kept)
-            weak = np.flatnonzero(root.diagonal()[:done] ** 2 < floor[start + kept[:done]])
-            if not failed and not len(weak):
-                if stop < len(gram):
-                    factor[start + kept, stop:] = lapack.dtrtrs(root, net[kept, _PANEL:], trans=1)[0]
-                break
-            keep[start + kept[weak[0] if len(weak) else done]] = False
+    keep = gram.diagonal() > 0
+    while keep.any():
+        kept = np.flatnonzero(keep)
+        block = gram[np.ix_(kept, kept)]
+        root, failed = lapack.dpotrf(block)
+        done = failed - 1 if failed else len(kept)
+        weak = np.flatnonzero(root.diagonal()[:done] ** 2 < least * block.diagonal()[:done])
+        if not failed and not len(weak):
+            break
+        keep[kept[weak[0] if len(weak) else done]] = False
     return keep

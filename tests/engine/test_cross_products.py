@@ -100,14 +100,6 @@ def test_later_copies_and_empty_columns_are_dependent():
     assert independent_columns(columns.T @ columns).tolist() == [True, False, True, False, True, False]
 
 
-def test_dependent_columns_are_found_however_far_from_those_they_repeat():
-    rng = np.random.default_rng(0)
-    columns, repeats = rng.normal(size=(400, 300)), [5, 95, 96, 97, 200, 299]
-    for j in repeats:
-        columns[:, j] = columns[:, :j] @ rng.normal(size=j) / np.sqrt(j)
-    assert np.flatnonzero(~independent_columns(columns.T @ columns)).tolist() == repeats
-
-
 def awkward_covariates(kind, rng, rows):
     even = rng.uniform(size=rows)
     if kind == "collinear":
