@@ -204,7 +204,8 @@ class _Shape:
             return np.array(totals), solution.matrix.transposed_times(working.score)
 
         trace = float(leverage @ solution.working.weights)
-        middle = np.array([solution.deviance, trace, *response.saturated(scale)[:2]])[:, None]
+        deviance = response.deviance(eta)  # the solution's own is one small step on, which h² would magnify
+        middle = np.array([deviance, trace, *response.saturated(scale)[:2]])[:, None]
         (high, above), (low, below) = (
             map(np.column_stack, zip(*map(at, side), strict=True)) for side in (steps, -steps)
         )
@@ -212,7 +213,7 @@ class _Shape:
         curvature = np.diag(d2)
         for i, j in combinations(range(len(shape)), 2):
             both = response.with_shape(shape + steps[i] + steps[j]).deviance(eta)
-            curvature[i, j] = curvature[j, i] = (both - high[0, i] - high[0, j] + solution.deviance) / h**2
+            curvature[i, j] = curvature[j, i] = (both - high[0, i] - high[0, j] + deviance) / h**2
         score = (above - below) / (2 * h)
         slope = solution.factor.solve(score)
         rate = w1 / max(trace, 1e-8)
