@@ -19,7 +19,6 @@ Rows: TypeAlias = Callable[[Frame], Array | Band | Product]  # functions of some
 
 _FEW = 256  # up to this many distinct values, indicators are cheaper than any band of splines
 _TABULATED = 2000  # and up to this many, cheaper than dense columns
-_WIDE, _HELD = 8, 1 << 23  # entries in a row, and in all, of a margin that is kept multiplied out
 _ROUNDING = 1e-14  # of a value
 _INHERITED = 1e-9  # of the range: time %% 1 keeps the rounding of the far larger time
 
@@ -70,14 +69,7 @@ class ProductRows(CompactRows):
         return Block(self._product(data))
 
     def _product(self, data: Covariates) -> Product:
-        blocks = (_as_margin(data.block(margin.rows, margin.variables)) for margin in self.margins)
-        return Product(tuple(map(transformed, blocks, (margin.transform for margin in self.margins))))
-
-
-def _as_margin(block: Block) -> Block:
-    """A wide band would be multiplied out for every product, and an array's products serve all sizes."""
-    wide = isinstance(block.rows, Band) and block.rows.width >= _WIDE and block.transform is not None
-    return block.multiplied_out if wide and len(block) * block.columns <= _HELD else block
+        return Product(tuple(transformed(data.block(m.rows, m.variables), m.transform) for m in self.margins))
 
 
 def chain(first: Array | None, second: Array | None) -> Array | None:
