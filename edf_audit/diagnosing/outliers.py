@@ -48,7 +48,7 @@ def _distances(context: ResidualContext, cut: float) -> Array:
         ratio = np.divide(
             response.deviance_residuals(eta), pearson, out=np.ones_like(pearson), where=pearson != 0
         )
-        residuals = residuals * np.minimum(ratio, 1)
+        residuals = residuals * np.minimum(np.abs(ratio), 1)  # in a hurdle model their signs can differ
     sizes = np.abs(residuals)
     middle, high = np.quantile(sizes[used], [0.5, 0.9])
     floor = 0.0 if context.fit.family.linear else np.sqrt(context.gains.fit.scale)
