@@ -44,8 +44,10 @@ class KLimits:
         ]
         self.caps = {index: max_k or self._default_cap(index) for index in splines}
         self._many = len(self.caps) > _MANY_SMOOTHS
-        dear = model.spec.family.general or model.target.n - self._spare_rows > _DEAR_COLUMNS
-        self.frugal = cleared is not None and dear
+        # Counting the columns builds the bases, which for a first audit has to wait for ``reserve``.
+        self.frugal = cleared is not None and (
+            model.spec.family.general or model.target.n - self._spare_rows > _DEAR_COLUMNS
+        )
         self.spared = self.tried_alone.intersection(cleared if cleared and self._many else ())
 
     def reserve(self) -> None:
