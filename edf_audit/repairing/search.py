@@ -17,7 +17,12 @@ from edf_audit.model.revision import Revision
 from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.remedies import Proposer, basis, for_cycles, for_faults, for_smooths, means
 from edf_audit.repairing.remedies.remedy import Case, Remedy
-from edf_audit.repairing.remedies.size import too_small_k, with_enough_k, without_understated
+from edf_audit.repairing.remedies.size import (
+    no_larger_than_needed,
+    too_small_k,
+    with_enough_k,
+    without_understated,
+)
 from edf_audit.repairing.revised import all_columns, revised_model
 from edf_audit.repairing.smoothing import as_rough, trapped
 from edf_audit.repairing.validation import Validation
@@ -70,6 +75,7 @@ class Search:
             afresh = self._without_gaulss(first, found)
             if not (trials := afresh or self._mend(found)):
                 break
+            trials[-1] = self._trimmed(trials[-1])
             if self.progress:
                 self.progress("auditing the repaired model")
             try:
@@ -81,6 +87,12 @@ class Search:
             remedies = (*(() if afresh else found.remedies), *(trial.remedy for trial in trials))
             found = self._resized(trials[-1].revision, remedies, last)
         return found
+
+    def _trimmed(self, trial: _Trial) -> _Trial:
+        """The audit that follows shows whether the smaller k is enough."""
+        smaller = partial(no_larger_than_needed, own=self._own, edf=trial.fit.edf)
+        other = self._try(replace(trial.remedy, apply=smaller), self._case(trial.revision, trial.fit))
+        return replace(other, remedy=trial.remedy) if other else trial
 
     def _resized(self, revision: Revision, remedies: tuple[Remedy, ...], last: Audited) -> Searched:
         """With the k that the last audit asks for, unless that clearly predicts worse."""

@@ -43,11 +43,11 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
     first_order = len(serial.coefficients) == 1 and serial.share >= 1
     mixed = bool(spec.errors.function) or (plain_gaussian(spec) and gamm_can_fit(case, serial.series))
     if not spec.errors.function and (serial.even or not mixed):
-        offers.append(_rho(serial, case))
-    if mixed and not (offers and first_order):
+        offers += _rho(serial, case)
+    if mixed and not (serial.even and first_order and not spec.errors.function):
         offers += [estimated(structure, serial, case) for structure in _structures(serial, case)]
     if not spec.errors.function and mixed and not serial.even:
-        offers.append(replace(_rho(serial, case), last_resort=True))
+        offers += [replace(remedy, last_resort=True) for remedy in _rho(serial, case)]
     return offers + _intercepts(serial.series, case) if serial.series else offers
 
 
@@ -89,10 +89,14 @@ def estimated(structure: CorrelationSpec, serial: Autocorrelation, case: Case) -
     return _remedy(structure, serial, apply)
 
 
-def _rho(serial: Autocorrelation, case: Case) -> Remedy:
+def _rho(serial: Autocorrelation, case: Case) -> list[Remedy]:
+    """None where the model has nearly that one already, along the same rows."""
     correlation = serial.correlation if serial.time or not case.spec.errors.rho else _lag_one(case)
     if case.spec.errors.rho and abs(correlation) < _NEGLIGIBLE:
-        return Remedy(Step(IndependentErrors(), "autocorrelation"), partial(changed, errors=ErrorSpec()))
+        return [Remedy(Step(IndependentErrors(), "autocorrelation"), partial(changed, errors=ErrorSpec()))]
+    old = case.spec.errors.rho
+    if old and not serial.time and abs(correlation - old) < _NEGLIGIBLE * (1 - old**2):
+        return []
     rho = float(np.clip(round(correlation, 2 + (correlation > 0.95)), -0.99, 0.999))
     columns = [case.derived("series_start", "first", serial.series)] if serial.series else []
     start = columns[0].name if columns else None if serial.time else case.spec.errors.ar_start
@@ -101,7 +105,7 @@ def _rho(serial: Autocorrelation, case: Case) -> Remedy:
     def apply(revision: Revision) -> Revision:
         return changed(_sorted(revision, serial), *columns, errors=errors, method="fREML")
 
-    return _remedy(CorrelationSpec("bam", (rho,), fixed=True, start=start), serial, apply)
+    return [_remedy(CorrelationSpec("bam", (rho,), fixed=True, start=start), serial, apply)]
 
 
 def _lag_one(case: Case) -> float:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from math import prod
 
 from edf_audit.auditing.refit import Audited
 from edf_audit.model.revision import Revision
-from edf_audit.model.spec import SmoothSpec
+from edf_audit.model.spec import ModelSpec, SmoothSpec
 from edf_audit.repairing.remedies.remedy import changed
 
 
@@ -37,6 +38,23 @@ def without_understated(revision: Revision, audited: Audited) -> Revision:
     pairs = zip(audited.fitted.spec.smooths, audited.audit.terms, strict=True)
     spare = (s for s, term in pairs if term.verdict == "understated" and s.call not in outgrown(audited))
     return reduce(at_own_size, spare, revision)
+
+
+def no_larger_than_needed(revision: Revision, own: ModelSpec, edf: Sequence[float]) -> Revision:
+    """A remedy can take over most of what a curve's k was raised for. That k is then halved, again and again.
+
+    It stays at least one doubling above the ``own``, and above 2 edf + 5.
+    """
+    smooths, least = revision.spec.smooths, {s.call: 2 * s.k[0] for s in own.smooths if len(s.k) == 1}
+    for smooth, each in zip(smooths, edf, strict=True):
+        while smooth.call in least and least[smooth.call] < 2 * each + 5:
+            least[smooth.call] *= 2
+
+    def trimmed(smooth: SmoothSpec) -> SmoothSpec:
+        k, single = least.get(smooth.call, smooth.k[0]), len(smooth.variables) == 1 and not smooth.link
+        return replace(smooth, k=(k,)) if single and 2 * k <= smooth.k[0] and not smooth.sp else smooth
+
+    return changed(revision, smooths=tuple(map(trimmed, smooths)))
 
 
 def at_own_size(revision: Revision, own: SmoothSpec) -> Revision:
