@@ -117,8 +117,9 @@ class MixedFitter:
             raise UnsupportedError(
                 "a variance function needs the gaussian family and identity link, with no offset or weights"
             )
-        self._observed = observed
-        self._structure = error_structure(spec, frame, observed.working(observed.first_predictor()).expected)
+        self._observed, self._target = observed, observed.started()
+        first = self._target.working(observed.first_predictor())
+        self._structure = error_structure(spec, frame, first.expected)
         if (count := len(self._structure.neutral)) > MAX_PARAMETERS:
             raise UnsupportedError(
                 f"the errors and random effects have {count:,} parameters; the limit is {MAX_PARAMETERS}"
@@ -135,7 +136,7 @@ class MixedFitter:
 
         Otherwise the search also begins from neutral errors, unless it did so for ``near`` at this same k.
         """
-        structure, response = self._structure, self._observed
+        structure, response = self._structure, self._target
         alike = isinstance(near, MixedFit) and near.structure is structure
         known = structure.parameters(near.spec.errors if near and alike else spec.errors)
         starts = [Point(start.rho, known)]

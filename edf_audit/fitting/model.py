@@ -29,7 +29,8 @@ class Model:
         self.spec, self.frame = spec, frame
         self.observed = read_response(spec, frame)
         check_informative(spec, self.observed)
-        if spec.family.name in SIGNATURES and spec.errors != ErrorSpec():
+        heavy_series = spec.family.name == "scat" and spec.errors.rho  # which bam fits, if it is discrete
+        if spec.family.name in SIGNATURES and spec.errors != ErrorSpec() and not heavy_series:
             raise UnsupportedError(
                 f"the {spec.family.name} family cannot be fitted with a model of its errors"
             )

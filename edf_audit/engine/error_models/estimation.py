@@ -103,6 +103,7 @@ def _best_shape(response: Response, eta: Array, scale: float) -> tuple[Response,
         return trial.deviance(eta) / phi + trial.saturated(phi)[0]
 
     family = response.family
-    bounds = [*[family.shape_limits] * len(family.shape), (None, None)]
+    low, high = (np.broadcast_to(limit, len(family.shape)) for limit in family.shape_limits)
+    bounds = [*zip(low, high, strict=True), (None, None)]
     best = minimize(misfit, np.append(family.shape, np.log(scale)), bounds=bounds).x
     return response.with_shape(best[:-1]), response.scale or float(np.exp(best[-1]))
