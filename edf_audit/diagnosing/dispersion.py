@@ -64,9 +64,11 @@ def _excess(context: ResidualContext) -> Array:
     family, residuals = context.fit.family, context.residuals / np.sqrt(np.maximum(context.weights, 1e-300))
     variance, slope, _ = family.variance(context.mean)
     skew = slope / variance * family.link.slopes(context.fit.estimate.eta, context.mean)[0] * residuals
-    return (
-        context.residuals**2 / (context.working.scale or 1) - (1 - context.leverage) - skew
-    ) * context.used
+    squares = context.residuals**2 / (context.working.scale or 1)
+    if context.spec.errors.random:  # whose variance is in the weights, but no longer in the residuals
+        estimate = context.fit.estimate
+        squares = squares * estimate.response.working(estimate.eta).expected / context.fit.working[0].values
+    return (squares - (1 - context.leverage) - skew) * context.used
 
 
 def _inflation(context: ResidualContext, dispersion: float) -> Array:
