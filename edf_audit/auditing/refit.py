@@ -9,7 +9,7 @@ from edf_audit.auditing import consequences
 from edf_audit.auditing.evidence import ModelEvidence, gather
 from edf_audit.auditing.held_out import fold_structure, held_out
 from edf_audit.auditing.ratio import judge_by_ratio
-from edf_audit.auditing.rule import Evidence, decide, shortfall
+from edf_audit.auditing.rule import Evidence, decide, rises, shortfall
 from edf_audit.diagnosing.k_check import k_check
 from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.fitting import Fit, Model
@@ -145,7 +145,11 @@ def _wanted_size(ladder: Ladder, index: int, evidence: Evidence, verdict: Verdic
     if verdict == "unresolved":
         return None
     if verdict == "too_small" and (gain := shortfall(evidence)):
-        return gain.enough.size
+        # With nothing else to mend, the k that is advised should not be called understated in its turn.
+        plain = evidence.settled and not (evidence.faulty or evidence.by_gcv)
+        limit = min(gain.best.edf, evidence.last_edf)
+        rungs = (rung.k for rung in ladder.rungs(index) if not rises(rung.edf, limit, evidence.tolerance))
+        return max(gain.enough.size, next(rungs), key=prod) if plain else gain.enough.size
     if verdict == "understated":
         near = evidence.last_edf - max(evidence.tolerance, 0.05 * evidence.last_edf)
         return next(rung.k for rung in ladder.rungs(index) if rung.edf >= near)

@@ -80,16 +80,17 @@ def decide(evidence: Evidence) -> tuple[Verdict, ReasonCode]:
     return _large_enough(evidence)
 
 
-def _large_enough(evidence: Evidence) -> tuple[Verdict, ReasonCode]:
-    def rises(before: float, after: float) -> bool:
-        """Relative to at least 1, or a smooth that was shrunk to nothing would always rise."""
-        return after - before > max(thresholds.DISCREPANT * max(before, 1), evidence.tolerance)
+def rises(before: float, after: float, tolerance: float) -> bool:
+    """Relative to at least 1, or a smooth that was shrunk to nothing would always rise."""
+    return after - before > max(thresholds.DISCREPANT * max(before, 1), tolerance)
 
-    if not rises(evidence.first_edf, evidence.last_edf):
+
+def _large_enough(evidence: Evidence) -> tuple[Verdict, ReasonCode]:
+    if not rises(evidence.first_edf, evidence.last_edf, evidence.tolerance):
         return "adequate", "no_gain"
     plain, allowing = evidence.plain, evidence.allowing
     if evidence.by_gcv and evidence.last_edf > plain.best.edf + thresholds.OTHER_OPTIMUM_EDF_GAP:
         return "adequate", "gcv_jump"
-    if evidence.settled and all(rises(g.own.edf, g.best.edf) for g in (plain, allowing)):
+    if evidence.settled and all(rises(g.own.edf, g.best.edf, evidence.tolerance) for g in (plain, allowing)):
         return "understated", "edf_rises"
     return "adequate", "no_gain"
