@@ -15,6 +15,7 @@ from edf_audit.auditing.refit import Audited
 from edf_audit.fitting import Fit
 from edf_audit.fitting.folds import DEFAULT_FOLDS, assign_folds, fold_structure
 from edf_audit.fitting.left_out import left_out
+from edf_audit.model.checks import Outliers
 from edf_audit.model.frame import Array, values
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.revision import Revision
@@ -41,7 +42,7 @@ class Validation:
         unseen = {index: _in_one_fold(values(frame[name]), folds) for index, name in added}
         with np.errstate(all="ignore"):
             mean = mean_over_groups(fit, left_out(fit, folds)[: len(order)], unseen)
-            deviance = own.observed.weights[order] * own.family.deviance(own.observed.y[order], mean)
+            deviance = self._weights[order] * own.family.deviance(own.observed.y[order], mean)
         return np.bincount(units, np.nan_to_num(deviance, nan=_IMPOSSIBLE, posinf=_IMPOSSIBLE))
 
     def harm(self, revision: Revision, fit: Fit, before: tuple[Revision, Fit], clear: bool = True) -> float:
@@ -75,6 +76,16 @@ class Validation:
                 )
             )
         return new / old - 1 if new > _ADRIFT * max(constant, old) and old else 0.0
+
+    @cached_property
+    def _weights(self) -> Array:
+        """Zero for outliers that have most of the deviance, as the loss would then be about them alone."""
+        own, checks = self.first.fitted, self.first.audit.checks
+        count = sum(len(c.measured.rows) for c in checks if isinstance(c.measured, Outliers))
+        squares, weights = own.deviance_residuals**2, own.observed.weights.copy()
+        worst = np.argsort(-squares)[:count]
+        weights[worst] *= squares[worst].sum() < squares.sum() / 2
+        return weights
 
     @cached_property
     def _own(self) -> Array:

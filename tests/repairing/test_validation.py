@@ -58,3 +58,12 @@ def test_errors_near_a_unit_root_do_not_carry_the_mean_away_from_the_data():
     table = table[span % 5 != 3]
     predicted = edf_audit.audit("value ~ s(time)", data=table).repaired().predict(table)
     assert np.mean((predicted - table.value) ** 2) < 2 * table.value.var()
+
+
+def test_gross_outliers_on_one_side_do_not_speak_against_a_model_that_tolerates_them():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=300)
+    truth = np.sin(6 * x)
+    table = pd.DataFrame({"x": x, "y": truth + rng.normal(0, 0.3, 300) + 20 * (np.arange(300) < 12)})
+    predicted = edf_audit.audit("y ~ s(x)", data=table).repaired().predict(table)
+    assert np.sqrt(np.mean((predicted - truth) ** 2)) < 0.1
