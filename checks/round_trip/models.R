@@ -154,6 +154,11 @@ models <- alist(
   faulty_groups = gam(grouped ~ s(x), data = d[train, ], method = "REML"),
   faulty_means = gam(confounded ~ s(x) + s(z) + log(load), data = d, method = "REML"),
   faulty_skew = gam(log(size^3) + y - f ~ s(I(size^3)), data = d, method = "REML"),
+  faulty_waves = gamm(I(sin(t / 8) + .4 * sin(t^2) + .3 * drift) ~ s(t), data = d, correlation = corAR1(form = ~t)),
+  faulty_gamm4_counts = gamm4::gamm4(wide ~ s(x), data = d, family = poisson, random = ~(1 | site)),
+  faulty_gamm4_series = gamm4::gamm4(panel ~ s(day), data = d, random = ~(1 | site)),
+  faulty_gamm_outliers = gamm(spoilt ~ s(x) + s(z), data = d, random = list(site = ~1)),
+  faulty_heavy_series = bam(I(drift + 6 * (t %% 50 == 7)) ~ s(t), data = d, rho = .5),
   faulty_gamm = gamm(wide ~ s(x), data = d, family = poisson, verbosePQL = FALSE),
 
   # Mixed models

@@ -34,8 +34,15 @@ class HeldLambda:
 
 
 @dataclass(frozen=True)
+class InterceptsAsSmooths:
+    """Those of gamm or gamm4, for a family that only gam has."""
+
+    kind: ClassVar[str] = "function"
+
+
+@dataclass(frozen=True)
 class ShortRange:
-    """A basis that leaves the search no other optimum, in a function that cannot hold a λ."""
+    """A basis whose penalty leaves the search no optimum at a straight line."""
 
     kind: ClassVar[str] = "basis"
     labels: tuple[str, ...]
@@ -143,6 +150,7 @@ Change: TypeAlias = (
     | NewLambda
     | HeldLambda
     | ShortRange
+    | InterceptsAsSmooths
     | FasterFunction
     | NewFamily
     | FreeScale

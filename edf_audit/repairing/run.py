@@ -86,7 +86,7 @@ def _best(writer: Writer, found: Searched) -> Fitted:
         fit = Model(revision.spec, frame, fit).fit(near=fit)
     spec = revision.spec
     if found.remedies and (spec.errors.rho or spec.family.name in OWN_SPREAD):  # mgcv starts elsewhere
-        held = trapped(found.last.model, fit, too_small if spec.family.general else ())
+        held = trapped(found.last.model, fit, too_small)
         smooths = (replace(s, sp=fit.sp[i]) if i in held else s for i, s in enumerate(spec.smooths))
         revision = changed(revision, smooths=tuple(smooths))
     return Fitted(revision, found.remedies, frame, fit)
@@ -95,7 +95,7 @@ def _best(writer: Writer, found: Searched) -> Fitted:
 def _too_slow_for_gam(writer: Writer, fit: Fit) -> bool:
     """Where the repair has made it so, and bam can take over."""
     spec = fit.spec
-    by_gam = writer.loaded.library.selects_lambda and spec.errors == writer.own.errors == ErrorSpec()
+    by_gam = writer.loaded.library.selects_lambda and spec.errors == ErrorSpec()
     slow = work(fit) > max(SLOW, 4 * work(writer.first.fitted))
     return by_gam and slow and spec.family.name in (*STATS_FAMILIES, "nb", "scat", "tw")
 
@@ -112,6 +112,8 @@ def _steps(writer: Writer, found: Searched, written: Fitted) -> Iterator[Step]:
             )
     yield from _basis_steps(writer.own, written.revision.spec, outgrown(writer.first) | outgrown(found.last))
     spec = written.revision.spec
+    if writer.own.errors.random and not spec.errors.random:
+        yield Step(changes.InterceptsAsSmooths())
     if spec.method == "fREML" != writer.own.method and not spec.errors.rho:
         yield Step(changes.FasterFunction())
     if not writer.loaded.library.selects_lambda and written.fit is not writer.first.fitted:

@@ -46,7 +46,10 @@ def as_rough(model: Model, fit: Fit, before: Fit) -> tuple[Model, Fit]:
         return model, fit
     units = fit.scale / before.scale
     start = [[units * v for v in before.sp[lost[i]]] if i in lost else sp for i, sp in enumerate(fit.sp)]
-    return model, min(fit, model.fit(start=start), key=lambda each: (not each.converged, each.score))
+    other = model.fit(start=start)
+    if fit.spec.errors.correlated and not fit.family.linear:  # whose scores are of different pseudo-data
+        return model, other if other.converged else fit
+    return model, min(fit, other, key=lambda each: (not each.converged, each.score))
 
 
 def trapped(model: Model, fit: Fit, straight: Collection[int] = ()) -> list[int]:

@@ -27,7 +27,13 @@ _BECAUSE: dict[CheckName, str] = {
     "clustering": "rows of a group share part of their error",
     "spatial_correlation": "the errors are correlated in space",
 }
-_OF_THE_BASIS = (changes.NewSize, changes.NewLambda, changes.HeldLambda, changes.FasterFunction)
+_OF_THE_BASIS = (
+    changes.NewSize,
+    changes.NewLambda,
+    changes.HeldLambda,
+    changes.FasterFunction,
+    changes.InterceptsAsSmooths,
+)
 
 
 def steps(model: ModelAudit) -> tuple[Step, ...]:
@@ -103,7 +109,9 @@ def action(model: ModelAudit, step: Step) -> str:
         case changes.HeldLambda(labels):
             return f"hold the penalty of {_names(model, labels)} at a rougher fit"
         case changes.ShortRange(labels):
-            return f"give {_names(model, labels)} a Matérn basis of short range"
+            return f"give {_names(model, labels)} a basis of short range"
+        case changes.InterceptsAsSmooths():
+            return "write the random intercepts as smooths"
         case changes.FasterFunction():
             return "fit it by bam's fast REML"
         case changes.NewFamily(family):
@@ -170,7 +178,9 @@ def _because(model: ModelAudit, step: Step) -> str:
         case changes.HeldLambda():
             return "the usual search would smooth the detail away"
         case changes.ShortRange():
-            return "gamm would leave a spline nearly straight, and take the curve for noise"
+            return "the usual penalty would leave it nearly straight, and take the curve for noise"
+        case changes.InterceptsAsSmooths():
+            return "only gam and bam have that family"
         case changes.FasterFunction():
             return "other methods are slow with so many coefficients"
         case changes.CycleTerm():

@@ -1,8 +1,9 @@
-"""Another basis for a curve that gamm would leave nearly straight.
+"""Another basis for a curve that would be left nearly straight beside correlated errors.
 
 A spline's penalty makes fast waves costly, so the likelihood has a second peak at a line, with the waves
 left to the errors. gamm starts near that peak and takes no sp. A Matérn basis whose range is half the
-spacing of its k functions penalises them all about alike, and has no such peak.
+spacing of its k functions penalises them all about alike, and has no such peak. Nor has a cyclic P-spline
+whose penalty is a ridge.
 """
 
 from __future__ import annotations
@@ -32,11 +33,15 @@ def remedies(own: ModelSpec, outgrown: Mapping[int, int], case: Case) -> list[Re
     Beside a larger k, the code fixes a correlation that the repair added. It leaves the user's ``own`` free.
     """
     smooths, edf = case.spec.smooths, case.fit.edf
-    if case.spec.errors.function != "gamm" or not any(map(can_change, smooths)):
+    if not (case.spec.errors.correlated and any(map(can_change, smooths))):
         return []
-    model = Model(case.spec, case.columns, case.fit)
-    free = own.errors.function or case.spec.errors.variance
-    calls = {smooths[i].call for i in trapped(model, case.fit, outgrown if free else ())}
+    calls = set()
+    if case.spec.errors.function == "gamm":
+        model, free = (
+            Model(case.spec, case.columns, case.fit),
+            own.errors.function or case.spec.errors.variance,
+        )
+        calls = {smooths[i].call for i in trapped(model, case.fit, outgrown if free else ())}
     for call, k in outgrown.items():
         if max((each for s, each in zip(smooths, edf, strict=True) if s.call == call), default=k) < k / 2:
             calls.add(call)
@@ -55,11 +60,14 @@ def remedies(own: ModelSpec, outgrown: Mapping[int, int], case: Case) -> list[Re
 def can_change(smooth: SmoothSpec) -> bool:
     margin = smooth.margins[0]
     curve = smooth.kind == "s" and len(smooth.variables) == 1 and not smooth.random
-    plain = not (smooth.link or smooth.point or any(margin.knots) or is_cyclic(margin))
-    return curve and plain and margin.basis not in ("gp", "mrf")
+    ends_only = all(len(knots) <= 2 * is_cyclic(margin) for knots in margin.knots)
+    plain = ends_only and not (smooth.link or smooth.point)
+    return curve and plain and margin.basis not in ("gp", "mrf") and margin.order != (2, 0)
 
 
 def _short_range(smooth: SmoothSpec, case: Case) -> MarginSpec:
+    if is_cyclic(margin := smooth.margins[0]):
+        return MarginSpec(margin.variables, "cp", (2, 0), margin.knots)
     span = float(np.ptp(numeric(case.columns, smooth.variables[0])))
     return MarginSpec(
         smooth.variables, "gp", (_SMOOTHEST_MATERN, rounded(span / (2 * max(smooth.k[0], _LEAST_K)), 2))

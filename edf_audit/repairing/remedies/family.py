@@ -10,6 +10,7 @@ from edf_audit.model.checks import CheckName, Outliers, Overdispersion
 from edf_audit.model.repair import Step
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import FamilySpec
+from edf_audit.repairing.remedies.groups import in_gam
 from edf_audit.repairing.remedies.remedy import Case, Remedy, changed
 
 _MOST_WORK = 2e9  # rows times columns squared, for scat
@@ -20,18 +21,12 @@ def for_overdispersion(_: Overdispersion, case: Case) -> list[Remedy]:
     spec = case.spec
     if spec.scale > 0:
         return [Remedy(Step(FreeScale(), "overdispersion"), partial(changed, scale=0.0))]
-    if spec.errors.function == "gamm4":  # lme4 has no family that estimates a dispersion
-        return []
-    name = spec.family.name
-    if name == "binomial":
-        return [switch("quasibinomial", "overdispersion", case)]
-    if name not in ("poisson", "nb"):
-        return []
-    y = case.fit.observed.y
-    # gamm would leave nb's θ at 1.
-    counts = not spec.errors.function and (y == y.round()).all()
-    quasi = replace(switch("quasipoisson", "overdispersion", case), last_resort=True)
-    return [switch("nb", "overdispersion", case), quasi] if counts else [quasi]
+    y, function = case.fit.observed.y, spec.errors.function
+    # gamm would leave nb's θ at 1, and lme4 has no family that estimates a dispersion.
+    counts = ["nb"] * (function != "gamm" and bool((y == y.round()).all())) + ["quasipoisson"]
+    names = {"binomial": ["quasibinomial"], "poisson": counts, "nb": counts}.get(spec.family.name, [])
+    offers = [replace(switch(name, "overdispersion", case), last_resort=name != "nb") for name in names]
+    return [each for remedy in offers for each in in_gam(remedy, case)] if function == "gamm4" else offers
 
 
 def for_outliers(_: Outliers, case: Case) -> list[Remedy]:
@@ -41,7 +36,7 @@ def for_outliers(_: Outliers, case: Case) -> list[Remedy]:
     names = {"gaussian": ["scat"] * affordable + ["Gamma"] * bool(positive), "poisson": ["nb"]}.get(
         case.spec.family.name, []
     )
-    return [] if case.spec.errors.function else [switch(name, "outliers", case) for name in names]
+    return [remedy for name in names for remedy in in_gam(switch(name, "outliers", case), case)]
 
 
 def switch(name: str, fault: CheckName, case: Case) -> Remedy:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import reduce
+
 from edf_audit.formula.derived import combinations
 from edf_audit.model.changes import RandomIntercept
 from edf_audit.model.checks import CheckName, Clustering
 from edf_audit.model.frame import Factor
 from edf_audit.model.repair import Step
-from edf_audit.model.spec import MarginSpec
-from edf_audit.repairing.remedies.remedy import Case, Remedy, adding
+from edf_audit.model.revision import Revision
+from edf_audit.model.spec import ErrorSpec, MarginSpec
+from edf_audit.repairing.remedies.remedy import Case, Remedy, adding, changed
 
 _MOST_GROUPS = 0.6  # for each row; with more, most are single rows and the intercepts only stand in for noise
 _MOST_CROSSED = 1000  # levels in the smaller of two factors, whose cost is cubic
@@ -31,6 +35,27 @@ def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> l
     if any(other.margins == smooth.margins for other in case.spec.smooths):
         return []
     return [Remedy(Step(RandomIntercept(groups), fault), adding(smooth, *columns))]
+
+
+def in_gam(remedy: Remedy, case: Case) -> list[Remedy]:
+    """For a family that only gam has. It takes random intercepts as smooths, but not gamm's other errors."""
+    errors = case.spec.errors
+    if not errors.function:
+        return [remedy]
+    if errors.correlation or errors.variance or any(part.terms for part in errors.random):
+        return []
+    edits = []
+    for nth, part in enumerate(errors.random):
+        later = replace(case, first_free_call=case.first_free_call + nth)
+        if not (found := random_intercept(part.groups, "clustering", later)):
+            return []
+        edits.append(found[0].apply)
+
+    def apply(revision: Revision) -> Revision:
+        plain = changed(revision, errors=ErrorSpec(), method="REML")
+        return remedy.apply(reduce(lambda so_far, edit: edit(so_far), edits, plain))
+
+    return [replace(remedy, apply=apply)]
 
 
 def _in_smooth(name: str, case: Case) -> bool:

@@ -23,6 +23,7 @@ from edf_audit.repairing.remedies.remedy import (
     Remedy,
     adding,
     changed,
+    pearson,
     plain_gaussian,
     rounded,
     sorted_by,
@@ -43,11 +44,11 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
     first_order = len(serial.coefficients) == 1 and serial.share >= 1
     mixed = bool(spec.errors.function) or (plain_gaussian(spec) and gamm_can_fit(case, serial.series))
     if not spec.errors.function and (serial.even or not mixed):
-        offers += _rho(serial, case)
+        offers += _rhos(serial, case)
     if mixed and not (serial.even and first_order and not spec.errors.function):
         offers += [estimated(structure, serial, case) for structure in _structures(serial, case)]
     if not spec.errors.function and mixed and not serial.even:
-        offers += [replace(remedy, last_resort=True) for remedy in _rho(serial, case)]
+        offers += [replace(remedy, last_resort=True) for remedy in _rhos(serial, case)]
     return offers + _intercepts(serial.series, case) if serial.series else offers
 
 
@@ -66,14 +67,15 @@ def gamm_can_fit(case: Case, groups: tuple[str, ...]) -> bool:
 def with_correlation(revision: Revision, correlation: CorrelationSpec | None) -> Revision:
     spec = revision.spec
     method = spec.method if spec.errors.function else "REML"
-    return changed(revision, errors=replace(spec.errors, correlation=correlation), method=method)
+    errors = replace(spec.errors, correlation=correlation, fitted_by=None)  # gamm4 would ignore it
+    return changed(revision, errors=errors, method=method)
 
 
 def as_gamm(revision: Revision, case: Case) -> Revision | None:
     """The same errors for gamm, which estimates bam's rho; None if it cannot fit them."""
     errors = revision.spec.errors
     if not errors.rho:
-        return revision if errors.function != "gamm4" else None
+        return with_correlation(revision, errors.correlation) if errors.function else revision
     start = next((column for column in revision.derived if column.name == errors.ar_start), None)
     series = start.of if start else ()
     if (errors.ar_start and not start) or not gamm_can_fit(case, series):
@@ -89,14 +91,20 @@ def estimated(structure: CorrelationSpec, serial: Autocorrelation, case: Case) -
     return _remedy(structure, serial, apply)
 
 
-def _rho(serial: Autocorrelation, case: Case) -> list[Remedy]:
-    """None where the model has nearly that one already, along the same rows."""
-    correlation = serial.correlation if serial.time or not case.spec.errors.rho else _lag_one(case)
+def _rhos(serial: Autocorrelation, case: Case) -> list[Remedy]:
+    """Beside a model's own rho the check may have measured only what that leaves, so it needs a likelihood.
+
+    The residuals have the whole correlation, but too much of it if a high rho has smoothed the curve away.
+    """
+    if serial.time or not (old := case.spec.errors.rho):
+        return [_rho(serial.correlation, serial, case)]
+    estimates = [_lag_one(case), *[serial.correlation] * case.fit.family.linear]
+    return [_rho(new, serial, case) for new in estimates if abs(new - old) > _NEGLIGIBLE * (1 - old**2)]
+
+
+def _rho(correlation: float, serial: Autocorrelation, case: Case) -> Remedy:
     if case.spec.errors.rho and abs(correlation) < _NEGLIGIBLE:
-        return [Remedy(Step(IndependentErrors(), "autocorrelation"), partial(changed, errors=ErrorSpec()))]
-    old = case.spec.errors.rho
-    if old and not serial.time and abs(correlation - old) < _NEGLIGIBLE * (1 - old**2):
-        return []
+        return Remedy(Step(IndependentErrors(), "autocorrelation"), partial(changed, errors=ErrorSpec()))
     rho = float(np.clip(round(correlation, 2 + (correlation > 0.95)), -0.99, 0.999))
     columns = [case.derived("series_start", "first", serial.series)] if serial.series else []
     start = columns[0].name if columns else None if serial.time else case.spec.errors.ar_start
@@ -105,12 +113,12 @@ def _rho(serial: Autocorrelation, case: Case) -> list[Remedy]:
     def apply(revision: Revision) -> Revision:
         return changed(_sorted(revision, serial), *columns, errors=errors, method="fREML")
 
-    return [_remedy(CorrelationSpec("bam", (rho,), fixed=True, start=start), serial, apply)]
+    return _remedy(CorrelationSpec("bam", (rho,), fixed=True, start=start), serial, apply)
 
 
 def _lag_one(case: Case) -> float:
     """Of the residuals before any whitening, which is the whole correlation and not what rho leaves."""
-    residuals, start = case.fit.observed.pearson(case.fit.linear_predictor), case.spec.errors.ar_start
+    residuals, start = pearson(case.fit), case.spec.errors.ar_start
     follows = values(case.columns[start])[1:] == 0 if start else slice(None)
     return float(np.corrcoef(residuals[1:][follows], residuals[:-1][follows])[0, 1])
 
@@ -122,11 +130,13 @@ def _sorted(revision: Revision, serial: Autocorrelation) -> Revision:
 def _structures(serial: Autocorrelation, case: Case) -> list[CorrelationSpec]:
     """Even times need only be sorted. nlme's own times would have to be whole numbers."""
     order, noisy, groups = len(serial.coefficients), serial.share < 1, serial.series
+    errors = case.spec.errors
     if serial.even or serial.time is None:
         if order == 1 and not noisy:
             return [CorrelationSpec("AR1", groups=groups)]
         # AR(1) plus white noise is ARMA(1, 1).
-        return [CorrelationSpec("ARMA", groups=groups, p=order, q=int(order == 1))]
+        simpler = [CorrelationSpec("AR1", groups=groups)] * bool(errors.function and not errors.correlation)
+        return [*simpler, CorrelationSpec("ARMA", groups=groups, p=order, q=int(order == 1))]
     start = (_range(serial), *[rounded(1 - serial.share, 2)] * noisy)
     return [CorrelationSpec("Exp", start, covariates=(serial.time,), groups=groups, nugget=noisy)]
 

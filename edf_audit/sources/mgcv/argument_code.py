@@ -84,13 +84,16 @@ def _function(call: FitCall, spec: ModelSpec) -> str:
     several = spec.family.general
     if several and (spec.errors.function or spec.errors.rho):
         raise UnsupportedError(f"mgcv has no correlated errors for the family {spec.family.name}.")
+    if spec.errors.function == "gamm4" and (spec.errors.correlation or spec.errors.variance):
+        raise UnsupportedError("gamm4() has neither correlation nor variance functions.")
     if spec.errors.function:
         return GAMM4 if spec.errors.function == "gamm4" else "gamm"
     if several:
         return "gam"
     if spec.errors.rho or spec.method == "fREML" or call.function == "bam":
         return "bam"
-    return call.function if call.function.startswith("gamm") and _fits_mixed(spec) else "gam"
+    stays = call.function == "gamm" or (call.function.startswith("gamm") and "quasi" not in spec.family.name)
+    return call.function if stays and _fits_mixed(spec) else "gam"
 
 
 def _new_rho(old: ModelSpec, new: ModelSpec) -> bool:
