@@ -35,7 +35,7 @@ class HeldLambda:
 
 @dataclass(frozen=True)
 class InterceptsAsSmooths:
-    """Those of gamm or gamm4, for a family that only gam has."""
+    """Those of gamm or gamm4, for a remedy that only gam or bam has."""
 
     kind: ClassVar[str] = "function"
 

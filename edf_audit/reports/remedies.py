@@ -180,7 +180,7 @@ def _because(model: ModelAudit, step: Step) -> str:
         case changes.ShortRange():
             return "the usual penalty would leave it nearly straight, and take the curve for noise"
         case changes.InterceptsAsSmooths():
-            return "only gam and bam have that family"
+            return "gam and bam need them so"
         case changes.FasterFunction():
             return "other methods are slow with so many coefficients"
         case changes.CycleTerm():

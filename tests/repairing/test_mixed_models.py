@@ -105,3 +105,20 @@ def test_the_advised_k_is_not_understated_in_its_turn(rng):
     (term,) = record("y ~ s(day)", table, **options)[0]["terms"]
     assert term["verdict"] == "too_small"
     assert record(f"y ~ s(day, k={term['recommended_k']})", table, **options)[0]["repaired"] is None
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [(' + s(subject, bs="re") + s(item, bs="re")', {}), ("", {"random": "~(1 | subject) + (1 | item)"})],
+)
+def test_each_subject_has_a_series_for_each_item(terms, options, rng):
+    subject, item, time = np.indices((8, 5, 20)).reshape(3, -1)
+    y = np.sin(time / 3) + 0.4 * (rng.normal(size=8)[subject] + rng.normal(size=5)[item])
+    table = pd.DataFrame(
+        {"subject": subject, "item": item, "time": time, "y": y + 0.4 * series(rng, (40, 20))}
+    )
+    table = table.sample(frac=1, random_state=0)
+    result = edf_audit.audit(f"y ~ s(time){terms}", data=table, factors=["subject", "item"], **options)
+    revision = result.models[0].recipe.revision
+    assert set(revision.order) == {"subject", "item", "time"}
+    assert revision.spec.errors.rho == pytest.approx(0.6, abs=0.1)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import combinations, islice
 from math import prod
 from typing import Literal, TypeAlias
 
@@ -25,6 +26,7 @@ Kind: TypeAlias = Literal["autocorrelation", "clustering", "spatial_correlation"
 
 LEAST_VALUES = 8  # of a time, or groups that the user did not name
 _LEAST_SERIES = 3  # rows in a series, on average
+_MOST_CROSSED = 4  # factors, of which two may name the series together
 _MOST_POINTS = 5000  # whose neighbours in space are screened
 _PLAIN = 2.5  # a score that chance seldom reaches
 
@@ -186,13 +188,24 @@ def _times(context: ResidualContext, groups: list[Candidate], labels: list[str])
             tied = rows.count((time,)) < rows.n / 2
             yield _serial(context, Candidate("autocorrelation", (time,)))
             parting = [(name,) for name in labels if tied and rows.count((name, time)) > 0.9 * rows.n][:2]
-            for series in sorted({*factors, *parting} - {(time,)}):
+            crossed = _crossed(context, sorted({*factors, *zip(labels)}), time) if tied else []
+            for series in sorted({*factors, *parting, *crossed} - {(time,)}):
                 count, codes = rows.count(series), rows.groups(series).index[rows.order(time)]
                 overlap = np.count_nonzero(np.diff(codes)) >= 2 * count  # otherwise they are one series
                 times = rows.count((*series, time))
                 one_at_a_time = times > rows.n / 2 or series == (options.group,)
                 if overlap and one_at_a_time and count <= times / _LEAST_SERIES:
                     yield _serial(context, Candidate("autocorrelation", (time,), series))
+
+
+def _crossed(context: ResidualContext, groups: list[tuple[str, ...]], time: str) -> list[tuple[str, ...]]:
+    """Two factors, such as subject and item, that part the rows at one time where neither does alone."""
+    rows = context.rows
+    finest = sorted(groups, key=rows.count, reverse=True)[:_MOST_CROSSED]
+    if any(rows.count((*each, time)) > 0.9 * rows.n for each in finest):
+        return []
+    pairs = (tuple(dict.fromkeys((*first, *second))) for first, second in combinations(finest, 2))
+    return [*islice((pair for pair in pairs if rows.count((*pair, time)) > 0.9 * rows.n), 1)]
 
 
 def _declared(context: ResidualContext) -> Iterator[Candidate]:

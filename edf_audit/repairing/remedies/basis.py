@@ -33,7 +33,7 @@ def remedies(own: ModelSpec, outgrown: Mapping[int, int], case: Case) -> list[Re
     Beside a larger k, the code fixes a correlation that the repair added. It leaves the user's ``own`` free.
     """
     smooths, edf = case.spec.smooths, case.fit.edf
-    if not (case.spec.errors.correlated and any(map(can_change, smooths))):
+    if case.spec == own or not (case.spec.errors.correlated and any(map(can_change, smooths))):
         return []
     calls = set()
     if case.spec.errors.function == "gamm":

@@ -38,7 +38,7 @@ def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> l
 
 
 def in_gam(remedy: Remedy, case: Case) -> list[Remedy]:
-    """For a family that only gam has. It takes random intercepts as smooths, but not gamm's other errors."""
+    """For what only gam and bam have. They take random intercepts as smooths, but no other errors."""
     errors = case.spec.errors
     if not errors.function:
         return [remedy]

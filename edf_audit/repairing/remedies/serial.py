@@ -16,7 +16,7 @@ from edf_audit.model.frame import numeric, row_count, values
 from edf_audit.model.repair import Step
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import CorrelationSpec, ErrorSpec, MarginSpec
-from edf_audit.repairing.remedies.groups import random_intercept
+from edf_audit.repairing.remedies.groups import in_gam, random_intercept
 from edf_audit.repairing.remedies.remedy import (
     Case,
     Edit,
@@ -47,8 +47,9 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
         offers += _rhos(serial, case)
     if mixed and not (serial.even and first_order and not spec.errors.function):
         offers += [estimated(structure, serial, case) for structure in _structures(serial, case)]
-    if not spec.errors.function and mixed and not serial.even:
-        offers += [replace(remedy, last_resort=True) for remedy in _rhos(serial, case)]
+    if mixed and (spec.errors.function or not serial.even):  # gamm has no crossed intercepts, for one
+        in_bam = (each for remedy in _rhos(serial, case) for each in in_gam(remedy, case))
+        offers += [replace(remedy, last_resort=True) for remedy in in_bam]
     return offers + _intercepts(serial.series, case) if serial.series else offers
 
 
