@@ -17,7 +17,7 @@ from edf_audit.fitting.folds import FoldStructure
 from edf_audit.fitting.mixed import MixedFit
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
-from edf_audit.model.results import KCheck, ModelAudit, Refit, Verdict
+from edf_audit.model.results import KCheck, ModelAudit, ReasonCode, Refit, Verdict
 from edf_audit.model.spec import Size
 from edf_audit.searching.baseline import as_fitted, first_rung, summarise
 from edf_audit.searching.ladder import Ladder
@@ -57,7 +57,8 @@ def audit_with_data(
     audit = _without_refit(loaded, fitted, rows, options)
     if not options.refit or not audit.terms:
         return Audited(audit, model, fitted, fitted, Resized(fitted))
-    limits = KLimits(model, options.max_k, _cleared(model, before) if before else None)
+    cleared = _cleared(model, before) if before else {}
+    limits = KLimits(model, options.max_k, frozenset(cleared) if before else None)
     first = first_rung(model, fitted, loaded.saved is not None)
     ladder = Ladder(model, limits, first, options.tolerance, progress)
     ladder.climb()
@@ -70,10 +71,8 @@ def audit_with_data(
     folds = fold_structure(evidence.diagnosis.checks, rows)
     own = fitted if audit.summary.tuned is False else None
     terms = [replace(term, log_p_limit=outcome.limit(i).log_p(i)) for i, term in enumerate(audit.terms)]
-    for index in limits.spared:
-        terms[index] = replace(terms[index], verdict="adequate", reason_code="no_gain")
-    for index, (verdict, code) in verdicts.items():
-        refit = outcome.refit(index, verdict, wanted[index])
+    for index, (verdict, code) in ({i: cleared[i] for i in limits.spared} | verdicts).items():
+        refit = outcome.refit(index, verdict, wanted[index]) if index in verdicts else None
         terms[index] = replace(terms[index], verdict=verdict, reason_code=code, refit=refit)
     audit = replace(
         audit,
@@ -91,18 +90,19 @@ def audit_with_data(
     return Audited(audit, model, fitted, ladder.last, resized, folds)
 
 
-def _cleared(model: Model, before: Audited) -> frozenset[int]:
-    """The smooths that were adequate beside large others, if nothing but terms has changed since."""
+def _cleared(model: Model, before: Audited) -> dict[int, tuple[Verdict, ReasonCode]]:
+    """The rule's earlier verdicts of adequate, which stand if nothing but terms has changed since."""
     old, new = before.model.spec, model.spec
     same_rows = model.observed.n == before.model.observed.n
     if not same_rows or replace(new, smooths=old.smooths, parametric=old.parametric) != old:
-        return frozenset()
+        return {}
     pairs = zip(old.smooths, before.audit.terms, strict=True)
-    adequate = {(smooth.call, smooth.label): smooth for smooth, term in pairs if term.verdict == "adequate"}
-    found = ((i, smooth, adequate.get((smooth.call, smooth.label))) for i, smooth in enumerate(new.smooths))
-    return frozenset(
-        i for i, now, then in found if then and now.k >= then.k and replace(now, k=then.k) == then
-    )
+    return {
+        index: (term.verdict, term.reason_code)
+        for then, term in pairs
+        for index, now in enumerate(new.smooths)
+        if term.verdict == "adequate" and now.k >= then.k and replace(now, k=then.k) == then
+    }
 
 
 def _without_refit(loaded: LoadedModel, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelAudit:
