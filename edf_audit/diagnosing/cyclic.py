@@ -25,6 +25,7 @@ class _Period:
     ends: tuple[float, float]
     gain: float
     working: WorkingModel
+    suffices: bool  # half a step at each end does for a suspect smooth all that a larger k does
 
 
 def check_cyclic_ends(context: ResidualContext) -> tuple[Check, ResidualContext]:
@@ -44,7 +45,7 @@ def check_cyclic_ends(context: ResidualContext) -> tuple[Check, ResidualContext]
         if np.allclose([low, high], distinct[[0, -1]], rtol=0, atol=1e-9 * (high - low)):
             periods += [_try(context, name, ends) for ends in _wider_ends(distinct)]
     best, along = max(periods, key=lambda period: period.gain, default=None), tuple(zip(closing))
-    if best is None or best.gain < thresholds.DECISIVE:
+    if best is None or not (best.suffices or best.gain >= thresholds.DECISIVE):
         name = best.name if best else along[0][0]
         measured = CyclicEnds(name, closing[name], None, best.gain if best else 0.0)
         return Check("cyclic_ends", "not_found", along, measured=measured), context
@@ -90,4 +91,7 @@ def _try(context: ResidualContext, name: str, ends: tuple[float, float]) -> _Per
             max(gains.at(i, sizes[i]).reml - gains.at(i, gains.fit.sizes[i]).reml, 0) for i in changed
         )
     at_large = gains.fit.value - new.fit(gains.fit.sizes, gains.fit.lambdas).value
-    return _Period(name, ends, max(at_own, at_large), new)
+    distinct = context.rows.distinct(name)
+    half_step = np.allclose(np.diff(distinct), 2 * (distinct[0] - ends[0]), rtol=1e-2)
+    suffices = half_step and at_own > 0 and any(index in context.suspects for index in changed)
+    return _Period(name, ends, max(at_own, at_large), new, suffices)
