@@ -12,11 +12,12 @@ from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
+from scipy.linalg import orth
 
 from edf_audit.model.frame import Array
 
 _BINS = 24
-_HEIGHTS = 3.0 ** np.arange(-1, 14)  # of the power over the noise
+HEIGHTS = 3.0 ** np.arange(-1, 14)  # of the power over the noise
 _CURVE_DECAYS = (4.0, 16.0)  # a cubic spline's prior, and a band with an end
 _ERROR_DECAYS = (1.0, 2.0)  # exponential correlation in a plane, roughly, and along a line
 _CELLS = 512
@@ -26,6 +27,7 @@ _OFFSETS = np.arange(-64, 65)
 _GRID = np.arange(_CELLS, dtype=float)
 _SHIFTS = np.arange(-1, 0.6, 0.04)  # in cycles, about the periodogram's peak
 _ROUNDS = 3
+_MOST_CYCLES = 30  # in a curve of each level
 
 Feature: TypeAlias = Callable[[Array], tuple[Array, Array]]
 
@@ -58,7 +60,7 @@ def spectra(own: int, count: int, of_errors: bool = False) -> Spectra:
     decays = np.array(_ERROR_DECAYS if of_errors else _CURVE_DECAYS)[:, None, None]
     shapes = (1 / (1 + (index / corners[:, None]) ** decays)).reshape(-1, len(index))
     shapes /= shapes[:, :1]
-    return Spectra(starts, counts, (_HEIGHTS[:, None, None] * shapes).reshape(-1, len(index)))
+    return Spectra(starts, counts, (HEIGHTS[:, None, None] * shapes).reshape(-1, len(index)))
 
 
 class Residuals:
@@ -115,9 +117,7 @@ class Residuals:
 
     def _best(self, net: Callable[[Array], Array], first: Array, second: Array) -> int:
         """The pair of columns that explains most."""
-        first, second = net(first), net(second)
-        products = ((a * b).sum(axis=0) for a, b in ((first, first), (second, second), (first, second)))
-        return int(pair_squares(self._whitened @ first, self._whitened @ second, *products).argmax())
+        return int(_explained(self._whitened, net(first), net(second)).argmax())
 
     def _step(self) -> Feature:
         centre = self._match(np.sign(_OFFSETS + 0.5) * np.exp(-np.abs(_OFFSETS) * 4 * self._own / _CELLS))
@@ -131,6 +131,34 @@ class Residuals:
         energy = np.correlate(self._mass, shape**2, "same")
         scores = np.correlate(self._sums, shape, "same") ** 2 / (energy + 1e-3 * self._mass.mean())
         return int(scores.argmax())
+
+
+def waves_of_levels(x: Array, roots: Array, data: Array, fixed: Array, levels: Array, own: int) -> Array:
+    """A sine and a cosine for each level, at the one rate that explains most beyond the ``fixed`` columns.
+
+    The phases may differ, so that the cycle cancels in a periodogram of all rows. ``data`` and ``fixed`` are
+    multiplied by the ``roots`` of the weights, as the result is.
+    """
+    turns, masks = (x - x.min()) / (np.ptp(x) or 1), [levels == level for level in np.unique(levels)]
+    spans = [orth(fixed[mask][:, fixed[mask].any(axis=0)]) for mask in masks]
+
+    def explained(cycles: Array) -> Array:
+        total = np.zeros(len(cycles))
+        for mask, span in zip(masks, spans, strict=True):
+            angles = 2 * np.pi * np.outer(turns[mask], cycles)
+            waves = (roots[mask, None] * wave(angles) for wave in (np.sin, np.cos))
+            total += _explained(data[mask], *(each - span @ (span.T @ each) for each in waves))
+        return total
+
+    cycles = np.arange(own / 4, max(min(len(x) / len(masks) / 2, _MOST_CYCLES), own / 2), 0.5)
+    cycles = cycles[explained(cycles).argmax()] + np.arange(-0.3, 0.31, 0.03)
+    angles = 2 * np.pi * turns * cycles[explained(cycles).argmax()]
+    return np.column_stack([roots * mask * wave(angles) for mask in masks for wave in (np.sin, np.cos)])
+
+
+def _explained(data: Array, first: Array, second: Array) -> Array:
+    products = ((a * b).sum(axis=0) for a, b in ((first, first), (second, second), (first, second)))
+    return pair_squares(data @ first, data @ second, *products)
 
 
 def _bell(offset: Array) -> tuple[Array, Array]:

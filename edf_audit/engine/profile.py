@@ -23,6 +23,7 @@ from edf_audit.model.frame import Array
 TOLERANCE = 0.02  # in edf and in -2 REML: enough to compare values that matter from 2 upward
 _STEP = 0.25
 _SCAN = np.arange(-22, 32, _STEP)  # log λ, about its centre
+_ROUGH = (2.5, 5.0)  # in log λ, below that centre
 _VAGUE = 1e-11  # a relative ridge on a term that the others may span
 
 
@@ -111,6 +112,22 @@ def search_term(
     return TermOptimum(
         value, deviance, float(solution.edf[span].sum()), np.exp(optimum.parameters), beta[span]
     )
+
+
+def search_wide_term(
+    term: Term, squares: LeastSquares, penalties: Penalties, criterion: Criterion, rho: Array, span: slice
+) -> TermOptimum:
+    """For a term too wide to scan. A smooth optimum is compared with a few rough values of the main λ."""
+    found = search_term(squares, penalties, criterion, rho, span)
+    if found.edf > term.block.columns / 4:
+        return found
+    main, rho = int((term.penalties > 0).sum(axis=0).argmax()), np.log(found.lambdas)
+    centre = _centre_of_scan(squares.gram.diagonal()[span], term.penalties)[main]
+    points = [np.where(np.arange(len(rho)) == main, centre - step, rho) for step in _ROUGH]
+    values = [criterion(squares.solve(penalties.total(point)), penalties, point).value for point in points]
+    if min(values) - null_volume(squares.gram, penalties) >= found.value:
+        return found
+    return search_term(squares, penalties, criterion, points[int(np.argmin(values))], span)
 
 
 def null_volume(gram: Gram, penalties: Penalties) -> float:

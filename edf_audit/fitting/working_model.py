@@ -28,7 +28,7 @@ from edf_audit.engine.profile import (
     net_squares,
     null_volume,
     scan_term,
-    search_term,
+    search_wide_term,
 )
 from edf_audit.engine.response import Working
 from edf_audit.engine.search import least_squares
@@ -255,8 +255,8 @@ class WorkingModel:
         else:
             rho = first_parameters(terms, squares.gram, penalties, np.full(len(held), np.nan))
         first = fit.spans[index].start
-        return search_term(
-            squares, penalties, self._criterion(0), rho, slice(first, first + term.block.columns)
+        return search_wide_term(
+            term, squares, penalties, self._criterion(0), rho, slice(first, first + term.block.columns)
         )
 
     def _others_than(self, fit: WorkingFit, index: int) -> _Others:

@@ -12,7 +12,7 @@ from edf_audit.bases.registry import curve_count
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.dependence.candidates import LEAST_VALUES, Candidate
 from edf_audit.engine.columns import Block
-from edf_audit.engine.detail import Residuals
+from edf_audit.engine.detail import Residuals, waves_of_levels
 from edf_audit.engine.error_models.against_detail import Costs, Detail, DetailModel
 from edf_audit.engine.linalg import Cholesky
 from edf_audit.engine.spectrum import Spectrum
@@ -61,8 +61,9 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
     costs = Costs(thresholds.SPECTRUM_COST, thresholds.FEATURE_COST)
     scale, scaled = context.noise_scale, roots[:, 0] * data[rows]
     own_columns = np.hstack(fixed)
-    details = [*_shared_detail(context, suspects, rows, scaled, own_columns), *details]
-    return DetailModel(scaled, own_columns, details, roots * np.hstack(features), scale, costs), rows
+    shared, waves = _shared_detail(context, suspects, rows, scaled, own_columns)
+    pairs = roots * np.hstack(features)
+    return DetailModel(scaled, own_columns, [*shared, *details], pairs, scale, costs, waves), rows
 
 
 def _factors_of(context: ResidualContext, series: tuple[str, ...]) -> list[str]:
@@ -158,15 +159,16 @@ def _level_trends(context: ResidualContext, candidate: Candidate, rows: Array) -
 
 def _shared_detail(
     context: ResidualContext, suspects: list[int], rows: Array, data: Array, fixed: Array
-) -> list[Detail]:
+) -> tuple[list[Detail], Array | None]:
     """Detail that the levels' curves have in common, which is no sign of shared errors.
 
-    First come cosines. Then the curve that they fit may have another height in each level.
+    First come cosines. Then the curve that they fit may have another height in each level. Apart from
+    those is a cycle that has another phase in each.
     """
     smooths, index = (context.spec.smooths[i] for i in suspects), context.rows
     levelled = [s for s in smooths if s.level is not None or curve_count(s, index.frame) > 1]
     if not levelled or len(names := index.numeric(levelled[0].variables)) != 1:
-        return []
+        return [], None
     first = levelled[0].k[0] - 1
     waves = _cosines(context, names[0], rows, first)
     columns = np.hstack([fixed, waves])
@@ -174,10 +176,9 @@ def _shared_detail(
     curve = waves @ Cholesky(gram, 1e-6 * gram.diagonal() + 1e-100).solve(data @ columns)[fixed.shape[1] :]
     factors = tuple(name for name in (*levelled[0].variables, levelled[0].by) if name and name not in names)
     levels = index.groups(factors).index[rows]
-    return [
-        Detail(first, waves),
-        Detail(_MOST_DETAIL, curve[:, None] * (levels[:, None] == np.unique(levels))),
-    ]
+    heights = Detail(_MOST_DETAIL, curve[:, None] * (levels[:, None] == np.unique(levels)))
+    x, roots = numeric(index.frame, names[0])[rows], np.sqrt(context.weights[rows])
+    return [Detail(first, waves), heights], waves_of_levels(x, roots, data, fixed, levels, first + 1)
 
 
 def _featured(context: ResidualContext, index: int, rows: Array) -> list[Array]:

@@ -14,7 +14,7 @@ from functools import cache
 import numpy as np
 from scipy.linalg import blas
 
-from edf_audit.engine.detail import Spectra, pair_squares, spectra
+from edf_audit.engine.detail import HEIGHTS, Spectra, pair_squares, spectra
 from edf_audit.engine.error_models.latent import LatentStructure
 from edf_audit.engine.linalg import Cholesky, independent_columns
 from edf_audit.model.errors import FitError
@@ -59,7 +59,7 @@ class Detail:
 class DetailModel:
     """All rows are already multiplied by the roots of their weights.
 
-    ``features`` are pairs of columns.
+    ``features`` are pairs of columns. ``waves`` are one feature of any number, which share a prior variance.
     """
 
     def __init__(
@@ -70,6 +70,7 @@ class DetailModel:
         features: Array,
         scale: float | None,
         costs: Costs,
+        waves: Array | None = None,
     ) -> None:
         self.scale, self._costs = scale, costs
         columns, kept = _orthonormal(np.column_stack([fixed, *(each.columns for each in details)]))
@@ -82,11 +83,12 @@ class DetailModel:
             for detail, low, high in zip(details, edges, edges[1:], strict=False)
             if high > low
         ]
-        own, rest = columns[:, : self._fixed], np.column_stack([data, features])
+        waves = features[:, :0] if waves is None else waves
+        own, rest = columns[:, : self._fixed], np.column_stack([data, features, waves])
         rest -= own @ (own.T @ rest)
         rest[:, 1:] /= np.linalg.norm(rest[:, 1:], axis=0) + 1e-6
         self._columns = np.column_stack([own, rest, columns[:, self._fixed :]])
-        self._features = features.shape[1]
+        self._features, self._waves = features.shape[1], slice(1 + features.shape[1], rest.shape[1])
         self._gram = self._columns.T @ self._columns
         self.residual_df = len(data) - self._fixed
 
@@ -142,7 +144,7 @@ class DetailModel:
             raise FitError("no residuals are left")
         if not rough:
             return factor.log_determinant + float(self._misfit(net[0, 0])), 0.0
-        value, edf = self._with_spectra(net, forced=True)
+        value, edf = min(self._with_spectra(net, forced=True), self._with_waves(net))
         for taken in range(1, _MOST_FEATURES + 1):
             after = self._less_best_feature(net)
             if self._misfit(net[0, 0]) - self._misfit(after[0, 0]) < self._costs.feature:
@@ -167,9 +169,21 @@ class DetailModel:
         shared = Cholesky(net[pair, pair], _RIDGE).half_solve(net[pair])
         return net - shared.T @ shared
 
+    def _with_waves(self, net: Array) -> tuple[float, float]:
+        if self._waves.start == self._waves.stop:
+            return np.inf, 0.0
+        information, axes = np.linalg.eigh(net[self._waves, self._waves])
+        shared, signal = axes.T @ net[self._waves], np.outer(HEIGHTS, np.maximum(information, 0))
+        variances, costs = HEIGHTS[:, None] / (1 + signal), np.log1p(signal).sum(axis=1) + self._costs.feature
+        values = self._misfit(net[0, 0] - variances @ shared[:, 0] ** 2) + costs
+        if values[best := int(values.argmin())] > self._misfit(net[0, 0]):
+            return np.inf, 0.0
+        value, edf = self._with_spectra(net - shared.T @ (variances[best, :, None] * shared), forced=False)
+        return value + float(costs[best]), edf + float(variances[best] @ information)
+
     def _with_spectra(self, net: Array, forced: bool) -> tuple[float, float]:
         """Each curve takes its best spectrum if that pays; if ``forced``, one does in any case."""
-        first = 1 + self._features
+        first = self._waves.stop
         factor = Cholesky(net[first:, first:], _RIDGE)
         squares, information = factor.half_solve(net[first:, 0]) ** 2, factor.root.diagonal() ** 2
         options = [priors.weigh(squares[span], information[span]) for span, priors in self._priors]
