@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import inf
 
 from edf_audit.diagnosing.dependence import Dependence
 from edf_audit.model import thresholds
@@ -48,7 +49,9 @@ def _share(evidence: Evidence) -> float:
         return thresholds.FAULT_SHARE if gain.value < evidence.plain.value / 2 else 0
     if errors.detail > max(thresholds.DECISIVE, errors.detail_edf):
         return 0
-    doubtful = errors.detail < thresholds.DECISIVE or gain.best.edf > errors.independent_rows
+    if errors.independent_rows < max(errors.detail_edf, gain.best.edf):
+        return inf  # the gain then follows the range of the errors, which the data hardly fix
+    doubtful = errors.detail < thresholds.DECISIVE
     return thresholds.DOUBTFUL_SHARE if doubtful else thresholds.FAULT_SHARE * errors.estimated
 
 

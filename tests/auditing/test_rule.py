@@ -77,7 +77,11 @@ CASES = {
         "curve_or_correlation",
     ),
     "far above such errors": (
-        evidence(gain(99), allowing=gain(60, edf=(8, 20)), dependence=errors(3)),
+        evidence(gain(99), allowing=gain(200, edf=(8, 20)), dependence=errors(3)),
+        "curve_or_correlation",
+    ),
+    "far above doubtful errors": (
+        evidence(gain(99), allowing=gain(60), dependence=errors(detail=5)),
         "larger_basis_better",
     ),
     "overwhelming detail": (

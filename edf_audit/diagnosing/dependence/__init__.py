@@ -16,6 +16,7 @@ from edf_audit.engine.error_models.dependence import Dependence as Errors
 from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, Measurement
 from edf_audit.model.errors import FitError
+from edf_audit.model.spec import ErrorSpec
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 _LEAST_ROWS = 25
@@ -92,7 +93,7 @@ def _examine(
     if better is None and rivals and len(context.suspects) > len(rivals):  # others' detail is not theirs
         alone = replace(context, suspects={index: context.suspects[index] for index in rivals})
         return _examine(alone, candidates, [], cost, rivals)
-    if (best := better or (search.own if rivals and search.own and search.own.detailed else None)) is None:
+    if (best := better or (search.own if rivals else None)) is None:
         return None
     errors = partial(latent_errors, search.on_all_rows(best), best.best.parameters)
     inflation = design_effect(best, errors(context))
@@ -102,22 +103,26 @@ def _examine(
     smooths = [set(smooth.variables) for smooth in context.spec.smooths]
     undecided, detail = search.undecided(best), best.smooth.value - best.rough.value
     independent_rows = context.working.n / inflation
+    wanders = independent_rows < best.rough.edf
+    if not (better or best.detailed or _bears_on_k(context, rivals, wanders)):
+        return None
     limits, times = context.gains.limits, [{*c.along} for c in best.candidates if c.kind == "autocorrelation"]
-    along = [i for i in limits.growable if smooths[i] in times and limits.largest_sizes(i)]
+    axes = [{*context.rows.numeric(smooth.variables)} for smooth in context.spec.smooths]
+    along = [i for i in limits.growable if axes[i] in times and limits.largest_sizes(i)]
     if along and not context.suspects:  # REML can smooth a rough curve away, which then passes for errors
         rough = replace(context, suspects={index: context.gains.of(index) for index in along})
         if Search(rough, list(best.candidates), None).tempting:
             context, undecided = rough, True
     in_doubt = undecided or best.detailed
     if search.own:  # a model's own correlation is trusted, unless it wanders enough to hide a whole curve
-        in_doubt = detail > thresholds.DECISIVE or independent_rows < best.rough.edf
+        in_doubt = detail > thresholds.DECISIVE or wanders
     fields = [c.names for c in best.candidates if c.kind == "spatial_correlation"]
     involved = frozenset([*rivals, *(i for i, variables in enumerate(smooths) if variables & names)])
     measured = measurements(context, best, search.baseline - best.best.value, undecided) if better else {}
     return DependenceFound(
         _checks(candidates, measured),
         surfaces=frozenset(i for i, names in enumerate(smooths) if any(field <= names for field in fields)),
-        only_withholds=bool(context.spec.errors.random) or any(c.runs for c in best.candidates),
+        only_withholds=_stands_in(context.spec.errors) or any(c.runs for c in best.candidates),
         measured=Dependence(
             better is not None,
             independent_rows,
@@ -129,6 +134,24 @@ def _examine(
         suspects=frozenset(context.suspects),
         errors=errors,
     ).on(context)
+
+
+def _bears_on_k(context: ResidualContext, rivals: list[int], wanders: bool) -> bool:
+    """Whether a model's own errors and its curves along them may have taken each other's part.
+
+    A large basis weakens the errors that are estimated beside it, and so shows a gain that is theirs.
+    Errors that wander can take a whole curve, and leave a straight line.
+    """
+    correlation, gains = context.spec.errors.correlation, [context.suspects[index] for index in rivals]
+    if correlation and not correlation.fixed and any(gain.material for gain in gains):
+        return True
+    return wanders and any(gain.best.edf < 2 for gain in gains)
+
+
+def _stands_in(errors: ErrorSpec) -> bool:
+    """Whether the errors that the search finds would replace some that it cannot represent."""
+    own = errors.correlation
+    return bool(errors.random or (own and own.kind == "ARMA" and not (own.q <= 1 <= own.p <= 2)))
 
 
 def _checks(candidates: list[Candidate], measured: dict[Kind, Measurement]) -> tuple[Check, ...]:

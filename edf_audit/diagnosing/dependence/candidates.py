@@ -24,6 +24,7 @@ from edf_audit.model.spec import SmoothSpec
 
 Kind: TypeAlias = Literal["autocorrelation", "clustering", "spatial_correlation"]
 
+FIRST_ORDER = ("bam", "AR1", "CAR1")
 LEAST_VALUES = 8  # of a time, or groups that the user did not name
 _LEAST_SERIES = 3  # rows in a series, on average
 _MOST_CROSSED = 4  # factors, of which two may name the series together
@@ -41,7 +42,7 @@ class Candidate:
     absorbed: bool = False  # a large basis may have taken it out of the residuals
     in_model: bool = False  # and so not examined
     named: bool = False  # by the user
-    declared: bool = False  # it is the model's own AR(1)
+    declared: bool = False  # it is the model's own serial correlation
 
     @property
     def names(self) -> set[str]:
@@ -61,8 +62,10 @@ def screen(context: ResidualContext) -> list[Candidate]:
     labels = [name for name in context.rows.others if _labels(context, name)]
     groups = list(_groups(context, labels))
     own = context.spec.errors.correlation
-    if own and own.kind not in ("bam", "AR1", "CAR1"):
+    if own and own.kind not in FIRST_ORDER:
         kind: Kind = "spatial_correlation" if len(own.covariates) > 1 else "autocorrelation"
+        if kind == "autocorrelation" and own.kind in ("ARMA", "Exp") and not own.fixed:
+            return [replace(candidate, in_model=True) for candidate in _declared(context)]
         return [Candidate(kind, own.covariates or (ROW_ORDER,), in_model=True)]
     slow = cache(lambda index: _could_be_errors(context, index))
 

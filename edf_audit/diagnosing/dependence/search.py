@@ -21,6 +21,7 @@ from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
 from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, Process, SecondOrder
 from edf_audit.model import thresholds
 from edf_audit.model.frame import Array, values
+from edf_audit.model.spec import CorrelationSpec
 
 _IMPRECISION = 1.0  # of a minimum along a flat ridge
 _MOST_BAND = 300_000  # entries in the band of a structure of two processes
@@ -66,8 +67,16 @@ def _structure(
     return LatentStructure(weights, processes, 1.0 if context.spread is None else context.spread[rows])
 
 
+def _nearest(own: CorrelationSpec, markov: Markov) -> Process:
+    """To a model's own correlation. White noise beside it stands for a nugget or a moving average."""
+    process: Process = markov.fixed_at(own.values[0]) if own.fixed else markov
+    if own.p > 1 and markov.even:
+        process = SecondOrder(markov)
+    return process if own.nugget or own.q else process.noiseless()
+
+
 class Search:
-    """``declared`` is the model's own AR(1), which then has to be beaten in place of independence."""
+    """``declared`` is the model's own series, which then has to be beaten in place of independence."""
 
     def __init__(self, context: ResidualContext, worth: list[Candidate], declared: Candidate | None) -> None:
         self._context, self._worth = context, worth
@@ -79,8 +88,7 @@ class Search:
         if declared and (own := context.spec.errors.correlation):
             process = self._process(declared, self._rows)
             assert isinstance(process, Markov)
-            process = process.fixed_at(own.values[0]) if own.fixed else process
-            self.own = self._explain((declared,), [process.noiseless()])
+            self.own = self._explain((declared,), [_nearest(own, process)])
             self.baseline, self._smooth = self.own.value, self.own.smooth.value + self.own.cost
 
     def best(self, cost: float) -> Explanation | None:
