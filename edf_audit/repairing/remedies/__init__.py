@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -60,4 +60,11 @@ def for_faults(checks: Iterable[Check]) -> Iterator[Proposer]:
     rivals = [offers.pop(name) for name in ("outliers", "unequal_variance") if name in offers]
     yield from offers.values()
     if rivals:
-        yield lambda case: [remedy for propose in rivals for remedy in propose(case)]
+        yield partial(_competing, rivals)
+
+
+def _competing(rivals: Sequence[Proposer], case: Case) -> list[Remedy]:
+    """Heavy tails beside a rho have no likelihood, and would win unopposed if they came first."""
+    return [
+        remedy for propose in (rivals[::-1] if case.spec.errors.rho else rivals) for remedy in propose(case)
+    ]

@@ -26,7 +26,18 @@ def for_overdispersion(_: Overdispersion, case: Case) -> list[Remedy]:
     counts = ["nb"] * (function != "gamm" and bool((y == y.round()).all())) + ["quasipoisson"]
     names = {"binomial": ["quasibinomial"], "poisson": counts, "nb": counts}.get(spec.family.name, [])
     offers = [replace(switch(name, "overdispersion", case), last_resort=name != "nb") for name in names]
-    return [each for remedy in offers for each in in_gam(remedy, case)] if function == "gamm4" else offers
+    if function != "gamm4":
+        return offers
+    return [each for remedy in offers for each in in_gam(remedy, case)] or list(map(_in_gamm, offers[-1:]))
+
+
+def _in_gamm(remedy: Remedy) -> Remedy:
+    """Which takes random slopes, and a quasi family."""
+
+    def apply(revision: Revision) -> Revision:
+        return remedy.apply(changed(revision, errors=replace(revision.spec.errors, fitted_by=None)))
+
+    return replace(remedy, apply=apply)
 
 
 def for_outliers(_: Outliers, case: Case) -> list[Remedy]:

@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any, TypeAlias
 
 from edf_audit.fitting import Fit
-from edf_audit.model.frame import Array, Frame
+from edf_audit.model.frame import Frame
 from edf_audit.model.repair import Step
 from edf_audit.model.revision import Derived, Revision
 from edf_audit.model.spec import MarginSpec, ModelSpec, SmoothSpec
@@ -107,11 +107,6 @@ def adding(smooth: SmoothSpec, *columns: Derived) -> Edit:
         return changed(revision, *columns, smooths=tuple(smooths))
 
     return add
-
-
-def pearson(fit: Fit) -> Array:
-    """The residuals from the mean alone, under the family's estimated θ."""
-    return replace(fit.observed, family=fit.family).pearson(fit.linear_predictor)
 
 
 def plain_gaussian(spec: ModelSpec) -> bool:

@@ -12,7 +12,7 @@ from edf_audit.bases.registry import fit_in_gamm
 from edf_audit.formula.derived import combinations
 from edf_audit.model.changes import CorrelatedErrors, IndependentErrors, RandomField
 from edf_audit.model.checks import Autocorrelation
-from edf_audit.model.frame import numeric, row_count, values
+from edf_audit.model.frame import numeric, row_count
 from edf_audit.model.repair import Step
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import CorrelationSpec, ErrorSpec, MarginSpec
@@ -23,7 +23,6 @@ from edf_audit.repairing.remedies.remedy import (
     Remedy,
     adding,
     changed,
-    pearson,
     plain_gaussian,
     rounded,
     sorted_by,
@@ -44,11 +43,11 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
     first_order = len(serial.coefficients) == 1 and serial.share >= 1
     mixed = bool(spec.errors.function) or (plain_gaussian(spec) and gamm_can_fit(case, serial.series))
     if not spec.errors.function and (serial.even or not mixed):
-        offers += _rhos(serial, case)
+        offers += _rho(serial, case)
     if mixed and not (serial.even and first_order and not spec.errors.function):
         offers += [estimated(structure, serial, case) for structure in _structures(serial, case)]
     if mixed and (spec.errors.function or not serial.even):  # gamm has no crossed intercepts, for one
-        in_bam = (each for remedy in _rhos(serial, case) for each in in_gam(remedy, case))
+        in_bam = (each for remedy in _rho(serial, case) for each in in_gam(remedy, case))
         offers += [replace(remedy, last_resort=True) for remedy in in_bam]
     return offers + _intercepts(serial.series, case) if serial.series else offers
 
@@ -92,20 +91,13 @@ def estimated(structure: CorrelationSpec, serial: Autocorrelation, case: Case) -
     return _remedy(structure, serial, apply)
 
 
-def _rhos(serial: Autocorrelation, case: Case) -> list[Remedy]:
-    """Beside a model's own rho the check may have measured only what that leaves, so it needs a likelihood.
-
-    The residuals have the whole correlation, but too much of it if a high rho has smoothed the curve away.
-    """
-    if serial.time or not (old := case.spec.errors.rho):
-        return [_rho(serial.correlation, serial, case)]
-    estimates = [_lag_one(case), *[serial.correlation] * case.fit.family.linear]
-    return [_rho(new, serial, case) for new in estimates if abs(new - old) > _NEGLIGIBLE * (1 - old**2)]
-
-
-def _rho(correlation: float, serial: Autocorrelation, case: Case) -> Remedy:
-    if case.spec.errors.rho and abs(correlation) < _NEGLIGIBLE:
-        return Remedy(Step(IndependentErrors(), "autocorrelation"), partial(changed, errors=ErrorSpec()))
+def _rho(serial: Autocorrelation, case: Case) -> list[Remedy]:
+    """None where the model has nearly that one already, along the same rows."""
+    correlation, old = serial.correlation, case.spec.errors.rho
+    if old and abs(correlation) < _NEGLIGIBLE:
+        return [Remedy(Step(IndependentErrors(), "autocorrelation"), partial(changed, errors=ErrorSpec()))]
+    if old and not serial.time and abs(correlation - old) < _NEGLIGIBLE * (1 - old**2):
+        return []
     rho = float(np.clip(round(correlation, 2 + (correlation > 0.95)), -0.99, 0.999))
     columns = [case.derived("series_start", "first", serial.series)] if serial.series else []
     start = columns[0].name if columns else None if serial.time else case.spec.errors.ar_start
@@ -114,14 +106,7 @@ def _rho(correlation: float, serial: Autocorrelation, case: Case) -> Remedy:
     def apply(revision: Revision) -> Revision:
         return changed(_sorted(revision, serial), *columns, errors=errors, method="fREML")
 
-    return _remedy(CorrelationSpec("bam", (rho,), fixed=True, start=start), serial, apply)
-
-
-def _lag_one(case: Case) -> float:
-    """Of the residuals before any whitening, which is the whole correlation and not what rho leaves."""
-    residuals, start = pearson(case.fit), case.spec.errors.ar_start
-    follows = values(case.columns[start])[1:] == 0 if start else slice(None)
-    return float(np.corrcoef(residuals[1:][follows], residuals[:-1][follows])[0, 1])
+    return [_remedy(CorrelationSpec("bam", (rho,), fixed=True, start=start), serial, apply)]
 
 
 def _sorted(revision: Revision, serial: Autocorrelation) -> Revision:

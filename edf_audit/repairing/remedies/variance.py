@@ -19,7 +19,6 @@ from edf_audit.repairing.remedies.remedy import (
     Case,
     Remedy,
     changed,
-    pearson,
     plain_gaussian,
     rounded,
     sorted_by,
@@ -175,7 +174,7 @@ def _few_values(column: Column, levels: int) -> bool:
 
 def _squares(case: Case) -> Array:
     """Squared Pearson residuals, with a mean of 1."""
-    squares = pearson(case.fit) ** 2
+    squares = case.fit.observed.pearson(case.fit.linear_predictor) ** 2
     return np.asarray(squares / squares.mean())
 
 
