@@ -17,6 +17,7 @@ from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model.frame import Array
 from edf_audit.model.options import AuditOptions
 from edf_audit.model.spec import ModelSpec
+from edf_audit.model.spec.family import WITH_SPREAD
 from edf_audit.searching.gain import BasisGain, Gains
 
 _SLIGHT_LEVERAGE = 0.03  # below this mean leverage, each row's own is not worth computing
@@ -59,7 +60,12 @@ class ResidualContext:
     @property
     def noise_scale(self) -> float | None:
         """That of the white noise beside a latent process. An estimated one would include the process."""
-        return None if self.correlated or self.fit.family.estimates_theta else self.working.scale
+        family = self.fit.family
+        return (
+            None
+            if self.correlated or family.estimates_theta or family.name in WITH_SPREAD
+            else self.working.scale
+        )
 
     @cached_property
     def covariates(self) -> tuple[str, ...]:

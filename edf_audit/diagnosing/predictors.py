@@ -12,6 +12,7 @@ from edf_audit.fitting import Fit
 from edf_audit.fitting.one_predictor import one_predictor, smooths_of
 from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model import thresholds
+from edf_audit.model.spec.family import WITH_SPREAD
 from edf_audit.searching.gain import BasisGain, Gains
 from edf_audit.searching.limits import KLimits
 
@@ -28,7 +29,7 @@ def calibrated(fit: Fit, gains: Gains) -> Gains:
     score, count = fit.estimate.response.working(fit.estimate.eta).score, old.weights.count
     dispersions = (score**2 / np.maximum(old.weights.values, 1e-300)).reshape(count, -1).mean(axis=1)
     excess = (np.arange(count) > 0) & (dispersions > thresholds.LEAST_DISPERSION)
-    if not excess.any() or fit.family.name in ("multinom", "ziplss"):  # whose later outcomes are binary
+    if not excess.any() or fit.family.name not in WITH_SPREAD:  # the others' later outcomes are binary
         return gains
     roots = np.sqrt(np.where(excess, dispersions, 1))
     cut = {pair: own.values / roots[list(pair)].prod() for pair, own in old.weights.pairs.items()}

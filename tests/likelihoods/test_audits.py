@@ -94,3 +94,12 @@ def test_only_the_same_censoring_and_strata_are_the_same_outcome():
     assert not np.array_equal(stratified, censoring("cbind(time, site)", "cox.ph"))
     assert np.array_equal(censoring("low", "cnorm"), censoring("low", "gaussian"))
     assert not np.array_equal(censoring("cbind(low, high)", "cnorm"), censoring("low", "gaussian"))
+
+
+@pytest.mark.parametrize(("family", "scale"), [("gaulss", np.asarray), ("gammals", np.exp)])
+@pytest.mark.parametrize(("cycles", "verdict"), [(1, "unresolved"), (5, "too_small")])
+def test_a_series_whose_spread_is_modelled_is_not_taken_for_a_rough_curve(family, scale, cycles, verdict):
+    u, noise = np.arange(400) / 400, lfilter([0.8], [1, -0.6], np.random.default_rng(1).normal(size=400))
+    data = {"u": u, "y": scale(np.sin(6.3 * cycles * u) + 0.15 * np.exp(1.5 * u) * noise)}
+    record = audited(data, "list(y ~ s(u), ~ s(u))", family)
+    assert (record["terms"][0]["verdict"], record["causes"]) == (verdict, ["autocorrelation"])

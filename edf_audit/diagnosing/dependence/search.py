@@ -22,6 +22,7 @@ from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, P
 from edf_audit.model import thresholds
 from edf_audit.model.frame import Array, values
 from edf_audit.model.spec import CorrelationSpec
+from edf_audit.model.spec.family import WITH_SPREAD
 
 _IMPRECISION = 1.0  # of a minimum along a flat ridge
 _MOST_BAND = 300_000  # entries in the band of a structure of two processes
@@ -60,9 +61,9 @@ def latent_errors(processes: Sequence[Process], parameters: Array, context: Resi
 def _structure(
     context: ResidualContext, processes: Sequence[Process], rows: Array | slice
 ) -> LatentStructure:
-    """A model's own correlation is that of its weighted errors, so a series is then as wide as they are."""
+    """A series is as wide as the errors are, in a model that has a correlation or a spread of its own."""
     weights = context.weights[rows]
-    if context.spec.errors.correlation:
+    if context.spec.errors.correlation or context.fit.family.name in WITH_SPREAD:
         return LatentStructure(weights, processes, np.where(weights > 0, weights, 1) ** -0.5)
     return LatentStructure(weights, processes, 1.0 if context.spread is None else context.spread[rows])
 

@@ -38,6 +38,7 @@ SIGNATURES = {
     ),
 }
 BETA_EDGE = 100 * sys.float_info.epsilon  # betar's eps: how far from 0 and 1 it keeps the response
+WITH_SPREAD = ("gaulss", "gammals", "gevlss", "twlss", "shash")  # which is a predictor of its own
 CATEGORICAL = ("ocat", "multinom")
 OF_EVENTS = ("binomial", "poisson", "nb", "cox.ph")
 
