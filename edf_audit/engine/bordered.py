@@ -273,7 +273,12 @@ class BlocksPlusLowRank(_Structured):
         return result[:-1]
 
     def _times(self, right: Array) -> Array:
-        return self.left @ (self.right.T @ right) + self._blocks_times(self.blocks, right)
+        product, own = self.left.dot(self.right.T @ right), self._blocks_times(self.blocks, right)
+        if isinstance(own, np.ndarray):
+            return product + own
+        own = own.tocoo()
+        product[own.row, own.col] += own.data
+        return product
 
     def _outside_blocks(self, rows: Array, columns: Array) -> Array:
         return self.left[rows] @ self.right[columns].T

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from edf_audit.engine.columns import Subset
 from edf_audit.engine.shrinkage import posterior
 from edf_audit.fitting.working_model import SmoothAtK, WorkingFit, WorkingModel
 from edf_audit.model.frame import Array, Factor
@@ -66,7 +67,9 @@ def _by_degree(working: WorkingModel, index: int, large: SmoothAtK, curves: Arra
     x = working.model.frame[name]
     if others or isinstance(x, Factor) or x.ndim > 1:
         return []
-    rows = np.argsort(x)[:: max(len(x) // _POINTS, 1)]
+    own = large.term.block.rows
+    rows = own.at if isinstance(own, Subset) and len(own) == len(x) else np.arange(len(x))
+    rows = rows[np.argsort(x[rows])[:: max(len(rows) // _POINTS, 1)]]
     stacked = rows + working.model.spec.smooths[index].predictor * len(x)
     weights = working.weights.values[stacked, None]
     angles = np.arccos(np.clip(2 * (x[rows] - x.min()) / np.ptp(x) - 1, -1, 1))
