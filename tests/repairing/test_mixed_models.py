@@ -122,3 +122,15 @@ def test_each_subject_has_a_series_for_each_item(terms, options, rng):
     revision = result.models[0].recipe.revision
     assert set(revision.order) == {"subject", "item", "time"}
     assert revision.spec.errors.rho == pytest.approx(0.6, abs=0.1)
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_series_that_the_model_splits_into_year_and_month_is_found_by_its_date(as_date, rng):
+    year, month = np.divmod(np.arange(480), 12)
+    when = pd.date_range("1980-01-01", periods=480, freq="MS") if as_date else np.arange(480)
+    y = np.cos(np.pi * month / 6) + year / 40 + 0.5 * series(rng, 480)
+    table = pd.DataFrame({"when": when, "year": year, "month": month, "y": y}).sample(frac=1, random_state=0)
+    result = edf_audit.audit("y ~ s(year) + s(month) + ti(year, month)", data=table)
+    assert "too_small" not in set(result.terms["verdict"])
+    revision = result.models[0].recipe.revision
+    assert (revision.order, revision.spec.errors.rho) == (("when",), pytest.approx(0.6, abs=0.1))

@@ -186,7 +186,7 @@ def _times(context: ResidualContext, groups: list[Candidate], labels: list[str])
     factors |= {each.along for each in sorted(unnamed, key=lambda each: -each.own_score)[:2]}
     factors |= set(zip([name for name in labels if rows.count((name,)) < LEAST_VALUES][:3]))
     factors |= {(options.group,)} if options.group else {r.groups for r in context.spec.errors.random}
-    for time in [options.time] if options.time else rows.numeric(context.covariates):
+    for time in [options.time] if options.time else [*rows.numeric(context.covariates), *_clock(context)]:
         if options.time or rows.count((time,)) >= LEAST_VALUES:
             tied = rows.count((time,)) < rows.n / 2
             yield _serial(context, Candidate("autocorrelation", (time,)))
@@ -199,6 +199,22 @@ def _times(context: ResidualContext, groups: list[Candidate], labels: list[str])
                 one_at_a_time = times > rows.n / 2 or series == (options.group,)
                 if overlap and one_at_a_time and count <= times / _LEAST_SERIES:
                     yield _serial(context, Candidate("autocorrelation", (time,), series))
+
+
+def _clock(context: ResidualContext) -> list[str]:
+    """A column outside the model that two covariates count off between them, as year and month do a date."""
+    rows = context.rows
+    covariates = rows.numeric(context.covariates)
+    for name in rows.numeric(rows.others):
+        coarse = (each for each in covariates if 1 < rows.count((each,)) < rows.count((name,)) / 2)
+        for slow in (each for each in coarse if _rises_with(context, each, name)):
+            if any(rows.count((slow, fast)) == rows.count((name,)) for fast in covariates):
+                return [name]
+    return []
+
+
+def _rises_with(context: ResidualContext, name: str, other: str) -> bool:
+    return bool((np.diff(numeric(context.rows.frame, name)[context.rows.order(other)]) >= 0).all())
 
 
 def _crossed(context: ResidualContext, groups: list[tuple[str, ...]], time: str) -> list[tuple[str, ...]]:

@@ -54,7 +54,7 @@ def remedies(own: ModelSpec, outgrown: Mapping[int, int], case: Case) -> list[Re
         return changed(revision, smooths=tuple(new))
 
     labels = tuple(smooth.label for smooth in lost)
-    return [Remedy(Step(ShortRange(labels), smooths=labels), apply, needed=True)]
+    return [Remedy(Step(ShortRange(labels)), apply, needed=True)]
 
 
 def can_change(smooth: SmoothSpec) -> bool:
