@@ -36,7 +36,10 @@ def score(case: Simulated) -> tuple[dict[str, Any], dict[str, Any]]:
     own = _true_error(first.fitted, loaded, case.truth)
     figures["error"] = _true_error(fit, revised, case.truth) / own
     (ideal,) = read(case.ideal[0], ReadOptions(data=case.table, **case.ideal[1]))
-    figures["ideal_error"] = _true_error(as_fitted(ideal)[1], ideal, case.truth) / own
+    knowing = as_fitted(ideal)[1]
+    figures["ideal_error"] = _true_error(knowing, ideal, case.truth) / own
+    estimate, se = next(row[1:] for row in knowing.parametric() if row[0] == "dose")
+    figures["covers_ideal"] = abs(estimate - EFFECT) < Z_95 * se
     (record,) = edf_audit.Result((audit,)).to_dict()["models"]
     for name, model in (("fitted", record), ("repaired", record["repaired"] or record)):
         dose = next(each for each in model["coefficients"] if each["name"] == "dose")
@@ -47,13 +50,16 @@ def score(case: Simulated) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def summary(scores: pd.DataFrame) -> pd.DataFrame:
     scores = scores.assign(no_worse=scores["error"] <= 1.05, ideal_no_worse=scores["ideal_error"] <= 1.05)
+    scores["tripled"] = scores["time"] > 3
     how = {
         "error": "median",
         "no_worse": "mean",
         "ideal_no_worse": "mean",
         "covers_fitted": "mean",
         "covers_repaired": "mean",
+        "covers_ideal": "mean",
         "time": "median",
+        "tripled": "mean",
     }
     return pd.concat([scores, scores.assign(fault="all")]).groupby("fault", sort=False).agg(how)
 
