@@ -12,6 +12,7 @@ from edf_audit.auditing.ratio import judge_by_ratio
 from edf_audit.auditing.rule import Evidence, decide, rises, shortfall
 from edf_audit.diagnosing.k_check import k_check
 from edf_audit.diagnosing.rows import RowIndex
+from edf_audit.diagnosing.weights import copied_rows
 from edf_audit.fitting import Fit, Model
 from edf_audit.fitting.folds import FoldStructure
 from edf_audit.fitting.mixed import MixedFit
@@ -58,7 +59,8 @@ def audit_with_data(
     if not options.refit or not audit.terms:
         return Audited(audit, model, fitted, fitted, Resized(fitted))
     cleared = _cleared(model, before) if before else {}
-    limits = KLimits(model, options.max_k, frozenset(cleared) if before else None)
+    copies = int(copied_rows(rows, model.spec).sum())
+    limits = KLimits(model, options.max_k, frozenset(cleared) if before else None, copies)
     first = first_rung(model, fitted, loaded.saved is not None)
     ladder = Ladder(model, limits, first, options.tolerance, progress)
     ladder.climb()

@@ -4,31 +4,39 @@ from __future__ import annotations
 
 import numpy as np
 
-from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.context import ResidualContext, covariates_of
+from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, RepeatedRows, SamplingWeights
 from edf_audit.model.frame import Array, numeric
+from edf_audit.model.spec import ModelSpec
 
 _POWERS = np.linspace(-0.25, 1, 6)
 
 
 def check_repeats(context: ResidualContext) -> tuple[Check, ResidualContext]:
+    copies = copied_rows(context.rows, context.spec)
+    if not copies.any():
+        return Check("repeated_rows", "not_found"), context
+    found = Check("repeated_rows", "found", measured=RepeatedRows(context.rows.names(copies)))
+    return found, context.reweighted(context.weights * ~copies)
+
+
+def copied_rows(rows: RowIndex, spec: ModelSpec) -> Array:
     """Discrete data repeat by chance. Then many rows that share their covariates differ in their response."""
-    rows, clean = context.rows, Check("repeated_rows", "not_found")
-    if any(rows.count((name,)) == rows.n for name in rows.numeric(context.covariates)):
-        return clean, context
+    copies = np.zeros(rows.n, dtype=bool)
+    if any(rows.count((name,)) == rows.n for name in rows.numeric(covariates_of(spec))):
+        return copies
     _, first, counts = np.unique(rows.row_hash, return_index=True, return_counts=True)
-    covariates = set(rows.own) - {context.spec.response}
-    tied, equal = (_pairs(rows.hash_of(names)) for names in (covariates, [context.spec.response]))
+    covariates = set(rows.own) - {spec.response}
+    tied, equal = (_pairs(rows.hash_of(names)) for names in (covariates, [spec.response]))
     chance, identical = equal / (rows.n * (rows.n - 1) / 2), _pairs(rows.row_hash)
     all_agree = tied - identical < 0.02 * tied * (1 - chance)
     all_copied = counts.min() > 1 and identical > 3 * chance * tied
     if identical * (1 - chance) < thresholds.DECISIVE or not (all_agree or all_copied):
-        return clean, context
-    copies = np.ones(rows.n, dtype=bool)
-    copies[first] = False
-    found = Check("repeated_rows", "found", measured=RepeatedRows(rows.names(copies)))
-    return found, context.reweighted(context.weights * ~copies)
+        return copies
+    copies[first] = True
+    return ~copies
 
 
 def _pairs(keys: Array) -> float:

@@ -27,13 +27,16 @@ _COUNTED_LEVELS = 10  # a term with more levels costs about as much as this many
 class KLimits:
     """Caps apply to the product of a tensor's margins, and ceilings to each margin."""
 
-    def __init__(self, model: Model, max_k: int | None, cleared: frozenset[int] | None = None) -> None:
+    def __init__(
+        self, model: Model, max_k: int | None, cleared: frozenset[int] | None = None, copies: int = 0
+    ) -> None:
         """``cleared`` is given for a repaired model, whose k have been through a search already.
 
         It holds the smooths that were adequate. Among many, they are spared another.
+        ``copies`` of other rows make no room for coefficients.
         """
         self._model, self.own, self.max_k = model, model.spec.sizes, max_k
-        smooths = model.spec.smooths
+        smooths, self._rows = model.spec.smooths, model.target.n - copies
         splines = [index for index, smooth in enumerate(smooths) if is_resizable(smooth)]
         self.ceilings = {index: self._ceiling(index) for index in splines}
         self._copies = [curve_count(smooth, model.frame) for smooth in smooths]
@@ -46,7 +49,7 @@ class KLimits:
         self._many = len(self.caps) > _MANY_SMOOTHS
         # Counting the columns builds the bases, which for a first audit has to wait for ``reserve``.
         self.frugal = cleared is not None and (
-            model.spec.family.general or model.target.n - self._spare_rows > _DEAR_COLUMNS
+            model.spec.family.general or self._rows - self._spare_rows > _DEAR_COLUMNS
         )
         self.spared = self.tried_alone.intersection(cleared if cleared and self._many else ())
 
@@ -127,7 +130,7 @@ class KLimits:
         doubled = (2 * cap, *[1] * (len(self.own[index]) - 1))
         columns = self._columns(index, doubled)
         cost = columns * min(_COUNTED_LEVELS / self._copies[index], 1)
-        if self.max_k or cost > _FURTHEST or columns > self._model.target.n / 2:
+        if self.max_k or cost > _FURTHEST or columns > self._rows / 2:
             return False
         before = self.largest_sizes(index)
         self.caps[index] = 2 * cap
@@ -140,7 +143,7 @@ class KLimits:
 
     @cached_property
     def _spare_rows(self) -> int:
-        return self._model.target.n - sum(term.block.columns for term in self._own_terms)
+        return self._rows - sum(term.block.columns for term in self._own_terms)
 
     def _added(self, sizes: Sequence[Size]) -> dict[int, int]:
         changed = (i for i in self.caps if sizes[i] != self.own[i])

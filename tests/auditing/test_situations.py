@@ -120,8 +120,14 @@ def test_waves_at_another_phase_in_each_level_are_curves(levels, cycles, height)
         ("series-by/fine", 603, "autocorrelation"),
         ("cyclic-ends/fine", 811, "cyclic_ends"),
         ("cyclic-ends/fine", 144, "cyclic_ends"),
+        ("repeated-rows/fine", 104, "repeated_rows"),
     ],
-    ids=["short series that their curves absorb", "ends that a larger k mimics", "ends that differ little"],
+    ids=[
+        "short series that their curves absorb",
+        "ends that a larger k mimics",
+        "ends that differ little",
+        "copies that a large basis interpolates",
+    ],
 )
 def test_a_fault_is_seen_through_the_basis(scenario, replicate, cause):
     sample = data_set(scenario, replicate)
