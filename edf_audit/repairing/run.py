@@ -37,7 +37,7 @@ def repair(loaded: LoadedModel, first: Audited, progress: Progress | None = None
     try:
         options = replace(first.audit.options, cv=None)
         search = Search(loaded, writer.reviser, options, progress, Validation(loaded, first))
-        return replace(_with_repair(writer, search.run(first)), declined=tuple(search.declined))
+        return replace(_with_repair(writer, search.run(first)), declined=tuple(search.declined.values()))
     except (EdfAuditError, ArithmeticError, LookupError, ValueError) as error:  # the audit still stands
         note = f"The recommended code only raises k, as the repair failed: {str(error).rstrip('.')}."
         return replace(first.audit, notes=(*first.audit.notes, note))

@@ -8,7 +8,7 @@ from functools import partial
 
 from edf_audit.auditing.refit import Audited, audit_with_data
 from edf_audit.fitting import Fit, Model
-from edf_audit.model.changes import IndependentErrors, Transformation, VarianceModel
+from edf_audit.model.changes import Change, IndependentErrors, Transformation, VarianceModel
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
@@ -62,7 +62,7 @@ class Search:
     options: AuditOptions
     progress: Progress | None
     validation: Validation
-    declined: list[Declined] = field(default_factory=list)
+    declined: dict[Change, Declined] = field(default_factory=dict)
 
     @property
     def _own(self) -> ModelSpec:
@@ -164,10 +164,19 @@ class Search:
                 continue
             gain = (_quasi_aic_fall(case.fit, trial.fit) if fall is None else fall) - 2 * remedy.parameters
             needed = -_WORTH if remedy.instead_of_k and not best else to_beat
+            if not best and gain <= needed and self._smaller_and_no_worse(trial, case):
+                needed = gain - _WORTH
             trial = replace(trial, remedy=replace(remedy, step=replace(remedy.step, aic_fall=fall)))
             if gain > needed and (kept := self._accepted(trial, case)):
                 best, to_beat = kept, gain + _WORTH
         return best
+
+    def _smaller_and_no_worse(self, trial: _Trial, case: Case) -> bool:
+        """AIC trusts the variance to be constant, and so rewards a large basis for following noisy rows."""
+        smaller = len(trial.fit.solution.coefficients) < len(case.fit.solution.coefficients)
+        transformed = isinstance(trial.remedy.step.change, Transformation)
+        before = case.revision, case.fit
+        return smaller and transformed and self.validation.no_worse(trial.revision, trial.fit, before)
 
     def _accepted(self, trial: _Trial, case: Case) -> list[_Trial]:
         """With any group means that it calls for; nothing if it predicts worse even so.
@@ -185,12 +194,13 @@ class Search:
             kept = [trial, with_means] if with_means else [trial]
             before, clear = (case.revision, case.fit), step.fault not in _REWEIGHTING
             if not (harm := self.validation.harm(kept[-1].revision, kept[-1].fit, before, clear)):
+                self.declined.pop(step.change, None)
                 return kept
-        self.declined.append(Declined(step, harm))
+        self.declined[step.change] = Declined(step, harm)
         return []
 
     def _try(self, remedy: Remedy, case: Case) -> _Trial | None:
-        if any(each.step.change == remedy.step.change for each in self.declined):
+        if not remedy.instead_of_k and remedy.step.change in self.declined:  # at another k it may do
             return None
         if isinstance(remedy.step.change, IndependentErrors) and not self._own.errors.rho:
             return None  # it would undo an earlier remedy

@@ -50,7 +50,7 @@ class Validation:
 
         If ``clear``, both rises must also exceed their standard errors.
         """
-        if self.first.fitted.spec.family.general or self._units.max() < DEFAULT_FOLDS - 1:
+        if not self._possible:
             return 0.0
         if fit.spec.errors.correlated and (drift := self._adrift(revision, fit)):
             return drift
@@ -58,6 +58,13 @@ class Validation:
         if _worse(loss, self._own, clear) and _worse(loss, self.loss(*before), clear):
             return float(loss.sum() / self._own.sum() - 1)
         return 0.0
+
+    def no_worse(self, revision: Revision, fit: Fit, before: tuple[Revision, Fit]) -> bool:
+        return self._possible and self.loss(revision, fit).sum() <= self.loss(*before).sum()
+
+    @property
+    def _possible(self) -> bool:
+        return not self.first.fitted.spec.family.general and self._units.max() >= DEFAULT_FOLDS - 1
 
     def _adrift(self, revision: Revision, fit: Fit) -> float:
         """The rise in deviance of the mean alone, if it is far worse than a constant.

@@ -261,6 +261,13 @@ def test_a_covariate_that_no_k_helps_is_transformed_though_the_curve_is_rough_on
     assert np.std(result.repaired().predict(case.table) - case.truth) < 0.15
 
 
+@pytest.mark.parametrize("seed", [210, 215, 217, 226])
+def test_a_skewed_covariate_is_transformed_though_the_variance_changes_too(seed):
+    case, result, record = audited("skew variance", seed)
+    assert "s(log(x)" in code(record) and "gaulss" in code(record)
+    assert np.std(result.repaired().predict(case.table) - case.truth) < 0.12
+
+
 def test_groups_whose_effects_follow_a_covariate_by_chance_still_get_their_intercept():
     record = audited("groups", seed=112)[2]
     assert {"random_effect", "group_means"} <= {change["kind"] for change in record["repaired"]["changes"]}

@@ -36,8 +36,7 @@ def remedies(refit: Refit, smooth: SmoothSpec, case: Case) -> list[Remedy]:
     if isinstance(refit.obstruction, FarValue):  # which no k helped
         now = refit.checked_to
     doubled = replace(smooth, k=tuple(min(2 * own, k) for own, k in zip(smooth.k, now, strict=True)))
-    later = [replace(_remedy(c, doubled, case), last_resort=True) for c in columns if doubled.k != smooth.k]
-    return [_remedy(column, smooth, case) for column in columns] + later
+    return [_remedy(column, each, case) for each in dict.fromkeys((smooth, doubled)) for column in columns]
 
 
 def _covariate(margin: MarginSpec, case: Case) -> str | None:
