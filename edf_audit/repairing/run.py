@@ -23,6 +23,7 @@ from edf_audit.repairing.remedies.size import outgrown
 from edf_audit.repairing.revised import key, positions
 from edf_audit.repairing.search import Search, Searched
 from edf_audit.repairing.smoothing import OWN_SPREAD, trapped, with_authors_df
+from edf_audit.repairing.trials import Trials
 from edf_audit.repairing.validation import Validation
 from edf_audit.repairing.writing import DEPENDENCE, Fitted, Writer
 from edf_audit.sources.revising import reviser_for
@@ -36,8 +37,10 @@ def repair(loaded: LoadedModel, first: Audited, progress: Progress | None = None
     writer = Writer(loaded, loaded.spec, first, reviser_for(loaded))
     try:
         options = replace(first.audit.options, cv=None)
-        search = Search(loaded, writer.reviser, options, progress, Validation(loaded, first))
-        return replace(_with_repair(writer, search.run(first)), declined=tuple(search.declined.values()))
+        trials = Trials(loaded, writer.reviser, options, progress, Validation(loaded, first))
+        return replace(
+            _with_repair(writer, Search(trials).run(first)), declined=tuple(trials.declined.values())
+        )
     except (EdfAuditError, ArithmeticError, LookupError, ValueError) as error:  # the audit still stands
         note = f"The recommended code only raises k, as the repair failed: {str(error).rstrip('.')}."
         return replace(first.audit, notes=(*first.audit.notes, note))

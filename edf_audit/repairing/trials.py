@@ -1,0 +1,169 @@
+"""Fits a model with each remedy that is offered, and keeps the best that predicts no worse."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from edf_audit.fitting import Fit, Model
+from edf_audit.model.changes import Change, IndependentErrors, Transformation
+from edf_audit.model.errors import EdfAuditError
+from edf_audit.model.loaded import LoadedModel
+from edf_audit.model.options import AuditOptions, Progress
+from edf_audit.model.repair import Declined
+from edf_audit.model.revision import Revision
+from edf_audit.model.spec import ModelSpec
+from edf_audit.repairing.remedies import Proposer, basis, means
+from edf_audit.repairing.remedies.remedy import Case, Remedy
+from edf_audit.repairing.remedies.size import (
+    no_larger_than_needed,
+)
+from edf_audit.repairing.revised import all_columns, revised_model
+from edf_audit.repairing.smoothing import as_rough, trapped
+from edf_audit.repairing.validation import Validation
+from edf_audit.searching.baseline import as_fitted
+from edf_audit.sources.revising import Reviser
+
+_REWEIGHTING = ("unequal_variance", "outliers")
+_WORTH = 2.0  # the fall in AIC for which a remedy is kept, or preferred to a simpler one
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    remedy: Remedy
+    revision: Revision
+    loaded: LoadedModel
+    baseline: tuple[Model, Fit]
+
+    @property
+    def fit(self) -> Fit:
+        return self.baseline[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    loaded: LoadedModel
+    reviser: Reviser
+    options: AuditOptions
+    progress: Progress | None
+    validation: Validation
+    declined: dict[Change, Declined] = field(default_factory=dict)
+
+    @property
+    def own(self) -> ModelSpec:
+        assert self.loaded.spec is not None
+        return self.loaded.spec
+
+    def in_turn(self, proposers: Iterable[Proposer], revision: Revision, fit: Fit) -> list[Trial]:
+        """Each remedy is tried on the model as the earlier ones left it."""
+        kept, case = [], None
+        for propose in proposers:
+            case = case or self._case(revision, fit)
+            if best := self._best(propose(case), case):
+                kept += best
+                revision, fit, case = best[-1].revision, best[-1].fit, None
+        return kept
+
+    def trimmed(self, trial: Trial) -> Trial:
+        """The audit that follows shows whether the smaller k is enough."""
+        smaller = partial(no_larger_than_needed, own=self.own, edf=trial.fit.edf)
+        other = self._try(replace(trial.remedy, apply=smaller), self._case(trial.revision, trial.fit))
+        return replace(other, remedy=trial.remedy) if other else trial
+
+    def _case(self, revision: Revision, fit: Fit) -> Case:
+        calls = [smooth.call for spec in (self.own, revision.spec) for smooth in spec.smooths]
+        columns = all_columns(revised_model(self.loaded, revision))
+        return Case(revision, fit, columns, self.reviser, max(calls) + 1)
+
+    def _best(self, remedies: list[Remedy], case: Case) -> list[Trial]:
+        """Without likelihoods to compare, the check's own evidence is all there is, and the simplest wins."""
+        best, to_beat = list[Trial](), _WORTH
+        for remedy in remedies:
+            if (best and remedy.last_resort) or (trial := self._try(remedy, case)) is None:
+                continue
+            if remedy.needed:
+                return [trial]
+            fall = _aic_fall(case.fit, trial.fit)
+            if fall is None and remedy.step.fault:
+                if kept := best or self._accepted(trial, case):
+                    return kept
+                continue
+            gain = (_quasi_aic_fall(case.fit, trial.fit) if fall is None else fall) - 2 * remedy.parameters
+            needed = -_WORTH if remedy.instead_of_k and not best else to_beat
+            if not best and gain <= needed and self._smaller_and_no_worse(trial, case):
+                needed = gain - _WORTH
+            trial = replace(trial, remedy=replace(remedy, step=replace(remedy.step, aic_fall=fall)))
+            if gain > needed and (kept := self._accepted(trial, case)):
+                best, to_beat = kept, gain + _WORTH
+        return best
+
+    def _smaller_and_no_worse(self, trial: Trial, case: Case) -> bool:
+        """AIC trusts the variance to be constant, and so rewards a large basis for following noisy rows."""
+        smaller = len(trial.fit.solution.coefficients) < len(case.fit.solution.coefficients)
+        transformed = isinstance(trial.remedy.step.change, Transformation)
+        before = case.revision, case.fit
+        return smaller and transformed and self.validation.no_worse(trial.revision, trial.fit, before)
+
+    def _accepted(self, trial: Trial, case: Case) -> list[Trial]:
+        """With any group means that it calls for; nothing if it predicts worse even so.
+
+        A remedy that only weights the rows anew does not get the benefit of the doubt.
+        """
+        step, mended = trial.remedy.step, self._case(trial.revision, trial.fit)
+        harm, tried = 0.0, []
+        for evidence in means.EVIDENCE:
+            further = means.remedy(step, mended, evidence)
+            if (change := further and further.step.change) in tried:
+                break
+            tried.append(change)
+            with_means = further and self._try(further, mended)
+            kept = [trial, with_means] if with_means else [trial]
+            before, clear = (case.revision, case.fit), step.fault not in _REWEIGHTING
+            if not (harm := self.validation.harm(kept[-1].revision, kept[-1].fit, before, clear)):
+                self.declined.pop(step.change, None)
+                return kept
+        self.declined[step.change] = Declined(step, harm)
+        return []
+
+    def _try(self, remedy: Remedy, case: Case) -> Trial | None:
+        if not remedy.instead_of_k and remedy.step.change in self.declined:  # at another k it may do
+            return None
+        if isinstance(remedy.step.change, IndependentErrors) and not self.own.errors.rho:
+            return None  # it would undo an earlier remedy
+        if self.progress:
+            self.progress(f"trying a remedy: {remedy.step.change.kind.replace('_', ' ')}")
+        revision = remedy.apply(case.revision)
+        if revision == case.revision:
+            return None
+        loaded = revised_model(self.loaded, revision)
+        try:
+            baseline = as_rough(*as_fitted(loaded, self.options, case.fit), case.fit)
+            if self.loaded.library.selects_lambda:
+                self.reviser.code(revision, ())  # which raises if no function of the library can fit it
+                into_gamm = revision.spec.errors.function and not case.spec.errors.function
+                straight = [revision.spec.smooths[i] for i in trapped(*baseline)] if into_gamm else []
+                if not all(map(basis.can_change, straight)):
+                    return None
+        except EdfAuditError:
+            return None
+        fit = baseline[1]
+        too_wide = len(fit.solution.coefficients) > max(fit.observed.n, len(case.fit.solution.coefficients))
+        return Trial(remedy, revision, loaded, baseline) if fit.converged and not too_wide else None
+
+
+def _aic_fall(before: Fit, after: Fit) -> float | None:
+    """None without two likelihoods. Correlated working residuals are none for the response."""
+    old, new = (
+        None if fit.spec.errors.correlated and not fit.family.linear else fit.aic for fit in (before, after)
+    )
+    return None if old is None or new is None else old - new
+
+
+def _quasi_aic_fall(before: Fit, after: Fit) -> float:
+    """For two fits of one family, on the scale that the second leaves."""
+    old, new = (
+        fit.estimate.response.deviance(fit.estimate.eta) / after.scale + 2 * fit.edf_total
+        for fit in (before, after)
+    )
+    return old - new
