@@ -1,5 +1,7 @@
 """Repairs of models that already have correlated errors or random effects."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -134,3 +136,9 @@ def test_a_series_that_the_model_splits_into_year_and_month_is_found_by_its_date
     assert "too_small" not in set(result.terms["verdict"])
     revision = result.models[0].recipe.revision
     assert (revision.order, revision.spec.errors.rho) == (("when",), pytest.approx(0.6, abs=0.1))
+
+
+def test_faint_detail_beside_the_right_errors_leaves_no_doubt():
+    """The series is sin(t / 100), plus AR(2) errors with the coefficients 1.1 and -0.45."""
+    found, call = record("y ~ s(t)", Path(__file__).with_name("second_order.csv"))
+    assert "p = 2" in call and found["repaired"]["unresolved"] == []

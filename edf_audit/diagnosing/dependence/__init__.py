@@ -104,7 +104,8 @@ def _examine(
     undecided, detail = search.undecided(best), best.smooth.value - best.rough.value
     independent_rows = context.working.n / inflation
     wanders = independent_rows < best.rough.edf
-    if not (better or best.detailed or _bears_on_k(context, rivals, wanders)):
+    detailed = best.detailed and (detail > thresholds.TEMPTING_GAIN or wanders or not search.own)
+    if not (better or detailed or _bears_on_k(context, rivals, wanders)):
         return None
     limits, times = context.gains.limits, [{*c.along} for c in best.candidates if c.kind == "autocorrelation"]
     axes = [{*context.rows.numeric(smooth.variables)} for smooth in context.spec.smooths]

@@ -37,11 +37,10 @@ def remedies(own: ModelSpec, outgrown: Mapping[int, int], case: Case) -> list[Re
         return []
     calls = set()
     if case.spec.errors.function == "gamm":
-        model, free = (
-            Model(case.spec, case.columns, case.fit),
-            own.errors.function or case.spec.errors.variance,
-        )
-        calls = {smooths[i].call for i in trapped(model, case.fit, outgrown if free else ())}
+        model, straight = Model(case.spec, case.columns, case.fit), outgrown if own.errors.function else ()
+        calls = {smooths[i].call for i in trapped(model, case.fit, straight)}
+        if case.spec.errors.variance:  # which gamm starts as a constant, on a path that we cannot foresee
+            calls |= {*outgrown}
     for call, k in outgrown.items():
         if max((each for s, each in zip(smooths, edf, strict=True) if s.call == call), default=k) < k / 2:
             calls.add(call)
