@@ -21,6 +21,7 @@ _CRAWL = 0.03
 _MAX_STEP = 5.0
 _MAX_HALVINGS = 12
 _MAX_RETREATS = 4
+_DWINDLED, _MOST_BLOCKED = 1e-3, 2  # the length of a step that gets nowhere, and how many such are taken
 _MISJUDGED = 0.8
 _OVERSHOT = 4.0  # times the step to a parabola's lowest point
 _STRIDE = 2.0
@@ -69,7 +70,7 @@ def minimise(
     The search ends unconverged at any point that the caller would ``abandon``.
     """
     point, current = _first(objective, start, low, high)
-    hessians = _Hessians(objective)
+    hessians, blocked = _Hessians(objective), 0
     for iteration in range(_MAX_ITERATIONS):
         if abandon and abandon(point, current):
             return Optimum(point, current, False, objective)
@@ -89,6 +90,8 @@ def minimise(
         found = _search(objective, current, point, bold, step, low, high)
         if found is None:
             break
+        if (blocked := blocked + _blocked(point, current, found)) > _MOST_BLOCKED:
+            return Optimum(*found, False, objective)
         if not steepest_if_nonconvex and (bold == step).all():
             found = _retreat(objective, current, point, found, low, high)
         point, current = found
@@ -220,6 +223,12 @@ def _settled(current: Evaluation, step: Array, tolerance: float) -> bool:
         return False
     concave = current.hessian.diagonal() < -1e-7
     return not (concave & (np.abs(step) > 0.5) & (np.abs(current.gradient) > 1e-7)).any()
+
+
+def _blocked(point: Array, current: Evaluation, found: _Landing) -> bool:
+    """Where the coefficients jump between two minima the criterion has a cliff, along which steps dwindle."""
+    steep = np.abs(found[1].gradient).max() > max(np.abs(current.gradient).max() / 2, 1)
+    return bool(steep and np.abs(found[0] - point).max() < _DWINDLED)
 
 
 def _retreat(

@@ -36,3 +36,8 @@ def test_a_plateau_is_left_in_a_few_steps():
     found, count = search(well, [18.0])
     assert found.converged and found.parameters == approx([0], abs=0.01)
     assert count < 12
+
+
+def test_a_search_that_crawls_down_a_steep_slope_is_given_up():
+    found, count = search(lambda x: (500 * x[0], np.array([500.0]), np.array([[5e6]]), np.eye(1)), [0.0])
+    assert not found.converged and count < 10
