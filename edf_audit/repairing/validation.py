@@ -70,6 +70,7 @@ class Validation:
         """The rise in deviance of the mean alone, if it is far worse than a constant.
 
         Near a unit root the errors can carry the whole level, and then predict well beside any mean.
+        Outside the linear model no likelihood vouches for the fit, so it is held to the user's mean instead.
         """
         own, order = self.first.fitted, row_order(self.loaded, revision)
         y, weights, link = own.observed.y, own.observed.weights, own.family.link
@@ -82,7 +83,8 @@ class Validation:
                     (slice(None), np.full(len(y), np.average(y, weights=weights))),
                 )
             )
-        return new / old - 1 if new > _ADRIFT * max(constant, old) and old else 0.0
+        allowed = _ADRIFT * (max(constant, old) if fit.family.linear else old)
+        return new / old - 1 if new > allowed and old else 0.0
 
     @cached_property
     def _weights(self) -> Array:
