@@ -24,11 +24,6 @@ _SLIGHT_LEVERAGE = 0.03  # below this mean leverage, each row's own is not worth
 _ROUNDING = 1e-12  # of the data's variance
 
 
-def covariates_of(spec: ModelSpec) -> tuple[str, ...]:
-    terms = [term.variables for term in spec.parametric] + [(*s.variables, s.by) for s in spec.smooths]
-    return tuple(sorted({name for term in terms for name in term if name}))
-
-
 @dataclass(frozen=True, eq=False)
 class ResidualContext:
     fit: Fit  # with the model's own errors
@@ -74,7 +69,7 @@ class ResidualContext:
 
     @cached_property
     def covariates(self) -> tuple[str, ...]:
-        return covariates_of(self.spec)
+        return tuple(sorted(self.spec.covariates))
 
     @cached_property
     def used(self) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from edf_audit.diagnosing.context import ResidualContext, covariates_of
+from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, RepeatedRows, SamplingWeights
@@ -25,7 +25,7 @@ def check_repeats(context: ResidualContext) -> tuple[Check, ResidualContext]:
 def copied_rows(rows: RowIndex, spec: ModelSpec) -> Array:
     """Discrete data repeat by chance. Then many rows that share their covariates differ in their response."""
     copies = np.zeros(rows.n, dtype=bool)
-    if any(rows.count((name,)) == rows.n for name in rows.numeric(covariates_of(spec))):
+    if any(rows.count((name,)) == rows.n for name in rows.numeric(spec.covariates)):
         return copies
     _, first, counts = np.unique(rows.row_hash, return_index=True, return_counts=True)
     covariates = set(rows.own) - {spec.response}

@@ -16,7 +16,7 @@ from edf_audit.model.frame import Array, Column, Factor, Frame, take_rows
 from edf_audit.model.repair import Recipe
 from edf_audit.model.revision import Revision
 from edf_audit.repairing.new_groups import added_intercepts, covariate_means, mean_over_groups
-from edf_audit.repairing.revised import covariates, revised_model
+from edf_audit.repairing.revised import revised_model
 from edf_audit.sources.revising import Reviser, reviser_for
 from edf_audit.sources.table.read import Table
 
@@ -104,7 +104,7 @@ class RepairedModel:
                     codes = np.full(len(table), -1)
                 frame[name] = replace(known, codes=np.maximum(codes, 0))
                 unseen |= {index: codes < 0} if (codes < 0).any() else {}
-        for name in (*covariates(spec), *spec.offsets):
+        for name in (*spec.covariates, *spec.offsets):
             if name not in frame:
                 frame[name] = _like(self._frame[name], read(name), name)
         return frame, unseen

@@ -25,13 +25,6 @@ def positions(spec: ModelSpec) -> dict[SmoothKey, int]:
     return {key(smooth): index for index, smooth in enumerate(spec.smooths)}
 
 
-def covariates(spec: ModelSpec) -> list[str]:
-    """The columns that the terms of a model use."""
-    names = [name for term in spec.parametric for name in term.variables]
-    names += [name for smooth in spec.smooths for name in (*smooth.variables, smooth.by) if name]
-    return list(dict.fromkeys(names))
-
-
 def all_columns(loaded: LoadedModel) -> Frame:
     return {**loaded.other_columns, **(loaded.frame or {})}
 
@@ -53,7 +46,7 @@ def revised_model(loaded: LoadedModel, revision: Revision) -> LoadedModel:
         columns, names = take_rows(columns, rows), names[rows]
     for column in revision.derived:
         columns[column.name] = derive(column, columns)
-    used = {*loaded.frame, *covariates(revision.spec), *revision.spec.errors.columns, *revision.order}
+    used = {*loaded.frame, *revision.spec.covariates, *revision.spec.errors.columns, *revision.order}
     used |= {name for column in revision.derived for name in (column.name, *column.of)}
     return replace(
         loaded,

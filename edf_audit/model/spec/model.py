@@ -62,6 +62,13 @@ class ModelSpec:
     def sizes(self) -> tuple[Size, ...]:
         return tuple(smooth.k for smooth in self.smooths)
 
+    @cached_property
+    def covariates(self) -> tuple[str, ...]:
+        """The columns that the terms use."""
+        names = [name for term in self.parametric for name in term.variables]
+        names += [name for smooth in self.smooths for name in (*smooth.variables, smooth.by) if name]
+        return tuple(dict.fromkeys(names))
+
     def with_sizes(self, sizes: Sequence[Size]) -> ModelSpec:
         smooths = tuple(replace(smooth, k=k) for smooth, k in zip(self.smooths, sizes, strict=True))
         return replace(self, smooths=smooths)

@@ -25,7 +25,6 @@ from edf_audit.repairing.remedies.remedy import (
     work,
 )
 from edf_audit.repairing.remedies.serial import as_gamm
-from edf_audit.repairing.revised import covariates
 
 _K = 10
 _FLEXIBLE = (
@@ -163,7 +162,7 @@ def _covariates(unequal: UnequalVariance, case: Case) -> list[str]:
 
     names = [name for name in unequal.variables if name and usable(name)]
     if None in unequal.variables:
-        names += sorted(filter(usable, covariates(case.spec)), key=misfit)[:_STAND_INS]
+        names += sorted(filter(usable, case.spec.covariates), key=misfit)[:_STAND_INS]
     return list(dict.fromkeys(names))
 
 
