@@ -99,12 +99,14 @@ def _cleared(model: Model, before: Audited) -> dict[int, tuple[Verdict, ReasonCo
     if not same_rows or replace(new, smooths=old.smooths, parametric=old.parametric) != old:
         return {}
     pairs = zip(old.smooths, before.audit.terms, strict=True)
-    return {
-        index: (term.verdict, term.reason_code)
-        for then, term in pairs
-        for index, now in enumerate(new.smooths)
-        if term.verdict == "adequate" and now.k >= then.k and replace(now, k=then.k) == then
-    }
+    adequate = {(then.call, then.label): (then, term) for then, term in pairs if term.verdict == "adequate"}
+    cleared = {}
+    for index, now in enumerate(new.smooths):
+        if found := adequate.get((now.call, now.label)):
+            then, term = found
+            if now.k >= then.k and replace(now, k=then.k) == then:
+                cleared[index] = term.verdict, term.reason_code
+    return cleared
 
 
 def _without_refit(loaded: LoadedModel, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelAudit:
@@ -147,11 +149,12 @@ def _wanted_size(ladder: Ladder, index: int, evidence: Evidence, verdict: Verdic
     if verdict == "unresolved":
         return None
     if verdict == "too_small" and (gain := shortfall(evidence)):
+        if evidence.faulty or evidence.by_gcv or not evidence.settled:
+            return gain.enough.size
         # With nothing else to mend, the k that is advised should not be called understated in its turn.
-        plain = evidence.settled and not (evidence.faulty or evidence.by_gcv)
         limit = min(gain.best.edf, evidence.last_edf)
         rungs = (rung.k for rung in ladder.rungs(index) if not rises(rung.edf, limit, evidence.tolerance))
-        return max(gain.enough.size, next(rungs), key=prod) if plain else gain.enough.size
+        return max(gain.enough.size, next(rungs), key=prod)
     if verdict == "understated":
         near = evidence.last_edf - max(evidence.tolerance, 0.05 * evidence.last_edf)
         return next(rung.k for rung in ladder.rungs(index) if rung.edf >= near)

@@ -105,7 +105,8 @@ class MixedFit(Fit):
 class MixedFitter:
     """A specification's error model on its data, shared between the fits at every k."""
 
-    def __init__(self, spec: ModelSpec, frame: Frame, observed: Response) -> None:
+    def __init__(self, spec: ModelSpec, frame: Frame, observed: Response, target: Response) -> None:
+        """``target`` is the ``observed`` response with a first guess at θ."""
         self._spec, family, function = spec, observed.family, spec.errors.function
         if function and family.estimates_theta:
             raise UnsupportedError(f"{function}() cannot estimate the parameter of the {family.name} family")
@@ -117,8 +118,8 @@ class MixedFitter:
             raise UnsupportedError(
                 "a variance function needs the gaussian family and identity link, with no offset or weights"
             )
-        self._observed, self._target = observed, observed.started()
-        first = self._target.working(observed.first_predictor())
+        self._observed, self._target = observed, target
+        first = target.working(observed.first_predictor())
         self._structure = error_structure(spec, frame, first.expected)
         if (count := len(self._structure.neutral)) > MAX_PARAMETERS:
             raise UnsupportedError(

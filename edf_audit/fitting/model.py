@@ -37,7 +37,9 @@ class Model:
         self.designer = Designer(spec, frame, like.design if like else None)
         self.target = self.observed.started()
         self.weights = Weights(self.target.weights)
-        self._mixed = None if spec.errors == ErrorSpec() else MixedFitter(spec, frame, self.observed)
+        self._mixed = (
+            None if spec.errors == ErrorSpec() else MixedFitter(spec, frame, self.observed, self.target)
+        )
         self._prepared: dict[Term, Term] = {}
         self._latest: ModelMatrix | None = None
 
