@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from edf_audit.fitting import Fit, Model
 from edf_audit.model.changes import Change, IndependentErrors, Transformation
@@ -16,9 +15,7 @@ from edf_audit.model.revision import Revision
 from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.remedies import Proposer, basis, means
 from edf_audit.repairing.remedies.remedy import Case, Remedy
-from edf_audit.repairing.remedies.size import (
-    no_larger_than_needed,
-)
+from edf_audit.repairing.remedies.size import no_larger_than_needed
 from edf_audit.repairing.revised import all_columns, revised_model
 from edf_audit.repairing.smoothing import as_rough, trapped
 from edf_audit.repairing.validation import Validation
@@ -67,8 +64,11 @@ class Trials:
 
     def trimmed(self, trial: Trial) -> Trial:
         """The audit that follows shows whether the smaller k is enough."""
-        smaller = partial(no_larger_than_needed, own=self.own, edf=trial.fit.edf)
-        other = self._try(replace(trial.remedy, apply=smaller), self._case(trial.revision, trial.fit))
+        smaller = no_larger_than_needed(trial.revision, self.own, trial.fit.edf)
+        if smaller == trial.revision:
+            return trial
+        cut = replace(trial.remedy, apply=lambda _: smaller)
+        other = self._try(cut, self._case(trial.revision, trial.fit))
         return replace(other, remedy=trial.remedy) if other else trial
 
     def _case(self, revision: Revision, fit: Fit) -> Case:
@@ -90,11 +90,10 @@ class Trials:
                     return kept
                 continue
             gain = (_quasi_aic_fall(case.fit, trial.fit) if fall is None else fall) - 2 * remedy.parameters
-            needed = -_WORTH if remedy.instead_of_k and not best else to_beat
-            if not best and gain <= needed and self._smaller_and_no_worse(trial, case):
-                needed = gain - _WORTH
+            least = -_WORTH if remedy.instead_of_k and not best else to_beat
+            worthwhile = gain > least or (not best and self._smaller_and_no_worse(trial, case))
             trial = replace(trial, remedy=replace(remedy, step=replace(remedy.step, aic_fall=fall)))
-            if gain > needed and (kept := self._accepted(trial, case)):
+            if worthwhile and (kept := self._accepted(trial, case)):
                 best, to_beat = kept, gain + _WORTH
         return best
 
@@ -111,6 +110,7 @@ class Trials:
         A remedy that only weights the rows anew does not get the benefit of the doubt.
         """
         step, mended = trial.remedy.step, self._case(trial.revision, trial.fit)
+        before, clear = (case.revision, case.fit), step.fault not in _REWEIGHTING
         harm, tried = 0.0, []
         for evidence in means.EVIDENCE:
             further = means.remedy(step, mended, evidence)
@@ -119,7 +119,6 @@ class Trials:
             tried.append(change)
             with_means = further and self._try(further, mended)
             kept = [trial, with_means] if with_means else [trial]
-            before, clear = (case.revision, case.fit), step.fault not in _REWEIGHTING
             if not (harm := self.validation.harm(kept[-1].revision, kept[-1].fit, before, clear)):
                 self.declined.pop(step.change, None)
                 return kept

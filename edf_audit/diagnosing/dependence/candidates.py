@@ -190,7 +190,7 @@ def _times(context: ResidualContext, groups: list[Candidate], labels: list[str])
         if options.time or rows.count((time,)) >= LEAST_VALUES:
             tied = rows.count((time,)) < rows.n / 2
             yield _serial(context, Candidate("autocorrelation", (time,)))
-            parting = [(name,) for name in labels if tied and rows.count((name, time)) > 0.9 * rows.n][:2]
+            parting = [(name,) for name in labels if tied and _parts(context, (name,), time)][:2]
             crossed = _crossed(context, sorted({*factors, *zip(labels)}), time) if tied else []
             for series in sorted({*factors, *parting, *crossed} - {(time,)}):
                 count, codes = rows.count(series), rows.groups(series).index[rows.order(time)]
@@ -217,14 +217,18 @@ def _rises_with(context: ResidualContext, name: str, other: str) -> bool:
     return bool((np.diff(numeric(context.rows.frame, name)[context.rows.order(other)]) >= 0).all())
 
 
+def _parts(context: ResidualContext, groups: tuple[str, ...], time: str) -> bool:
+    """Whether nearly every row is alone in its group at its time."""
+    return context.rows.count((*groups, time)) > 0.9 * context.rows.n
+
+
 def _crossed(context: ResidualContext, groups: list[tuple[str, ...]], time: str) -> list[tuple[str, ...]]:
     """Two factors, such as subject and item, that part the rows at one time where neither does alone."""
-    rows = context.rows
-    finest = sorted(groups, key=rows.count, reverse=True)[:_MOST_CROSSED]
-    if any(rows.count((*each, time)) > 0.9 * rows.n for each in finest):
+    finest = sorted(groups, key=context.rows.count, reverse=True)[:_MOST_CROSSED]
+    if any(_parts(context, each, time) for each in finest):
         return []
     pairs = (tuple(dict.fromkeys((*first, *second))) for first, second in combinations(finest, 2))
-    return [*islice((pair for pair in pairs if rows.count((*pair, time)) > 0.9 * rows.n), 1)]
+    return [*islice((pair for pair in pairs if _parts(context, pair, time)), 1)]
 
 
 def _declared(context: ResidualContext) -> Iterator[Candidate]:
