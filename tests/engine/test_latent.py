@@ -8,6 +8,7 @@ from scipy.linalg import toeplitz
 
 from edf_audit.engine.detail import Residuals
 from edf_audit.engine.error_models.against_detail import Costs, DetailModel
+from edf_audit.engine.error_models.banded import BandedRoot
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
 from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, SecondOrder
 from edf_audit.engine.shrinkage import posterior
@@ -33,6 +34,7 @@ def test_series_at_uneven_and_tied_times_crossed_with_groups(seed, variance, rea
     serial = np.exp(-np.abs(time - time[:, None]) / process.range(own)) * (series == series[:, None])
     latent = process.variance(own) * serial + 0.7 * (groups == groups[:, None])
     assert_covariance(rng.uniform(0.5, 2, N), [process, Intercepts(groups)], [*own, np.log(0.7)], latent)
+    assert_covariance(rng.uniform(0.5, 2, N), [Intercepts(groups), process], [np.log(0.7), *own], latent)
 
 
 def test_second_order_series_with_missed_times():
@@ -55,15 +57,19 @@ def test_a_field_is_close_to_the_exponential_one():
     assert_covariance(np.ones(N), [process], own, latent, tolerance=0.05)
 
 
-@pytest.mark.parametrize("crossed", [False, True])
-def test_many_columns_are_solved_by_blocks(crossed):
-    rng, rows = np.random.default_rng(0), np.arange(250)
-    processes = [Markov(rows % 50.0, rows // 50), *[Intercepts(rng.integers(9, size=250))] * crossed]
-    structure = LatentStructure(rng.uniform(0.5, 2, 250), processes)
-    root = structure.factorise(np.ones(2 + crossed))[0]
-    lower = sum(np.diag(band[: structure.count - i], -i) for i, band in enumerate(root))
-    columns = rng.normal(size=(structure.count, 70))
-    assert lower @ structure.half_solve(root, columns) == pytest.approx(columns)
+@pytest.mark.parametrize("border", [0, 9])
+@pytest.mark.parametrize("width", [1, 3, 40])
+@pytest.mark.parametrize("count", [5, 70])
+def test_a_band_with_a_border_has_the_dense_factor(border, width, count):
+    rng, inner = np.random.default_rng(0), 250 - border
+    lower = np.tril(rng.uniform(-0.1, 0.1, (250, 250))) + np.eye(250)
+    lower[:inner] = np.triu(lower[:inner], 1 - width)
+    matrix, columns = lower @ lower.T, rng.normal(size=(250, count))
+    band = np.column_stack([np.pad(np.diag(matrix[:inner, :inner], i), (0, i)) for i in range(width)])
+    root = BandedRoot(band, matrix[:, inner:])
+    assert lower @ root.half_solve(columns) == pytest.approx(columns)
+    assert lower.T @ root.half_solve(columns, transposed=True) == pytest.approx(columns)
+    assert root.log_determinant == pytest.approx(np.linalg.slogdet(matrix)[1])
 
 
 def test_the_spread_scales_a_series_but_not_a_group():

@@ -192,7 +192,8 @@ def _times(context: ResidualContext, groups: list[Candidate], labels: list[str])
             yield _serial(context, Candidate("autocorrelation", (time,)))
             parting = [(name,) for name in labels if tied and _parts(context, (name,), time)][:2]
             crossed = _crossed(context, sorted({*factors, *zip(labels)}), time) if tied else []
-            for series in sorted({*factors, *parting, *crossed} - {(time,)}):
+            rounds = _rounds(context, sorted(factors), time) if tied and not (parting or crossed) else []
+            for series in sorted({*factors, *parting, *crossed, *rounds} - {(time,)}):
                 count, codes = rows.count(series), rows.groups(series).index[rows.order(time)]
                 overlap = np.count_nonzero(np.diff(codes)) >= 2 * count  # otherwise they are one series
                 times = rows.count((*series, time))
@@ -229,6 +230,20 @@ def _crossed(context: ResidualContext, groups: list[tuple[str, ...]], time: str)
         return []
     pairs = (tuple(dict.fromkeys((*first, *second))) for first, second in combinations(finest, 2))
     return [*islice((pair for pair in pairs if _parts(context, pair, time)), 1)]
+
+
+def _rounds(context: ResidualContext, factors: list[tuple[str, ...]], time: str) -> list[tuple[str, ...]]:
+    """A covariate that counts the rounds of a time, as the year does for the day of the year.
+
+    It may do so within a factor, such as the site.
+    """
+    rows = context.rows
+    if any(_parts(context, each, time) for each in factors):
+        return []
+    slow = (name for name in rows.numeric(context.covariates) if name != time)
+    slow = (name for name in slow if rows.count((name,)) <= rows.n / _LEAST_SERIES)
+    series = ((*factor, name) for name in slow for factor in [(), *factors] if name not in factor)
+    return [*islice((each for each in series if _parts(context, each, time)), 1)]
 
 
 def _declared(context: ResidualContext) -> Iterator[Candidate]:

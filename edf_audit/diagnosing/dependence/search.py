@@ -25,7 +25,7 @@ from edf_audit.model.spec import CorrelationSpec
 from edf_audit.model.spec.family import WITH_SPREAD
 
 _IMPRECISION = 1.0  # of a minimum along a flat ridge
-_MOST_BAND = 300_000  # entries in the band of a structure of two processes
+_MOST_BAND = 300_000  # entries in the band of a structure of two processes; those of its border cost half
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,7 +184,7 @@ class Search:
         ``first`` has one process less.
         """
         structure = _structure(self._context, processes, self._rows)
-        if first and structure.count * structure.width > _MOST_BAND:
+        if first and structure.count * (structure.width + structure.border / 2) > _MOST_BAND:
             return first
         cost = thresholds.PARAMETER_COST * sum(process.free_parameters for process in processes)
         cost += thresholds.DEPENDENCE_COST * (

@@ -112,7 +112,7 @@ class DetailModel:
             parameters = np.array(given)
             try:
                 root, log_determinant = structure.factorise(parameters)
-                half = structure.half_solve(root, sums)
+                half = root.half_solve(sums)
                 value, edf = self._value(self._gram[:count, :count] - half.T @ half, rough)
             except FitError:
                 return Estimate(parameters, 1e300)

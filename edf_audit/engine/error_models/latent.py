@@ -2,26 +2,23 @@
 
 With row weights W, the processes' precision Q and the matrix Z that picks each row's nodes,
 V = W⁻¹ + Z Q⁻¹ Z'. By Woodbury's identity V⁻¹ = W - W Z M⁻¹ Z'W and |V| = |M| / (|Q| |W|), where
-M = Q + Z'WZ. The nodes are ordered so that M is banded.
+M = Q + Z'WZ. The nodes are ordered so that M is banded. Groups that cross the other process would widen
+the band, and form a border to it instead.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
-from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from edf_audit.engine.columns import Block
+from edf_audit.engine.error_models.banded import BandedRoot
 from edf_audit.engine.error_models.dependence import Dependence, sparse_cross
 from edf_audit.engine.error_models.processes import Intercepts, Process
-from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
-
-_BLOCK = 32
 
 
 class LatentStructure:
@@ -38,14 +35,20 @@ class LatentStructure:
             for p, at in zip(processes, offsets, strict=False)
         ]
         place = _banded_order([nodes, *cliques], self.count) if len(processes) > 1 else np.arange(self.count)
+        self.width, self.border = _width(place[each] for each in (nodes, *cliques)), 0
+        for position, process in enumerate(processes if len(processes) == 2 else ()):
+            width, levels = _width([cliques[1 - position]]), len(process.neighbours)
+            if isinstance(process, Intercepts) and width + levels < self.width + self.border:
+                self.width, self.border = width, levels
+                place = (np.arange(self.count) - offsets[position + 1]) % self.count
+        self._size = (self.count - self.border) * self.width + self.count * self.border
         nodes, *cliques = (place[each] for each in (nodes, *cliques))
-        self.width = 1 + max(int(np.ptp(each, axis=1).max()) for each in (nodes, *cliques))
-        self._cells = [self._band_cells(clique) for clique in cliques]
+        self._cells = [self._cells_of(clique) for clique in cliques]
         scaled = np.column_stack(
             [weights * (1 if isinstance(p, Intercepts) else spread**2) for p in processes]
         )
         roots = np.sqrt(scaled / scaled[weights > 0].mean(axis=0))
-        self._data = self._band_cells(nodes), (roots[:, :, None] * roots[:, None, :]).ravel()
+        self._data = self._cells_of(nodes), (roots[:, :, None] * roots[:, None, :]).ravel()
         pointers = np.arange(0, nodes.size + 1, nodes.shape[1])
         self.members = csr_array(
             (roots.ravel(), nodes.ravel(), pointers), shape=(len(nodes), self.count)
@@ -56,52 +59,30 @@ class LatentStructure:
         edges = np.cumsum([0, *(len(process.bounds) for process in self.processes)])
         return [parameters[low:high] for low, high in pairwise(edges)]
 
-    def factorise(self, parameters: Array) -> tuple[Array, float]:
-        """The lower banded Cholesky factor of M, and log |V| + log |W|."""
+    def factorise(self, parameters: Array) -> tuple[BandedRoot, float]:
+        """The Cholesky factor of M, and log |V| + log |W|."""
         if self._information is None:
-            self._information = self._band(*self._data)
+            self._information = self._stored(*self._data)
         band, log_determinant = self._information.copy(), 0.0
         for process, own, cells in zip(self.processes, self.split(parameters), self._cells, strict=True):
             coefficients, variances = process.conditionals(own)
             variances = variances * process.variance(own)
             rows = np.column_stack([np.ones(len(variances)), -coefficients]) / np.sqrt(variances)[:, None]
-            band += self._band(cells, (rows[:, :, None] * rows[:, None, :]).ravel())
+            band += self._stored(cells, (rows[:, :, None] * rows[:, None, :]).ravel())
             log_determinant += float(np.log(variances).sum())
-        root, failed = lapack.dpbtrf(band.reshape(self.count, self.width).T, lower=1, overwrite_ab=1)
-        if failed:
-            raise FitError("the errors' covariance is singular")
-        return root, log_determinant + 2 * float(np.log(root[0]).sum())
+        band, border = np.split(band, [(self.count - self.border) * self.width])
+        root = BandedRoot(band.reshape(-1, self.width), border.reshape(self.count, self.border))
+        return root, log_determinant + root.log_determinant
 
-    def half_solve(self, root: Array, columns: Array, transposed: bool = False) -> Array:
-        """The inverse of such a factor times columns. LAPACK takes them singly, so many go by blocks."""
-        if self.width == 1:
-            return columns / root.T
-        if columns.shape[1] < 2 * _BLOCK:
-            return lapack.dtbtrs(root, columns, uplo="L", trans="T" if transposed else "N")[0]
-        step, solved = max(self.width, _BLOCK), columns.copy()
-        padded = np.zeros((self.count + step, 2 * step + 1))
-        padded[: self.count, : self.width] = root.T
-        # Within two steps of its diagonal, this view is the factor's transpose.
-        upper = as_strided(padded, (self.count, self.count), (2 * step * padded.itemsize, padded.itemsize))
-        for at in range(0, self.count, step)[:: -1 if transposed else 1]:
-            own, before = slice(at, at + step), slice(max(at - self.width + 1, 0), at)
-            inverse = lapack.dtrtri(upper[own, own])[0]
-            if transposed:
-                solved[own] = inverse @ solved[own]
-                solved[before] -= upper[before, own] @ solved[own]
-            else:
-                reached = slice(at, at + self.width - 1)
-                solved[reached] -= upper[before, reached].T @ solved[before]
-                solved[own] = inverse.T @ solved[own]
-        return solved
+    def _cells_of(self, cliques: Array) -> Array:
+        """Where each pair of a clique's nodes goes: the band's lower triangle, the border, or past both."""
+        row, column, inner = cliques[:, :, None], cliques[:, None, :], self.count - self.border
+        in_band = np.where((column <= row) & (row < inner), column * self.width + row - column, self._size)
+        in_border = inner * self.width + row * self.border + column - inner
+        return np.where(column >= inner, in_border, in_band).ravel()
 
-    def _band_cells(self, cliques: Array) -> Array:
-        """Where each pair of a clique's nodes goes in LAPACK's storage. The upper triangle goes past it."""
-        row, column = cliques[:, :, None], cliques[:, None, :]
-        return np.where(row >= column, column * self.width + row - column, self.count * self.width).ravel()
-
-    def _band(self, cells: Array, entries: Array) -> Array:
-        return np.bincount(cells, entries, self.count * self.width + 1)[:-1]
+    def _stored(self, cells: Array, entries: Array) -> Array:
+        return np.bincount(cells, entries, self._size + 1)[:-1]
 
 
 class LatentErrors(Dependence):
@@ -111,7 +92,7 @@ class LatentErrors(Dependence):
         self._factor, self.log_determinant = structure.factorise(parameters)
 
     def _precision(self, columns: Array) -> Array:
-        nodes = self._structure.half_solve(self._factor, self._root_times(Block(columns)), transposed=True)
+        nodes = self._factor.half_solve(self._root_times(Block(columns)), transposed=True)
         return columns - self._members @ nodes
 
     @property
@@ -119,11 +100,15 @@ class LatentErrors(Dependence):
         return self._structure.count
 
     def _root_times(self, block: Block) -> Array:
-        return self._structure.half_solve(self._factor, sparse_cross(self._members, block))
+        return self._factor.half_solve(sparse_cross(self._members, block))
 
     def normalised(self, residuals: Array) -> Array:
         """Less the latent processes' predicted values, which leaves the white noise."""
         return self._precision(super().normalised(residuals)[:, None])[:, 0]
+
+
+def _width(cliques: Iterable[Array]) -> int:
+    return 1 + max(int(np.ptp(each, axis=1).max()) for each in cliques)
 
 
 def _banded_order(cliques: Sequence[Array], count: int) -> Array:
