@@ -6,6 +6,7 @@ import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.rows import RowIndex
+from edf_audit.engine.likelihoods.families import Binomial
 from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, RepeatedRows, SamplingWeights
 from edf_audit.model.frame import Array, numeric
@@ -19,7 +20,7 @@ def check_repeats(context: ResidualContext) -> tuple[Check, ResidualContext]:
     if not copies.any():
         return Check("repeated_rows", "not_found"), context
     found = Check("repeated_rows", "found", measured=RepeatedRows(context.rows.names(copies)))
-    return found, context.reweighted(context.weights * ~copies)
+    return found, context.reweighted(context.weights * ~copies, free_scale=context.spec.scale > 0)
 
 
 def copied_rows(rows: RowIndex, spec: ModelSpec) -> Array:
@@ -61,7 +62,9 @@ def check_weights(context: ResidualContext) -> tuple[Check, ResidualContext]:
 
 
 def _frequencies(context: ResidualContext, prior: Array) -> bool:
-    """Whether the weights count cases in a table of covariates by outcome."""
-    rows = context.rows
+    """Whether the weights count the trials of proportions, or cases in a table of covariates by outcome."""
+    rows, y = context.rows, context.fit.observed.y
+    if isinstance(context.fit.family, Binomial) and (y % 1).any():
+        return bool(np.allclose(y * prior, (y * prior).round(), atol=0.05))
     tabulated = len(np.unique(rows.hash_of(context.covariates))) < 0.7 * rows.n
     return context.working.scale is not None and tabulated and not (prior % 1).any()

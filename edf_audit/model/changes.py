@@ -56,6 +56,13 @@ class FasterFunction:
 
 
 @dataclass(frozen=True)
+class ByReml:
+    """In place of GCV."""
+
+    kind: ClassVar[str] = "method"
+
+
+@dataclass(frozen=True)
 class NewFamily:
     kind: ClassVar[str] = "family"
     family: FamilySpec
@@ -64,6 +71,14 @@ class NewFamily:
 @dataclass(frozen=True)
 class FreeScale:
     kind: ClassVar[str] = "family"
+
+
+@dataclass(frozen=True)
+class InflatedScale:
+    kind: ClassVar[str] = "scale"
+    scale: float
+    effect: float  # its ratio to the residuals' own
+    quasi: bool  # whether the family has to become its quasi form for that
 
 
 @dataclass(frozen=True)
@@ -152,8 +167,10 @@ Change: TypeAlias = (
     | ShortRange
     | InterceptsAsSmooths
     | FasterFunction
+    | ByReml
     | NewFamily
     | FreeScale
+    | InflatedScale
     | VarianceModel
     | PrecisionWeights
     | CorrelatedErrors

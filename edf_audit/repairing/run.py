@@ -53,10 +53,11 @@ def _with_repair(writer: Writer, found: Searched) -> ModelAudit:
         written = writer.predicting_no_worse(writer.nearest(best), found.remedies)
     repaired = None
     if steps := tuple(_steps(writer, found, written)):
+        scaled = {step.fault for step in steps if isinstance(step.change, changes.InflatedScale)}
         repaired = Repair(
             steps,
             conclude(first, best.revision, best.fit, best.frame),
-            tuple(check for check in last.checks if check.status == "found"),
+            tuple(check for check in last.checks if check.status == "found" and check.name not in scaled),
             tuple(
                 t.summary.label
                 for t in last.terms
@@ -107,6 +108,8 @@ def _steps(writer: Writer, found: Searched, written: Fitted) -> Iterator[Step]:
     latest = {type(r.step.change) if isinstance(r.step.change, _REPLACED) else r: r for r in found.remedies}
     for remedy in latest.values():
         change = remedy.step.change
+        if isinstance(change, changes.InflatedScale) and change.scale != found.revision.spec.scale:
+            continue
         if remedy in written.remedies:
             yield remedy.step
         else:
@@ -119,6 +122,8 @@ def _steps(writer: Writer, found: Searched, written: Fitted) -> Iterator[Step]:
         yield Step(changes.InterceptsAsSmooths())
     if spec.method == "fREML" != writer.own.method and not spec.errors.rho:
         yield Step(changes.FasterFunction())
+    elif writer.own.method == "GCV" != spec.method and writer.loaded.library.selects_lambda:
+        yield Step(changes.ByReml())
     if not writer.loaded.library.selects_lambda and written.fit is not writer.first.fitted:
         yield Step(changes.NewLambda(tuple(smooth.label for smooth in writer.own.smooths), was_fixed=False))
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 from edf_audit.auditing.refit import Audited, audit_with_data
 from edf_audit.model.changes import Transformation, VarianceModel
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.revision import Revision
-from edf_audit.repairing.remedies import basis, for_cycles, for_faults, for_smooths
+from edf_audit.repairing.remedies import Proposer, basis, for_cycles, for_faults, for_smooths
 from edf_audit.repairing.remedies.remedy import Remedy
 from edf_audit.repairing.remedies.size import too_small_k, with_enough_k, without_understated
 from edf_audit.repairing.trials import Trial, Trials
@@ -33,8 +33,8 @@ class Search:
     def run(self, first: Audited) -> Searched:
         found = Searched(with_enough_k(Revision(self.trials.own), first), (), first)
         for _ in range(_AUDITS):
-            afresh = self._without_gaulss(first, found)
-            if not (trials := afresh or self._mend(found)):
+            staying, trials = self._without_gaulss(first, found)
+            if not (trials := trials or self._mend(found)):
                 break
             trials[-1] = self.trials.trimmed(trials[-1])
             if self.trials.progress:
@@ -47,7 +47,7 @@ class Search:
                 break
             if _fails(last) and not _fails(found.last):
                 break
-            remedies = (*(() if afresh else found.remedies), *(trial.remedy for trial in trials))
+            remedies = (*staying, *(trial.remedy for trial in trials))
             found = self._resized(trials[-1].revision, remedies, last)
         return found
 
@@ -70,7 +70,7 @@ class Search:
         revision, fit = without_understated(found.revision, last), last.resized.fit
         # Excess or correlated noise has peaks of its own, so a cycle then has to show itself beyond that.
         noisy = any(c.status == "found" and c.name in _MIMIC_CYCLES for c in last.audit.checks)
-        smooths = list(for_smooths(last.audit, last.fitted.spec))
+        smooths = list(for_smooths(last.audit, last.fitted, last.model.frame))
         cycles = list(for_cycles(last.audit, last.fitted.spec, confirmed=not noisy))
         kept = self.trials.in_turn(cycles * (not noisy) + smooths, revision, fit)
         if not found.remedies and any(isinstance(each.remedy.step.change, Transformation) for each in kept):
@@ -81,17 +81,41 @@ class Search:
             later.append(partial(basis.remedies, self.trials.own, too_small_k(last)))
         kept += self.trials.in_turn(later, revision, fit)
         # With no remedy, an understated smooth keeps its larger k, and there one may work after all.
-        return kept or ([] if revision == found.revision else self.trials.in_turn(later, found.revision, fit))
+        if not kept and revision != found.revision:
+            kept = self.trials.in_turn(later, found.revision, fit)
+        return kept or ([] if found.remedies else self._at_large_k(found, later))
 
-    def _without_gaulss(self, first: Audited, found: Searched) -> list[Trial]:
-        """gaulss takes no correlated errors. Where it has uncovered some, start again with those first."""
-        checks = [c for audited in (first, found.last) for c in audited.audit.checks if c.status == "found"]
-        only_variance = {type(remedy.step.change) for remedy in found.remedies} == {VarianceModel}
-        serial = any(c.name == "autocorrelation" and c.status == "found" for c in found.last.audit.checks)
-        if not (only_variance and serial and found.revision.spec.family.general):
+    def _at_large_k(self, found: Searched, later: list[Proposer]) -> list[Trial]:
+        """Where a curve may be rough and no remedy works at its own k, that k may be what stops them."""
+        last = found.last
+        pairs = zip(last.fitted.spec.smooths, last.audit.terms, strict=True)
+        calls = {smooth.call for smooth, term in pairs if term.reason_code == "curve_or_correlation"}
+        if not (calls and self.trials.declined):
             return []
-        trials = self.trials.in_turn(for_faults(checks), Revision(self.trials.own), first.fitted)
-        return trials if trials and trials[-1].revision.spec.errors.correlated else []
+        both = zip(found.revision.spec.smooths, last.last.sizes, strict=True)
+        sizes = [min(k, tuple(4 * own for own in s.k)) if s.call in calls else s.k for s, k in both]
+        larger = replace(found.revision, spec=found.revision.spec.with_sizes(sizes))
+        self.trials.declined.clear()
+        return self.trials.in_turn(later, larger, self.trials.fit(larger, last.last))
+
+    def _without_gaulss(self, first: Audited, found: Searched) -> tuple[tuple[Remedy, ...], list[Trial]]:
+        """gaulss takes no correlated errors. Where it has uncovered some, go back and try those first.
+
+        The result has the remedies that stay, and the new ones.
+        """
+        others = tuple(r for r in found.remedies if not isinstance(r.step.change, VarianceModel))
+        serial = [c for c in found.last.audit.checks if c.name == "autocorrelation" and c.status == "found"]
+        if others == found.remedies or not (serial and found.revision.spec.family.general):
+            return found.remedies, []
+        revision = reduce(lambda so_far, remedy: remedy.apply(so_far), others, Revision(self.trials.own))
+        fit = self.trials.fit(revision, first.fitted) if others else first.fitted
+        variance = [check for check in first.audit.checks if check.name == "unequal_variance"]
+        trials = self.trials.in_turn(for_faults([*variance, *serial]), revision, fit)
+        return (
+            (others, trials)
+            if trials and trials[-1].revision.spec.errors.correlated
+            else (found.remedies, [])
+        )
 
 
 def _fails(audited: Audited) -> bool:

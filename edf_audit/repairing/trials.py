@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from edf_audit.fitting import Fit, Model
-from edf_audit.model.changes import Change, IndependentErrors, Transformation
+from edf_audit.model.changes import Change, IndependentErrors
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
@@ -71,6 +71,9 @@ class Trials:
         other = self._try(cut, self._case(trial.revision, trial.fit))
         return replace(other, remedy=trial.remedy) if other else trial
 
+    def fit(self, revision: Revision, near: Fit) -> Fit:
+        return as_fitted(revised_model(self.loaded, revision), self.options, near)[1]
+
     def _case(self, revision: Revision, fit: Fit) -> Case:
         calls = [smooth.call for spec in (self.own, revision.spec) for smooth in spec.smooths]
         columns = all_columns(revised_model(self.loaded, revision))
@@ -98,11 +101,14 @@ class Trials:
         return best
 
     def _smaller_and_no_worse(self, trial: Trial, case: Case) -> bool:
-        """AIC trusts the variance to be constant, and so rewards a large basis for following noisy rows."""
+        """AIC trusts the errors to be alike and independent, and rewards a large basis that follows them."""
         smaller = len(trial.fit.solution.coefficients) < len(case.fit.solution.coefficients)
-        transformed = isinstance(trial.remedy.step.change, Transformation)
         before = case.revision, case.fit
-        return smaller and transformed and self.validation.no_worse(trial.revision, trial.fit, before)
+        return (
+            smaller
+            and trial.remedy.or_predicts
+            and self.validation.no_worse(trial.revision, trial.fit, before)
+        )
 
     def _accepted(self, trial: Trial, case: Case) -> list[Trial]:
         """With any group means that it calls for; nothing if it predicts worse even so.

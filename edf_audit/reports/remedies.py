@@ -19,6 +19,8 @@ _FAMILIES = {
     "tw": "the Tweedie family, tw",
 }
 _BECAUSE: dict[CheckName, str] = {
+    "repeated_rows": "copies of a row add no information",
+    "sampling_weights": "the weights are not precisions",
     "cyclic_ends": "the cycle closed too early",
     "unequal_variance": "the variance is not constant",
     "outliers": "a few rows are outlying",
@@ -27,11 +29,13 @@ _BECAUSE: dict[CheckName, str] = {
     "clustering": "rows of a group share part of their error",
     "spatial_correlation": "the errors are correlated in space",
 }
+_NAME_ROWS = ("outliers", "repeated_rows")
 _OF_THE_BASIS = (
     changes.NewSize,
     changes.NewLambda,
     changes.HeldLambda,
     changes.FasterFunction,
+    changes.ByReml,
     changes.InterceptsAsSmooths,
 )
 
@@ -55,7 +59,7 @@ def remedy(model: ModelAudit, check: Check) -> str | None:
         return None
     if mending := [step for step in steps(model) if step.fault == check.name]:
         advice = " ".join(f"{_capitalised(action(model, s))}.{_omission(model, s)}" for s in mending)
-        return f"Check those rows. {advice}" if check.name == "outliers" else advice
+        return f"Check those rows. {advice}" if check.name in _NAME_ROWS else advice
     if model.repaired and all(left.name != check.name for left in model.repaired.remaining):
         return "The repaired model no longer shows it."
     return _declined(model, check) or faults.advice(check.measured)
@@ -114,10 +118,15 @@ def action(model: ModelAudit, step: Step) -> str:
             return "write the random intercepts as smooths"
         case changes.FasterFunction():
             return "fit it by bam's fast REML"
+        case changes.ByReml():
+            return "choose the penalties by REML"
         case changes.NewFamily(family):
             return f"use {_FAMILIES.get(family.name, f'the {family.name} family')}"
         case changes.FreeScale():
             return "estimate the scale"
+        case changes.InflatedScale(scale, effect, quasi):
+            verb = "use the quasi family with its scale fixed" if quasi else "fix the scale"
+            return f"{verb} at {scale:g}, which is {effect:.2g} times that of the residuals"
         case changes.VarianceModel(variables):
             return f"let the variance change with {numbers.listing(variables)}"
         case changes.PrecisionWeights(variable):
@@ -183,6 +192,8 @@ def _because(model: ModelAudit, step: Step) -> str:
             return "gam and bam need them so"
         case changes.FasterFunction():
             return "other methods are slow with so many coefficients"
+        case changes.ByReml():
+            return "GCV does not suit the new model"
         case changes.CycleTerm():
             return "one smooth cannot hold both it and the trend"
         case changes.AsFactor():

@@ -273,3 +273,63 @@ def test_groups_whose_effects_follow_a_covariate_by_chance_still_get_their_inter
     assert {"random_effect", "group_means"} <= {change["kind"] for change in record["repaired"]["changes"]}
     (dose,) = (each for each in record["repaired"]["coefficients"] if each["name"] == "dose")
     assert abs(dose["estimate"] - EFFECT) < 2 * dose["se"]
+
+
+@pytest.mark.parametrize("series", [1, 3])
+def test_a_season_that_a_large_k_could_follow_gets_a_term_of_its_own(series):
+    rng, month = np.random.default_rng(0), np.tile(np.arange(180), series)
+    table = pd.DataFrame({"year": 1990 + month / 12, "site": np.repeat(list("abc")[:series], 180)})
+    truth = (month / 100) ** 2 + np.sin(2 * np.pi * month / 12)
+    table["y"] = truth + 0.25 * lfilter([1], [1, -0.6], rng.normal(size=len(month)))
+    result = edf_audit.audit("y ~ site + s(year, by=site)" if series > 1 else "y ~ s(year)", data=table)
+    record = result.to_dict()["models"][0]
+    assert [change["kind"] for change in record["repaired"]["changes"]][:2] == ["cycle", "correlation"]
+    assert "year%%1)" in code(record) and 'bs = "gp"' not in code(record)
+    assert np.std(result.repaired().predict(table) - truth) < 0.15
+
+
+def test_copied_rows_get_the_standard_errors_of_one_copy(sound):
+    once = edf_audit.audit("y ~ arm + s(x) + s(z)", data=sound).to_dict()["models"][0]
+    thrice = edf_audit.audit("y ~ arm + s(x) + s(z)", data=pd.concat([sound] * 3, ignore_index=True))
+    repaired = thrice.to_dict()["models"][0]["repaired"]
+    assert [change["kind"] for change in repaired["changes"]] == ["scale"]
+    assert repaired["coefficients"][1]["se"] == pytest.approx(once["coefficients"][1]["se"], rel=0.03)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_sampling_weights_get_the_standard_error_of_a_weighted_mean(family):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.uniform(size=2000), "w": np.round(300 * rng.lognormal(0, 0.7, 2000))})
+    table["y"] = rng.integers(2, size=2000)
+    record = edf_audit.audit("y ~ s(x)", data=table, weights="w", family=family).to_dict()["models"][0]
+    spread = {"gaussian": 0.5, "binomial": 2.0}[family]  # of one row, on the link scale
+    expected = spread * np.sqrt((table["w"] ** 2).sum()) / table["w"].sum()
+    assert record["repaired"]["coefficients"][0]["se"] == pytest.approx(expected, rel=0.05)
+    assert ("quasibinomial" in code(record)) == (family == "binomial")
+
+
+def test_the_trials_of_overdispersed_proportions_are_not_sampling_weights():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.uniform(size=600), "n": rng.integers(5, 60, 600)})
+    table["y"] = rng.binomial(table["n"], rng.beta(3, 3, 600)) / table["n"]
+    record = edf_audit.audit("y ~ s(x)", data=table, weights="n", family="binomial").to_dict()["models"][0]
+    assert record["causes"] == ["overdispersion"]
+    assert "quasibinomial" in code(record)
+
+
+def test_growth_curves_that_fan_out_get_correlation_as_well_as_a_variance():
+    rng, child = np.random.default_rng(1), np.repeat(np.arange(40), 10)
+    table = pd.DataFrame({"age": np.tile(np.arange(1, 11), 40) + rng.uniform(-0.4, 0.4, 400)})
+    table["child"] = [f"child {number}" for number in child]
+    own = rng.normal(size=40)[child] * (1 + 0.3 * table["age"])
+    table["y"] = 10 * np.log1p(table["age"]) + own + rng.normal(0, 0.5, 400)
+    repaired = edf_audit.audit("y ~ s(age)", data=table).to_dict()["models"][0]["repaired"]
+    assert "correlation" in [change["kind"] for change in repaired["changes"]]
+    assert "autocorrelation" not in repaired["remaining"]
+
+
+def test_a_random_intercept_is_estimated_by_reml_and_that_is_said():
+    case = simulate("groups", 2)
+    record = edf_audit.audit(case.formula, data=case.table, method="GCV.Cp").to_dict()["models"][0]
+    assert {"random_effect", "method"} <= {change["kind"] for change in record["repaired"]["changes"]}
+    assert 'method = "REML"' in code(record)

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+from edf_audit.fitting import Fit
 from edf_audit.model.checks import Check, CheckName
+from edf_audit.model.frame import Frame
 from edf_audit.model.results import NEEDS_ACTION, Cycle, ModelAudit
 from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.remedies import (
@@ -15,6 +17,7 @@ from edf_audit.repairing.remedies import (
     factor,
     family,
     groups,
+    scale,
     serial,
     space,
     transformation,
@@ -23,10 +26,11 @@ from edf_audit.repairing.remedies import (
 from edf_audit.repairing.remedies.remedy import Case, Remedy
 
 Proposer: TypeAlias = Callable[[Case], list[Remedy]]
+_Remedies: TypeAlias = Callable[[Any, Case], list[Remedy]]
 
 # A family for counts comes before their correlation, and that before a Gaussian model's variance and tails,
 # because it decides which function has to fit them.
-_FOR_FAULTS: dict[CheckName, Callable[[Any, Case], list[Remedy]]] = {
+_FOR_FAULTS: dict[CheckName, _Remedies] = {
     "cyclic_ends": ends.remedies,
     "overdispersion": family.for_overdispersion,
     "clustering": groups.remedies,
@@ -35,15 +39,21 @@ _FOR_FAULTS: dict[CheckName, Callable[[Any, Case], list[Remedy]]] = {
     "unequal_variance": variance.remedies,
     "outliers": family.for_outliers,
 }
+_LAST: dict[CheckName, _Remedies] = {
+    "repeated_rows": scale.for_repeated_rows,
+    "sampling_weights": scale.for_sampling_weights,
+}
 
 
-def for_smooths(audit: ModelAudit, spec: ModelSpec) -> Iterator[Proposer]:
+def for_smooths(audit: ModelAudit, fitted: Fit, frame: Frame) -> Iterator[Proposer]:
     """One for each finding. Given the model so far, it offers alternatives, the simplest first."""
-    for term, smooth in zip(audit.terms, spec.smooths, strict=True):
+    for term, smooth in zip(audit.terms, fitted.spec.smooths, strict=True):
         if term.refit and term.verdict in NEEDS_ACTION:
             yield partial(transformation.remedies, term.refit, smooth)
         if term.refit and term.verdict == "too_small":
             yield partial(factor.remedies, term.refit, smooth, audit.checks)
+            if not isinstance(term.refit.obstruction, Cycle):
+                yield partial(cycle.for_season, smooth, fitted, frame)
 
 
 def for_cycles(audit: ModelAudit, spec: ModelSpec, confirmed: bool) -> Iterator[Proposer]:
@@ -61,6 +71,7 @@ def for_faults(checks: Iterable[Check]) -> Iterator[Proposer]:
     yield from offers.values()
     if rivals:
         yield partial(_competing, rivals)
+    yield from (partial(remedies, found[name]) for name, remedies in _LAST.items() if name in found)
 
 
 def _competing(rivals: Sequence[Proposer], case: Case) -> list[Remedy]:

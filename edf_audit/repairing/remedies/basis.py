@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -35,6 +36,8 @@ def remedies(own: ModelSpec, outgrown: Mapping[int, int], case: Case) -> list[Re
     smooths, edf = case.spec.smooths, case.fit.edf
     if case.spec == own or not (case.spec.errors.correlated and any(map(can_change, smooths))):
         return []
+    # Where another remedy has taken the larger k's place, the curve is meant to be plainer.
+    outgrown = {s.call: outgrown[s.call] for s in smooths if prod(s.k) > outgrown.get(s.call, np.inf)}
     calls = set()
     if case.spec.errors.function == "gamm":
         model, straight = Model(case.spec, case.columns, case.fit), outgrown if own.errors.function else ()

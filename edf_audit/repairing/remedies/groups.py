@@ -32,7 +32,9 @@ def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> l
     own = len(groups) == 1 and isinstance(case.columns[groups[0]], Factor) and _in_smooth(groups[0], case)
     columns = [] if own else [case.derived("_".join([*groups, "group"]), "factor", groups)]
     smooth = case.smooth(MarginSpec(groups if own else (columns[0].name,), "re"), len(levels))
-    if any(other.margins == smooth.margins for other in case.spec.smooths):
+    fixed = any(term.variables == groups for term in case.spec.parametric if not term.predictor)
+    fixed &= all(isinstance(case.columns[name], Factor) for name in groups)
+    if fixed or any(other.margins == smooth.margins for other in case.spec.smooths):
         return []
     return [Remedy(Step(RandomIntercept(groups), fault), adding(smooth, *columns))]
 

@@ -82,7 +82,8 @@ class Remedy:
     step: Step
     apply: Edit
     instead_of_k: bool = False  # it takes the place of a larger basis, so it need only fit as well
-    needed: bool = False  # for the library to find the fit at all, so it need not improve on that
+    or_predicts: bool = False  # or, with fewer columns, only predict as well
+    needed: bool = False  # for the library to find the fit, or for honest intervals: it need not fit better
     last_resort: bool = False  # tried only if no earlier alternative was kept
     parameters: float = 0  # that it estimated itself, and that the fit's AIC does not count
 
@@ -104,7 +105,11 @@ def sorted_by(revision: Revision, names: Sequence[str]) -> Revision:
 def adding(smooth: SmoothSpec, *columns: Derived) -> Edit:
     def add(revision: Revision) -> Revision:
         smooths = sorted((*revision.spec.smooths, smooth), key=lambda each: each.predictor)
-        return changed(revision, *columns, smooths=tuple(smooths))
+        # For a term that stands for errors, GCV often has several optima.
+        by_reml = revision.spec.method == "GCV" and (smooth.random or smooth.margins[0].basis == "gp")
+        return changed(
+            revision, *columns, smooths=tuple(smooths), method="REML" if by_reml else revision.spec.method
+        )
 
     return add
 

@@ -100,4 +100,6 @@ def _remedy(column: Derived, own: SmoothSpec, case: Case) -> Remedy:
         revision = at_own_size(revision, own)
         return changed(revision, column, smooths=tuple(map(moved, revision.spec.smooths)))
 
-    return Remedy(Step(Transformation(column), smooths=(own.label,)), apply, instead_of_k=True)
+    return Remedy(
+        Step(Transformation(column), smooths=(own.label,)), apply, instead_of_k=True, or_predicts=True
+    )

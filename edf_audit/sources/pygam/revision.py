@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from edf_audit.sources.table.read import Table
 
 _DISTRIBUTIONS = {"Gamma": "gamma"}
-_BEYOND = (changes.VarianceModel, changes.CorrelatedErrors, changes.RandomField)
+_BEYOND = (changes.VarianceModel, changes.CorrelatedErrors, changes.RandomField, changes.InflatedScale)
 
 
 def reviser(loaded: LoadedModel) -> PygamReviser:

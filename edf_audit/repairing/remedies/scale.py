@@ -1,0 +1,52 @@
+"""A larger scale, for rows that count for more than they are worth: Kish's (1965) design effect.
+
+The rows and the weights stay, and so does what is estimated. The standard errors widen, and λ no longer
+follows the noise of the heaviest rows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from edf_audit.diagnosing.rows import RowIndex
+from edf_audit.formula.code import STATS_FAMILIES
+from edf_audit.model.changes import InflatedScale
+from edf_audit.model.checks import CheckName, RepeatedRows, SamplingWeights
+from edf_audit.model.frame import numeric
+from edf_audit.model.repair import Step
+from edf_audit.repairing.remedies.remedy import Case, Remedy, changed, rounded
+
+_NEAR = 1.1  # a factor in the scale that moves standard errors by 5%
+
+
+def for_sampling_weights(found: SamplingWeights, case: Case) -> list[Remedy]:
+    """Row i has weight w and variance 1 / w^power, so a mean's variance goes as Σ w^(2 - power) / (Σ w)²."""
+    weights = numeric(case.columns, case.spec.weights or "")
+    weights, power = weights[weights > 0], max(found.power, 0)
+    effect = np.mean(weights ** (2 - power)) / (weights.mean() * np.mean(weights ** (1 - power)))
+    return _inflated(float(effect), "sampling_weights", case)
+
+
+def for_repeated_rows(_: RepeatedRows, case: Case) -> list[Remedy]:
+    keys = RowIndex(case.columns, 0).hash_of([case.spec.response, *case.spec.covariates])
+    copies = np.unique(keys, return_counts=True)[1]
+    return _inflated(float(copies @ copies / copies.sum()), "repeated_rows", case)
+
+
+def _inflated(effect: float, fault: CheckName, case: Case) -> list[Remedy]:
+    spec, fit = case.spec, case.fit
+    if spec.family.name not in STATS_FAMILIES or spec.errors.function or spec.errors.rho:
+        return []
+    squares = fit.observed.pearson(fit.linear_predictor) ** 2
+    scale = effect * float(squares.sum()) / max(fit.observed.n - fit.edf_total, 1)
+    if scale < _NEAR * fit.scale:
+        return []
+    family = spec.family
+    if family.name in ("binomial", "poisson"):  # whose scale REML keeps at 1
+        family = replace(family, name=f"quasi{family.name}")
+    scale = rounded(scale, 3)
+    apply = partial(changed, family=family, scale=scale)
+    return [Remedy(Step(InflatedScale(scale, effect, family != spec.family), fault), apply, needed=True)]
