@@ -13,6 +13,7 @@ from edf_audit.diagnosing.predictors import calibrated, later_gains, of_predicto
 from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.fitting import Fit
 from edf_audit.model import thresholds
+from edf_audit.model.frame import Array
 from edf_audit.model.options import AuditOptions
 from edf_audit.model.results import Cycle, FarValue
 from edf_audit.model.spec import ModelSpec, Size
@@ -51,11 +52,15 @@ class _Examined:
         return plain, allowing
 
 
-def gather(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelEvidence:
+def gather(
+    ladder: Ladder, fitted: Fit, rows: RowIndex, copies: Array, options: AuditOptions
+) -> ModelEvidence:
     """A smooth that needs all of its cap gets a higher one, so that the k recommended is itself checked."""
     limits, found = ladder.limits, None
     while True:
-        found, rungs = _measure(ladder, fitted, rows, options, found), len(ladder.fits)
+        fit, large = ladder.by_reml()
+        whole = ResidualContext(fit, ladder.fits[0], calibrated(fit, large), rows, copies, options, {})
+        found, rungs = _measure(ladder, fitted, whole, found), len(ladder.fits)
         enough = {i: gain.enough for i, each in found.smooths.items() if (gain := shortfall(each))}
         capped = [index for index, fit in enough.items() if 2 * prod(fit.size) > limits.caps[index]]
         extended = [index for index in capped if limits.extend(index)]
@@ -67,11 +72,9 @@ def gather(ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions) -
 
 
 def _measure(
-    ladder: Ladder, fitted: Fit, rows: RowIndex, options: AuditOptions, before: ModelEvidence | None
+    ladder: Ladder, fitted: Fit, whole: ResidualContext, before: ModelEvidence | None
 ) -> ModelEvidence:
-    limits, first = ladder.limits, ladder.fits[0]
-    fit, large = ladder.by_reml()
-    whole = ResidualContext(fit, calibrated(fit, large), rows, options, {})
+    limits, first = ladder.limits, whole.first
     found = _examine(whole, before.diagnosis if before else None)
     diagnosis, dependence = found.diagnosis, found.diagnosis.dependence
     gains = {index: found.gains(index) for index in found.plain}
@@ -99,12 +102,12 @@ def _measure(
             first_edf=first.edf[index],
             last_edf=ladder.last_edf(index),
             settled=ladder.stabilised(index),
-            tolerance=options.tolerance,
+            tolerance=whole.options.tolerance,
         )
         for index, (plain, allowing) in gains.items()
     }
     needed = {index: gain for index, each in smooths.items() if (gain := shortfall(each))}
-    if not _rows_suffice(limits, sufficient_sizes(limits, needed), fit.spec):
+    if not _rows_suffice(limits, sufficient_sizes(limits, needed), whole.fit.spec):
         smooths = {index: replace(each, enough_rows=False) for index, each in smooths.items()}
     return ModelEvidence(smooths, diagnosis, {**found.cycles, **found.far})
 

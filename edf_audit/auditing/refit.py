@@ -59,12 +59,12 @@ def audit_with_data(
     if not options.refit or not audit.terms:
         return Audited(audit, model, fitted, fitted, Resized(fitted))
     cleared = _cleared(model, before) if before else {}
-    copies = int(copied_rows(rows, model.spec).sum())
-    limits = KLimits(model, options.max_k, frozenset(cleared) if before else None, copies)
+    copies = copied_rows(rows, model.spec)
+    limits = KLimits(model, options.max_k, frozenset(cleared) if before else None, int(copies.sum()))
     first = first_rung(model, fitted, loaded.saved is not None)
     ladder = Ladder(model, limits, first, options.tolerance, progress)
     ladder.climb()
-    evidence = gather(ladder, fitted, rows, options)
+    evidence = gather(ladder, fitted, rows, copies, options)
     verdicts = {index: decide(each) for index, each in evidence.smooths.items()}
     wanted = {i: _wanted_size(ladder, i, each, verdicts[i][0]) for i, each in evidence.smooths.items()}
     needed_edf = {index: each.allowing.enough.edf for index, each in evidence.smooths.items()}

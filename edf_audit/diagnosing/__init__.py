@@ -14,6 +14,7 @@ from edf_audit.diagnosing.obstructions import with_gains
 from edf_audit.diagnosing.outliers import check_outliers
 from edf_audit.diagnosing.variance import check_variance
 from edf_audit.diagnosing.weights import check_repeats, check_weights
+from edf_audit.fitting.hazards import as_counts
 from edf_audit.model.checks import Check, CheckName, Exemption
 
 _Step: TypeAlias = Callable[[ResidualContext], tuple[Check, ResidualContext]]
@@ -38,12 +39,12 @@ class Diagnosis:
 
 def diagnose(context: ResidualContext, before: Diagnosis | None = None) -> Diagnosis:
     """``before`` is that of a lower rung. Dependence is weighed beyond the own k, so it holds on any rung."""
-    if context.spec.family.name == "cox.ph":  # a partial likelihood is not a sum over rows
-        return _only(*check_cyclic_ends(context), "likelihood")
+    known = before.dependence if before else None
+    if context.spec.family.name == "cox.ph":
+        return _of_hazards(context, known)
     repeats, context = check_repeats(context)
     if context.exact:
         return _only(repeats, context, "exact_fit")
-    known = before.dependence if before else None
     found = _in_turn(context, repeats, _REWEIGHTING, known)
     if found.dependence.allowing and found.independent.spread is not None:
         # Shared errors make the spread look uneven, so that finding has to hold once they are allowed for.
@@ -62,12 +63,38 @@ def _in_turn(
     for examine in steps:
         check, context = examine(context)
         checks.append(check)
-    if context is not given:  # what was allowed for may have hidden a gain
-        found = with_gains(context)[0]
-        context = replace(found, suspects={**context.suspects, **found.suspects})
+    if context is not given:
+        context = _with_new_suspects(context)
     return Diagnosis(tuple(checks), context, known.on(context) if known else check_dependence(context))
 
 
+def _of_hazards(context: ResidualContext, known: DependenceFound | None) -> Diagnosis:
+    """A partial likelihood is not a sum over rows, so its rows are examined as counts of events."""
+    ends, context = check_cyclic_ends(context)
+    about = context.first if context.copies.any() else context.fit  # a large k can rank copied rows exactly
+    if (working := as_counts(context.working, about)) is None:
+        return _only(ends, context, "likelihood")
+    counts = context.on(working)
+    repeats, distinct = check_repeats(counts)
+    if distinct is not counts:
+        context = distinct = _with_new_suspects(distinct)
+    dependence = known.on(distinct) if known else check_dependence(distinct)
+    rest = _unchecked((repeats, ends, *dependence.checks), "likelihood")
+    return Diagnosis((repeats, ends, *rest), context, dependence)
+
+
+def _with_new_suspects(context: ResidualContext) -> ResidualContext:
+    """What was allowed for may have hidden a gain."""
+    found = with_gains(context)[0]
+    return replace(found, suspects={**context.suspects, **found.suspects})
+
+
 def _only(check: Check, context: ResidualContext, exemption: Exemption) -> Diagnosis:
-    rest = (Check(name, "not_checked", (), exemption) for name in get_args(CheckName) if name != check.name)
-    return Diagnosis((check,), context, DependenceFound(tuple(rest)))
+    return Diagnosis((check,), context, DependenceFound(_unchecked([check], exemption)))
+
+
+def _unchecked(done: Sequence[Check], exemption: Exemption) -> tuple[Check, ...]:
+    names = {check.name for check in done}
+    return tuple(
+        Check(name, "not_checked", (), exemption) for name in get_args(CheckName) if name not in names
+    )

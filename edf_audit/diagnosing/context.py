@@ -11,6 +11,7 @@ import numpy as np
 from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.engine.error_models.dependence import Dependence
 from edf_audit.engine.error_models.rescaled import Rescaled
+from edf_audit.engine.likelihoods.cox import CoxWeights
 from edf_audit.engine.matrix import Weights
 from edf_audit.fitting import Fit
 from edf_audit.fitting.working_model import WorkingModel
@@ -27,8 +28,10 @@ _ROUNDING = 1e-12  # of the data's variance
 @dataclass(frozen=True, eq=False)
 class ResidualContext:
     fit: Fit  # with the model's own errors
+    first: Fit  # the same on the first rung
     gains: Gains
     rows: RowIndex
+    copies: Array  # a mask of the rows that repeat an earlier one
     options: AuditOptions
     suspects: Mapping[int, BasisGain]  # smooths that a larger k seems to improve
     spread: Array | None = None  # each row's relative standard deviation, where that was found to vary
@@ -96,7 +99,10 @@ class ResidualContext:
 
     @cached_property
     def _raw(self) -> Array:
-        return self.working.residuals(self.gains.fit)
+        residuals, weights = self.working.residuals(self.gains.fit), self.working.weights
+        if isinstance(weights, CoxWeights):  # only their scores are determined: the martingale residuals
+            return np.divide(weights.times(residuals), self.weights, out=0 * residuals, where=self.used)
+        return residuals
 
     @cached_property
     def own_residuals(self) -> Array:

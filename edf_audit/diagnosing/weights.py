@@ -16,7 +16,7 @@ _POWERS = np.linspace(-0.25, 1, 6)
 
 
 def check_repeats(context: ResidualContext) -> tuple[Check, ResidualContext]:
-    copies = copied_rows(context.rows, context.spec)
+    copies = context.copies
     if not copies.any():
         return Check("repeated_rows", "not_found"), context
     found = Check("repeated_rows", "found", measured=RepeatedRows(context.rows.names(copies)))

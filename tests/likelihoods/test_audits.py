@@ -1,6 +1,7 @@
 """Whole audits, against a known truth, and what users are told of input that does not suit a family."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
@@ -103,3 +104,37 @@ def test_a_series_whose_spread_is_modelled_is_not_taken_for_a_rough_curve(family
     data = {"u": u, "y": scale(np.sin(6.3 * cycles * u) + 0.15 * np.exp(1.5 * u) * noise)}
     record = audited(data, "list(y ~ s(u), ~ s(u))", family)
     assert (record["terms"][0]["verdict"], record["causes"]) == (verdict, ["autocorrelation"])
+
+
+def _survival_at_sites(cycles, frailty, seed=0):
+    """Sixty sites of ten rows, in three strata. The covariate is nearly the same within a site."""
+    rng, site = np.random.default_rng(seed), np.arange(600) // 10
+    x, stratum = rng.uniform(size=60)[site] + rng.normal(0, 0.003, 600), np.arange(600) % 3
+    log_hazard = 1.5 * np.sin(6.3 * cycles * x) + frailty * rng.normal(size=60)[site] + stratum
+    death, loss = rng.exponential(np.exp(-log_hazard)), rng.exponential(2, 600)
+    columns = {"time": np.minimum(death, loss), "died": 1.0 * (death < loss), "stratum": stratum}
+    return pd.DataFrame(columns | {"x": x, "site": [f"s{each}" for each in site]})
+
+
+@pytest.mark.parametrize(("cycles", "verdict"), [(1, "unresolved"), (6, "too_small")])
+def test_a_shared_frailty_is_not_taken_for_a_small_k(cycles, verdict):
+    model = audited(_survival_at_sites(cycles, 0.8), "cbind(time, stratum) ~ s(x)", "cox.ph", weights="died")
+    assert (model["terms"][0]["verdict"], found(model)) == (verdict, {"clustering"})
+    assert 's(site_group, bs = "re")' in model["recommended"]
+
+
+def test_strata_that_are_groups_are_no_frailty():
+    data = _survival_at_sites(1, 0.8).assign(stratum=np.arange(600) // 10, x=np.arange(600) * 0.37 % 1)
+    assert found(audited(data, "cbind(time, stratum) ~ s(x)", "cox.ph", weights="died")) == set()
+
+
+def test_copies_of_survival_times_are_not_taken_for_a_small_k():
+    data = _survival_at_sites(1, 0).iloc[np.arange(800) // 4 * 3]
+    model = audited(data, "cbind(time, stratum) ~ s(x)", "cox.ph", weights="died")
+    assert (model["terms"][0]["verdict"], found(model)) == ("adequate", {"repeated_rows"})
+
+
+@pytest.mark.parametrize("seed", [3, 5])
+def test_an_early_event_makes_no_cycle(seed):
+    data = _survival_at_sites(1, 0, seed).iloc[::3]
+    assert audited(data, "time ~ s(x)", "cox.ph", weights="died")["terms"][0]["verdict"] == "adequate"

@@ -175,7 +175,8 @@ def _between(context: ResidualContext, groups: Array, residuals: Array) -> float
     weights = context.weights
     masses, sums = np.bincount(groups, weights), np.bincount(groups, np.sqrt(weights) * residuals)
     spread = np.sqrt(2 * max(masses @ masses - weights @ weights, 1e-9 * masses @ masses))
-    return float((sums @ sums - weights @ residuals**2) / spread / np.mean(residuals[context.used] ** 2))
+    squares = weights @ residuals**2
+    return float((sums @ sums - squares) / spread / (squares / weights.sum()))
 
 
 def _times(context: ResidualContext, groups: list[Candidate], labels: list[str]) -> Iterator[Candidate]:
