@@ -10,7 +10,9 @@ from typing import get_args
 import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
-from edf_audit.diagnosing.dependence.candidates import Candidate, Kind, rivals_of, screen
+from edf_audit.diagnosing.dependence.candidate import Candidate, Kind
+from edf_audit.diagnosing.dependence.declared import rivals_of
+from edf_audit.diagnosing.dependence.screen import screen
 from edf_audit.diagnosing.rows import ROW_ORDER
 from edf_audit.engine.error_models.dependence import Dependence as Errors
 from edf_audit.model import thresholds

@@ -10,7 +10,7 @@ import numpy as np
 from edf_audit.bases.frequency import as_waves
 from edf_audit.bases.registry import curve_count
 from edf_audit.diagnosing.context import ResidualContext
-from edf_audit.diagnosing.dependence.candidates import LEAST_VALUES, Candidate
+from edf_audit.diagnosing.dependence.candidate import LEAST_VALUES, Candidate
 from edf_audit.engine.columns import Block
 from edf_audit.engine.detail import Residuals, waves_of_levels
 from edf_audit.engine.error_models.against_detail import Costs, Detail, DetailModel

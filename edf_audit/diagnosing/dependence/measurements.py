@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
-from edf_audit.diagnosing.dependence.candidates import Kind
+from edf_audit.diagnosing.dependence.candidate import Kind
 from edf_audit.diagnosing.dependence.search import Explanation
 from edf_audit.diagnosing.rows import ROW_ORDER, SERIES
 from edf_audit.engine.error_models.latent import LatentErrors

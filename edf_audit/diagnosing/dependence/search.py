@@ -14,8 +14,9 @@ from itertools import product
 import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
-from edf_audit.diagnosing.dependence.candidates import Candidate, coordinates, series_of, variants_of
+from edf_audit.diagnosing.dependence.candidate import Candidate, coordinates, series_of
 from edf_audit.diagnosing.dependence.columns import detail_model
+from edf_audit.diagnosing.dependence.declared import variants_of
 from edf_audit.engine.error_models.against_detail import Estimate
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
 from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, Process, SecondOrder

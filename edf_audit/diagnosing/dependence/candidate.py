@@ -1,0 +1,76 @@
+"""A time, groups or places along which errors may depend on each other, and how it arranges the rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.rows import ROW_ORDER
+from edf_audit.model.frame import Array, Factor, numeric
+
+Kind: TypeAlias = Literal["autocorrelation", "clustering", "spatial_correlation"]
+
+LEAST_VALUES = 8  # of a time, or groups that the user did not name
+LEAST_SERIES = 3  # rows in a series, on average
+
+
+@dataclass(frozen=True)
+class Candidate:
+    kind: Kind
+    along: tuple[str, ...]  # the time, the groups or the coordinates
+    series: tuple[str, ...] = ()
+    score: float = 0.0  # of the residuals at a large k; about standard normal under independence
+    own_score: float = 0.0  # of those at the model's own k
+    absorbed: bool = False  # a large basis may have taken it out of the residuals
+    in_model: bool = False  # and so not examined
+    named: bool = False  # by the user
+    declared: bool = False  # it is the model's own serial correlation
+
+    @property
+    def names(self) -> set[str]:
+        return {*self.along, *self.series}
+
+    @property
+    def sites(self) -> bool:
+        """Rows that agree in several columns at once are groups by design, not by our guess."""
+        return self.kind == "clustering" and len(self.along) > 1
+
+    @property
+    def runs(self) -> bool:
+        return self.kind == "clustering" and self.along == (ROW_ORDER,)
+
+
+def series_of(context: ResidualContext, candidate: Candidate) -> Array:
+    """Each row's series. A run of rows ends at a jump in a covariate that mostly stays put."""
+    rows = context.rows
+    if candidate.series:
+        return rows.groups(candidate.series).index
+    ends = np.zeros(rows.n, dtype=bool)
+    for name in rows.numeric(context.covariates) if candidate.runs else ():
+        x = numeric(rows.frame, name)
+        jumps = np.abs(np.diff(x, prepend=x[0])) > x.std() / 3
+        ends |= jumps & (jumps.mean() < 1 / LEAST_SERIES)
+    return np.cumsum(ends)
+
+
+def in_series(context: ResidualContext, candidate: Candidate) -> tuple[Array, Array]:
+    """The rows in order of time within each series, and their series."""
+    order, codes = context.rows.order(candidate.along[0]), series_of(context, candidate)
+    if candidate.series:
+        order = order[np.argsort(codes[order], kind="stable")]
+    order = order[context.used[order]]
+    return order, codes[order]
+
+
+def coordinates(context: ResidualContext, names: tuple[str, ...]) -> Array:
+    """Covariates of very different spreads are not in one unit, and are given that of the first."""
+    points = np.column_stack([numeric(context.rows.frame, name) for name in names])
+    spreads = points.std(axis=0)
+    return points if spreads.max() < 5 * spreads.min() else points * spreads[0] / spreads
+
+
+def is_factor(context: ResidualContext, name: str) -> bool:
+    return isinstance(context.rows.frame[name], Factor)
