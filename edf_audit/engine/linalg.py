@@ -60,13 +60,18 @@ def inverse_roots(matrices: Array) -> Array:
     if matrices.shape[1] > _SMALL:
         return np.array([Cholesky(each).inverse_root.T for each in matrices])
     try:
-        roots = np.linalg.cholesky(matrices)
+        return lower_inverses(np.linalg.cholesky(matrices), matrices.shape[1])
     except np.linalg.LinAlgError:
         raise FitError(_SINGULAR) from None
-    inverses = np.zeros_like(roots)
+
+
+def lower_inverses(roots: Array, reach: int) -> Array:
+    """Of a stack of lower triangular matrices that are zero beyond ``reach`` of the diagonal."""
+    inverses = np.zeros(roots.shape)
     for i in range(roots.shape[1]):
         inverses[:, i, i] = pivot = 1 / roots[:, i, i]
-        inverses[:, i, :i] = (roots[:, i, None, :i] @ inverses[:, :i, :i])[:, 0] * -pivot[:, None]
+        near = slice(max(i - reach, 0), i)
+        inverses[:, i, :i] = (roots[:, i, None, near] @ inverses[:, near, :i])[:, 0] * -pivot[:, None]
     return inverses
 
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from scipy.linalg import lapack
 
-from edf_audit.engine.linalg import Cholesky
+from edf_audit.engine.linalg import Cholesky, lower_inverses
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
 
-_BLOCK = 32
+_STEP = 16  # rows in a block
+_MANY, _MANY_ENTRIES = 20, 16_000  # of columns, from which blocks pay
 
 
 class BandedRoot:
@@ -20,7 +23,7 @@ class BandedRoot:
     """
 
     def __init__(self, band: Array, border: Array) -> None:
-        self._count, self._width = band.shape
+        self._count = len(band)
         self._root, failed = lapack.dpbtrf(band.T, lower=1, overwrite_ab=1)
         if failed:
             raise FitError("the errors' covariance is singular")
@@ -44,24 +47,37 @@ class BandedRoot:
 
     def _in_band(self, columns: Array, transposed: bool) -> Array:
         """LAPACK takes the columns singly, so many go by blocks."""
-        root, count, width = self._root, self._count, self._width
-        if width == 1:
-            return np.asarray(columns / root.T)
-        if columns.shape[1] < 2 * _BLOCK:
-            return np.asarray(lapack.dtbtrs(root, columns, uplo="L", trans="T" if transposed else "N")[0])
-        step, solved = max(width, _BLOCK), columns.copy()
-        padded = np.zeros((count + step, 2 * step + 1))
-        padded[:count, :width] = root.T
-        # Within two steps of its diagonal, this view is the factor's transpose.
-        upper = as_strided(padded, (count, count), (2 * step * padded.itemsize, padded.itemsize))
-        for at in range(0, count, step)[:: -1 if transposed else 1]:
-            own, before = slice(at, at + step), slice(max(at - width + 1, 0), at)
-            inverse = lapack.dtrtri(upper[own, own])[0]
+        reach = len(self._root) - 1
+        if not reach:
+            return np.asarray(columns / self._root.T)
+        if columns.shape[1] < _MANY or columns.size < _MANY_ENTRIES:
+            return lapack.dtbtrs(self._root, columns, uplo="L", trans="T" if transposed else "N")[0]
+        transfers = self._transfers
+        solved = np.empty((reach + _STEP * len(transfers), columns.shape[1]))
+        rows = slice(reach, reach + len(columns))
+        solved[:reach], solved[rows], solved[rows.stop :] = 0, columns, 0
+        steps = list(zip(range(0, len(solved), _STEP), transfers, strict=False))
+        for at, transfer in reversed(steps) if transposed else steps:
+            window = solved[at : at + reach + _STEP]
             if transposed:
-                solved[own] = inverse @ solved[own]
-                solved[before] -= upper[before, own] @ solved[own]
+                product = transfer.T @ window[reach:]
+                window[:reach] += product[:reach]
+                window[reach:] = product[reach:]
             else:
-                reached = slice(at, at + width - 1)
-                solved[reached] -= upper[before, reached].T @ solved[before]
-                solved[own] = inverse.T @ solved[own]
-        return solved
+                window[reach:] = transfer @ window
+        return solved[rows]
+
+    @cached_property
+    def _transfers(self) -> Array:
+        """For each block, the matrix that solves its rows from them and the solved ones within their reach.
+
+        If its rows of L are [B, D], with D triangular, that is [-D⁻¹B, D⁻¹].
+        """
+        width, count = self._root.shape
+        reach, blocks, length = width - 1, -(-count // _STEP), width + _STEP
+        padded = np.zeros((reach + blocks * _STEP, length))  # a row for each column of L
+        padded[reach : reach + count, :width], padded[reach + count :, 0] = self._root.T, 1
+        strides = np.array([_STEP * length, 1, length - 1]) * padded.itemsize
+        rows = as_strided(padded.ravel()[reach:], (blocks, _STEP, reach + _STEP), strides)
+        inverses = lower_inverses(rows[:, :, reach:], reach)
+        return np.concatenate([inverses @ -rows[:, :, :reach], inverses], axis=2)
