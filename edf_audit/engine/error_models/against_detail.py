@@ -8,14 +8,16 @@ prior spectrum on those has an exact marginal likelihood. Values are -2 log like
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.linalg import blas
 
 from edf_audit.engine.detail import HEIGHTS, Spectra, pair_squares, spectra
 from edf_audit.engine.error_models.latent import LatentStructure
+from edf_audit.engine.error_models.whitened import WhitenedProducts
 from edf_audit.engine.linalg import Cholesky, independent_columns
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
@@ -24,6 +26,7 @@ _RIDGE = 1e-9  # on columns of unit length
 _DISTINCT = 1e-7  # share of its sum of squares that a column must have apart from those before it
 _MOST_FEATURES = 4
 _PRECISION = 0.25  # of a minimum
+_SLIGHT, _SLIGHT_SHARE = 0.03, 0.02  # of a trial's error: outright, and of its rise above the best so far
 
 
 @dataclass(frozen=True)
@@ -106,17 +109,28 @@ class DetailModel:
 
         count = len(self._gram) if rough else self._fixed + 1
         sums = structure.members.T @ self._columns[:, :count]
+        products, lowest = self._products[rough], np.inf
+
+        def evaluate(parameters: Array) -> tuple[float, float]:
+            factor, log_determinant = structure.factorise(parameters)
+            if (near := products.combined(factor, sums)) is not None:
+                with suppress(FitError):
+                    value, edf = self._value(near.product, rough)
+                    if near.error < _SLIGHT + _SLIGHT_SHARE * max(value + log_determinant - lowest, 0):
+                        return value + log_determinant, edf
+            value, edf = self._value(products.exact(factor, sums), rough)
+            return value + log_determinant, edf
 
         @cache
         def at(*given: float) -> Estimate:
+            nonlocal lowest
             parameters = np.array(given)
             try:
-                root, log_determinant = structure.factorise(parameters)
-                half = root.half_solve(sums)
-                value, edf = self._value(self._gram[:count, :count] - half.T @ half, rough)
+                value, edf = evaluate(parameters)
             except FitError:
                 return Estimate(parameters, 1e300)
-            return Estimate(parameters, float(value + log_determinant), edf)
+            lowest = min(lowest, value)
+            return Estimate(parameters, float(value), edf)
 
         def objective(parameters: Array) -> float:
             return at(*parameters).value
@@ -133,6 +147,16 @@ class DetailModel:
             "maxfev": 30 * len(start),
         }
         return at(*minimize(objective, start, method="Nelder-Mead", bounds=bounds, options=options).x)
+
+    @cached_property
+    def _products(self) -> dict[bool, WhitenedProducts]:
+        """For smooth curves and for rough ones."""
+        data = self._fixed
+        regressors = np.delete(np.arange(len(self._gram)), slice(data, data + self._waves.stop))
+        return {
+            False: WhitenedProducts(self._gram[: data + 1, : data + 1], regressors[:data], data),
+            True: WhitenedProducts(self._gram, regressors, data),
+        }
 
     def _value(self, gram: Array, rough: bool) -> tuple[float, float]:
         """With the edf of the detail."""
