@@ -79,7 +79,7 @@ class Autocorrelation:
     step: float  # the usual gap between times
     even: bool  # whether every gap is about one step
     tied: bool  # whether several rows of a series share a time
-    share: float  # of the errors' variance; the rest is white noise or group effects
+    share: float  # of the errors' variance within a group; the rest is white noise, or a faster process
     correlation: float  # between the errors of neighbouring rows
     evidence: float  # fall in -2 log likelihood
     undecided: bool  # a rough curve with independent errors fits about as well

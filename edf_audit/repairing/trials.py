@@ -125,7 +125,9 @@ class Trials:
             tried.append(change)
             with_means = further and self._try(further, mended)
             kept = [trial, with_means] if with_means else [trial]
-            if not (harm := self.validation.harm(kept[-1].revision, kept[-1].fit, before, clear)):
+            after = kept[-1].revision, kept[-1].fit
+            harm = self.validation.adrift(*after, trial.remedy.keeps_mean)
+            if not (harm := harm or self.validation.harm(*after, before, clear)):
                 self.declined.pop(step.change, None)
                 return kept
         self.declined[step.change] = Declined(step, harm)

@@ -52,8 +52,6 @@ class Validation:
         """
         if not self._possible:
             return 0.0
-        if fit.spec.errors.correlated and (drift := self._adrift(revision, fit)):
-            return drift
         loss = self.loss(revision, fit)
         if _worse(loss, self._own, clear) and _worse(loss, self.loss(*before), clear):
             return float(loss.sum() / self._own.sum() - 1)
@@ -66,12 +64,15 @@ class Validation:
     def _possible(self) -> bool:
         return not self.first.fitted.spec.family.general and self._units.max() >= DEFAULT_FOLDS - 1
 
-    def _adrift(self, revision: Revision, fit: Fit) -> float:
+    def adrift(self, revision: Revision, fit: Fit, strict: bool = False) -> float:
         """The rise in deviance of the mean alone, if it is far worse than a constant.
 
         Near a unit root the errors can carry the whole level, and then predict well beside any mean.
-        Outside the linear model no likelihood vouches for the fit, so it is held to the user's mean instead.
+        If ``strict``, it is held to the user's mean instead. So it is outside the linear model, where no
+        likelihood vouches for the fit.
         """
+        if not (self._possible and fit.spec.errors.correlated):
+            return 0.0
         own, order = self.first.fitted, row_order(self.loaded, revision)
         y, weights, link = own.observed.y, own.observed.weights, own.family.link
         with np.errstate(all="ignore"):
@@ -83,7 +84,7 @@ class Validation:
                     (slice(None), np.full(len(y), np.average(y, weights=weights))),
                 )
             )
-        allowed = _ADRIFT * (max(constant, old) if fit.family.linear else old)
+        allowed = _ADRIFT * (max(constant, old) if fit.family.linear and not strict else old)
         return new / old - 1 if new > allowed and old else 0.0
 
     @cached_property

@@ -333,3 +333,15 @@ def test_a_random_intercept_is_estimated_by_reml_and_that_is_said():
     record = edf_audit.audit(case.formula, data=case.table, method="GCV.Cp").to_dict()["models"][0]
     assert {"random_effect", "method"} <= {change["kind"] for change in record["repaired"]["changes"]}
     assert 'method = "REML"' in code(record)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_errors_that_wander_far_stay_in_the_predictions_across_a_gap(family):
+    rng = np.random.default_rng(0)
+    table, walk = pd.DataFrame({"time": np.arange(400)}), np.cumsum(rng.normal(0, 0.1, 400))
+    table["y"] = rng.poisson(np.exp(4 + walk)) if family == "poisson" else 4 + walk
+    gaps = table["time"] % 40 // 3 == 6
+    result = edf_audit.audit("y ~ s(time, k=20)", data=table[~gaps], family=family)
+    assert "field" in [change["kind"] for change in result.to_dict()["models"][0]["repaired"]["changes"]]
+    # Between neighbours two steps off on either side, a random walk is known to within one step's spread.
+    assert np.std(result.repaired().predict(table[gaps], scale="link") - walk[gaps]) < 0.15

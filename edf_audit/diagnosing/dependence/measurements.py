@@ -24,10 +24,10 @@ def design_effect(found: Explanation, errors: LatentErrors) -> float:
 def measurements(
     context: ResidualContext, found: Explanation, evidence: float, undecided: bool
 ) -> dict[Kind, Measurement]:
-    """For each kind, that of its process with the largest variance."""
+    """For each kind, that of its first candidate, and of that one's processes the one with most variance."""
     structure, measured = found.structure, dict[Kind, Measurement]()
     shares = np.array(found.variances) / (1 + sum(found.variances))
-    for position in np.argsort(shares):
+    for position in np.lexsort((shares, [each == found.candidates[0] for each in found.candidates])):
         candidate, process = found.candidates[position], structure.processes[position]
         parameters, share = structure.split(found.best.parameters)[position], float(shares[position])
         each: Measurement
@@ -43,6 +43,9 @@ def measurements(
         elif isinstance(process, Markov | SecondOrder):
             markov = process if isinstance(process, Markov) else process.markov
             coefficients = process.coefficients(parameters)
+            # Another candidate's process has a remedy of its own, and is no part of these errors.
+            alike = [each == candidate for each in found.candidates]
+            share = found.variances[position] / (1 + float(np.dot(found.variances, alike)))
             each = Autocorrelation(
                 time=None if candidate.along == (ROW_ORDER,) else candidate.along[0],
                 series=tuple(name for name in candidate.series if name != SERIES),

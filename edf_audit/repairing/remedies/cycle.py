@@ -28,13 +28,13 @@ _LEAST_ROUNDS = 8  # of a season; fewer waves are no sign that they go on repeat
 
 def for_season(smooth: SmoothSpec, fitted: Fit, frame: Frame, case: Case) -> list[Remedy]:
     """A larger k would follow it one wave at a time. ``fitted`` is at the k that was too small."""
-    season = _season(smooth, fitted, frame)
+    season = _season(smooth, fitted, frame, case.fit)
     offers = remedies(season, smooth, False, case) if season else []
     return [replace(remedy, or_predicts=True) for remedy in offers if remedy.instead_of_k]
 
 
-def _season(smooth: SmoothSpec, fitted: Fit, frame: Frame) -> Cycle | None:
-    """A cycle that comes round often in evenly spaced times."""
+def _season(smooth: SmoothSpec, fitted: Fit, frame: Frame, larger: Fit) -> Cycle | None:
+    """A cycle that comes round often in evenly spaced times, and is most of what a ``larger`` k adds."""
     rows = RowIndex(frame, 0)
     if len(smooth.variables) != 1 or not rows.numeric(smooth.variables) or is_cyclic(smooth.margins[0]):
         return None
@@ -45,7 +45,8 @@ def _season(smooth: SmoothSpec, fitted: Fit, frame: Frame) -> Cycle | None:
     along = Residuals(numeric(frame, name)[own], weights, residuals, smooth.k[0])
     rounds, squares = along.strongest_cycle()
     evidence = squares / float(np.mean(weights * residuals**2))
-    plain = rounds >= _LEAST_ROUNDS and evidence > 2 * thresholds.FEATURE_COST
+    added = float(weights @ (larger.linear_predictor - fitted.linear_predictor)[own] ** 2)
+    plain = rounds >= _LEAST_ROUNDS and evidence > 2 * thresholds.FEATURE_COST and squares > added / 2
     return Cycle(name, along.extent / rounds, evidence) if plain else None
 
 

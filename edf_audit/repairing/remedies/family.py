@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from edf_audit.model.changes import FreeScale, NewFamily
 from edf_audit.model.checks import CheckName, Outliers, Overdispersion
 from edf_audit.model.repair import Step
@@ -44,9 +46,11 @@ def for_outliers(_: Outliers, case: Case) -> list[Remedy]:
     """High values of a positive response may be no more than its skewness."""
     positive = case.fit.observed.y.min() > 0 and not case.spec.errors.correlated
     affordable = case.fit.observed.n * sum(case.widths(random=False)) ** 2 <= _MOST_WORK
-    names = {"gaussian": ["scat"] * affordable + ["Gamma"] * bool(positive), "poisson": ["nb"]}.get(
-        case.spec.family.name, []
-    )
+    unweighted = np.ptp(case.fit.observed.weights) == 0  # scat's weights count rows, and are no precisions
+    names = {
+        "gaussian": ["scat"] * bool(affordable and unweighted) + ["Gamma"] * bool(positive),
+        "poisson": ["nb"],
+    }.get(case.spec.family.name, [])
     return [remedy for name in names for remedy in in_gam(switch(name, "outliers", case), case)]
 
 

@@ -84,6 +84,7 @@ class Remedy:
     instead_of_k: bool = False  # it takes the place of a larger basis, so it need only fit as well
     or_predicts: bool = False  # or, with fewer columns, only predict as well
     needed: bool = False  # for the library to find the fit, or for honest intervals: it need not fit better
+    keeps_mean: bool = False  # declined if the errors would take over much of the user's own curve
     last_resort: bool = False  # tried only if no earlier alternative was kept
     parameters: float = 0  # that it estimated itself, and that the fit's AIC does not count
 

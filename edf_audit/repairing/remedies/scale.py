@@ -24,6 +24,8 @@ _NEAR = 1.1  # a factor in the scale that moves standard errors by 5%
 
 def for_sampling_weights(found: SamplingWeights, case: Case) -> list[Remedy]:
     """Row i has weight w and variance 1 / w^power, so a mean's variance goes as Σ w^(2 - power) / (Σ w)²."""
+    if case.made_by(case.spec.weights, "interpolated"):
+        return []
     weights = numeric(case.columns, case.spec.weights or "")
     weights, power = weights[weights > 0], max(found.power, 0)
     effect = np.mean(weights ** (2 - power)) / (weights.mean() * np.mean(weights ** (1 - power)))
@@ -42,7 +44,8 @@ def _inflated(effect: float, fault: CheckName, case: Case) -> list[Remedy]:
         return []
     squares = fit.observed.pearson(fit.linear_predictor) ** 2
     scale = effect * float(squares.sum()) / max(fit.observed.n - fit.edf_total, 1)
-    if scale < _NEAR * fit.scale:
+    # A scale that was fixed for this leaves a smoother curve, and so larger residuals, than it came from.
+    if scale < _NEAR * fit.scale * (effect**0.5 if spec.scale > 0 else 1):
         return []
     family = spec.family
     if family.name in ("binomial", "poisson"):  # whose scale REML keeps at 1

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from edf_audit.bases.covariates import Covariates
 from edf_audit.bases.registry import fit_in_gamm
 from edf_audit.formula.derived import combinations
 from edf_audit.model.changes import CorrelatedErrors, IndependentErrors, RandomField
@@ -30,7 +31,8 @@ from edf_audit.repairing.remedies.remedy import (
 
 _LONGEST_SERIES = 1400  # gamm factorises each series' covariance, which takes R minutes beyond this
 _NEGLIGIBLE = 0.05
-_MOST_TIMES = 200  # basis functions of a process that several rows share
+_MOST_TIMES = 200  # basis functions of a field
+_FUNCTIONS_A_RANGE = 3  # with which a field holds over nine tenths of the errors' variance
 
 
 def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
@@ -49,15 +51,23 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
     if mixed and (spec.errors.function or not serial.even):  # gamm has no crossed intercepts, for one
         in_bam = (each for remedy in _rho(serial, case) for each in in_gam(remedy, case))
         offers += [replace(remedy, last_resort=True) for remedy in in_bam]
-    return offers + _intercepts(serial.series, case) if serial.series else offers
+    if serial.series:
+        return offers + _intercepts(serial.series, case)
+    if not (field := _slow_field(serial, case)):
+        ours = bool(spec.errors.correlated and case.revision.order and not spec.errors.ar_start)
+        return [replace(remedy, keeps_mean=ours) for remedy in offers]
+    if not plain_gaussian(spec):  # where the field is the model, and a rho only stands for it
+        return [field, *(replace(remedy, last_resort=True) for remedy in offers)]
+    return [*(replace(remedy, keeps_mean=True) for remedy in offers), replace(field, last_resort=True)]
 
 
 def gamm_can_fit(case: Case, groups: tuple[str, ...]) -> bool:
     spec = case.spec
     sizes = np.bincount(combinations(case.columns, groups).codes) if groups else [case.fit.observed.n]
     fixed = any(smooth.sp for smooth in spec.smooths if smooth.random)
+    fragile = any(s.kind == "ti" and len(s.margins) > 1 for s in spec.smooths)  # lme can find it singular
     return (
-        not (spec.select or fixed)
+        not (spec.select or fixed or fragile)
         and spec.gamma == 1
         and fit_in_gamm(spec.smooths)
         and sum(float(n) ** 3 for n in sizes) <= _LONGEST_SERIES**3
@@ -140,13 +150,30 @@ def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
     if serial.series or _range(serial) < serial.step:
         choices = [serial.series] * bool(serial.series) + [(*serial.series, serial.time)]
         return [remedy for groups in choices for remedy in random_intercept(groups, "autocorrelation", case)]
-    if any(column.function == "same" for column in case.revision.derived):
+    if _has_field(case):
         return []
-    column = case.derived(f"{serial.time}_field", "same", (serial.time,))
-    k = min(len(np.unique(numeric(case.columns, serial.time))), _MOST_TIMES)
-    smooth = case.smooth(MarginSpec((column.name,), "gp", (-2, _range(serial), 1)), k)
-    field = Remedy(Step(RandomField((serial.time,)), "autocorrelation"), adding(smooth, column))
-    return [field, *_intercepts((serial.time,), case)]
+    k = min(Covariates(case.columns).resolved((serial.time,)), _MOST_TIMES)
+    return [_field(serial.time, _range(serial), k, case), *_intercepts((serial.time,), case)]
+
+
+def _slow_field(serial: Autocorrelation, case: Case) -> Remedy | None:
+    """For errors that wander so slowly that a smooth can hold them. Predictions then keep them too."""
+    if serial.time is None or case.spec.errors.correlated or case.spec.errors.function or _has_field(case):
+        return None
+    times = np.unique(numeric(case.columns, serial.time))
+    k = min(len(times) // 2, _MOST_TIMES)
+    slow = _range(serial) * k > _FUNCTIONS_A_RANGE * np.ptp(times)
+    return _field(serial.time, _range(serial), k, case) if slow else None
+
+
+def _has_field(case: Case) -> bool:
+    return any(column.function == "same" for column in case.revision.derived)
+
+
+def _field(time: str, reach: float, k: int, case: Case) -> Remedy:
+    column = case.derived(f"{time}_field", "same", (time,))
+    smooth = case.smooth(MarginSpec((column.name,), "gp", (-2, reach, 1)), k)
+    return Remedy(Step(RandomField((time,)), "autocorrelation"), adding(smooth, column))
 
 
 def _intercepts(groups: tuple[str, ...], case: Case) -> list[Remedy]:
