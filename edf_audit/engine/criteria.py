@@ -38,6 +38,7 @@ class Evaluation:
     solution: Solution
     inexact: Array  # the parameters in which the Hessian is off by more than a little
     leverage: Array | None = None  # the diagonal of X V X', if it was needed
+    shrinkage: Array | float = 0.0  # the edf that each λ takes away, under a marginal likelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +150,7 @@ class Criterion:
         if self.scale is None:
             hessian = hessian - np.outer(with_scale, with_scale) / (misfit / unit + saturated2 / self.gamma)
         return Evaluation(
-            float(value), gradient, hessian, edf_slopes, slopes, scale, solution, inexact, leverage
+            float(value), gradient, hessian, edf_slopes, slopes, scale, solution, inexact, leverage, t1
         )
 
     def _best_scale(self, misfit: float, integrated: int) -> tuple[float, tuple[float, float, float]]:

@@ -128,7 +128,15 @@ class Correlated(Dependence):
 
     @property
     def _narrow_root(self) -> csr_array | None:
-        return self._whitening if self._whitening.nnz <= _NARROW * len(self.values) else None
+        return (
+            self._whitening if getattr(self._whitening, "nnz", np.inf) <= _NARROW * len(self.values) else None
+        )
+
+    def cross(self, left: Block, right: Block) -> Array:
+        if left is right and isinstance(left.rows, np.ndarray) and _fits(left):
+            whitened = self._whitening @ (self._scaling * left.dense())
+            return whitened.T @ whitened
+        return super().cross(left, right)
 
     def normalised(self, residuals: Array) -> Array:
         return self._whitening @ super().normalised(residuals)

@@ -20,16 +20,19 @@ from edf_audit.model.frame import Array
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+    from scipy.sparse.linalg import LinearOperator
 
 _WHOLE_FIELD = 600  # rows of a group in space that are factorised together
 _PATCH, _SURROUNDINGS = 100, 300
 _MAX_ENTRIES = 40_000_000  # of all windows' correlation matrices
 _NEGLIGIBLE = 1e-10
+_DENSE = 10  # times as fast as a sparse product, for each entry
+_FEW_ENTRIES = 500  # whose sparse product takes as long as the calls for a window
 
 
 @dataclass(frozen=True, eq=False)
 class Innovations:
-    matrix: csr_array
+    matrix: csr_array | LinearOperator  # the second where its rows have many entries
     log_determinant: float
 
 
@@ -86,19 +89,49 @@ class Windows:
         from scipy.sparse import csr_array
 
         values = correlation(self.distances)
-        pieces = [batch.rows(values[at]) for batch, at in zip(self._batches, self._lookups, strict=True)]
-        entries, columns, counts, pivots = map(np.concatenate, zip(*pieces, strict=True))
+        batches = self._batches
+        inverses = [batch.inverses(values[at]) for batch, at in zip(batches, self._lookups, strict=True)]
+        log_determinant = sum(map(_Batch.log_determinant, batches, inverses))
+        kept = [np.abs(each).max(axis=0) > _NEGLIGIBLE for each in inverses]
+        savings = [each.sum() - each.size / _DENSE - _FEW_ENTRIES for each in kept]
+        if np.dot(savings, [len(batch.layout) for batch in batches]) > 0:
+            return Innovations(self._dense(inverses), log_determinant)
+        pieces = map(_Batch.sparse, batches, inverses, kept)
+        entries, columns, counts = map(np.concatenate, zip(*pieces, strict=True))
         matrix = csr_array((entries, columns, np.append(0, np.cumsum(counts))), shape=(self._rows,) * 2)
-        return Innovations(matrix[self._place], -2 * float(np.log(pivots).sum()))
+        return Innovations(matrix[self._place], log_determinant)
+
+    def _dense(self, inverses: list[Array]) -> LinearOperator:
+        """L, by one product for each window."""
+        from scipy.sparse.linalg import LinearOperator
+
+        def windows() -> Iterator[tuple[Array, Array, Array]]:
+            for batch, own in zip(self._batches, inverses, strict=True):
+                yield from zip(batch.windows, batch.owned, (own[at] for at in batch.layout), strict=True)
+
+        def times(columns: Array) -> Array:
+            product = np.empty(columns.shape)
+            for window, owned, rows in windows():
+                product[owned] = rows @ columns[window]
+            return product
+
+        def transposed_times(columns: Array) -> Array:
+            product = np.zeros(columns.shape)
+            for window, owned, rows in windows():
+                product[window] += rows.T @ columns[owned]
+            return product
+
+        return LinearOperator((self._rows,) * 2, times, transposed_times, times, float, transposed_times)
 
 
 class _Batch:
     """Windows of one size, each of which ends with its ``own`` rows."""
 
     def __init__(self, windows: Array, own: int, coordinates: Array) -> None:
-        self._windows, self.owned = windows.astype(np.int32), windows[:, -own:]
+        self.windows, self.owned = windows.astype(np.int32), windows[:, -own:]
         relative = (coordinates[windows] - coordinates[windows[:, :1]]).reshape(len(windows), -1)
-        layouts, self._layout = np.unique(relative, axis=0, return_inverse=True)
+        layouts, layout = np.unique(relative, axis=0, return_inverse=True)
+        self.layout = layout.ravel()
         places = layouts.reshape(len(layouts), windows.shape[1], -1)
         apart = np.sqrt(sum((x[:, :, None] - x[:, None, :]) ** 2 for x in np.moveaxis(places, 2, 0)))
         self._diagonal = np.eye(windows.shape[1], dtype=bool)
@@ -106,15 +139,20 @@ class _Batch:
         self.distances, index = np.unique(apart, return_inverse=True)
         self._index = index.reshape(apart.shape).astype(np.int32)
 
-    def rows(self, correlations: Array) -> tuple[Array, Array, Array, Array]:
-        """The own rows of each inverse Cholesky factor: entries, columns, how many in a row, the diagonal."""
-        matrices, own = correlations[self._index], self.owned.shape[1]
+    def inverses(self, correlations: Array) -> Array:
+        """For each layout, the own rows of its inverse Cholesky factor."""
+        matrices = correlations.take(self._index)
         matrices[:, self._diagonal] = 1
-        inverses = np.array([_inverse_factor(matrix)[-own:] for matrix in matrices])
-        kept, layout = (np.abs(inverses) > _NEGLIGIBLE).any(axis=0), self._layout.ravel()
-        entries, columns = inverses[:, kept][layout], self._windows[:, np.nonzero(kept)[1]]
-        pivots = inverses[:, :, -own:].diagonal(axis1=1, axis2=2)[layout]
-        return entries.ravel(), columns.ravel(), np.tile(kept.sum(axis=1), len(layout)), pivots.ravel()
+        return np.array([_inverse_factor(matrix)[-self.owned.shape[1] :] for matrix in matrices])
+
+    def log_determinant(self, inverses: Array) -> float:
+        pivots = inverses[:, :, -self.owned.shape[1] :].diagonal(axis1=1, axis2=2)
+        return -2 * float(np.log(pivots).sum(axis=1)[self.layout].sum())
+
+    def sparse(self, inverses: Array, kept: Array) -> tuple[Array, Array, Array]:
+        """The entries that are ``kept``, their columns, and how many each row has."""
+        entries, columns = inverses[:, kept][self.layout], self.windows[:, np.nonzero(kept)[1]]
+        return entries.ravel(), columns.ravel(), np.tile(kept.sum(axis=1), len(self.layout))
 
 
 def _inverse_factor(matrix: Array) -> Array:

@@ -6,10 +6,10 @@ log-determinant of the errors' covariance (Pinheiro and Bates 2000, section 5.1)
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from edf_audit.model.frame import Array
 _STEP = 1e-3  # for differences in the error parameters
 _NEARBY, _REUSES = 0.3, 3  # how far and how often they move before their curvature is measured again
 _BARELY = 0.02  # a move too short for that, however often it has served
+_PATIENCE = 8  # trials, after which a search is on a ridge, and needs the curvature anew at every step
 _ROUGHER, _CURVED = 2.0, 0.1  # in one smooth's edf
 _STRAIGHT = 0.01  # in edf for each unit of log λ
 _GAUSSIAN = Family("gaussian", LINKS["identity"])
@@ -117,6 +118,7 @@ class _Objective:
     linear: LinearMixedModel
     first: Estimate
     curvature: Curvature
+    _calls: Iterator[int] = field(default_factory=itertools.count)
 
     def __call__(self, point: Array) -> Evaluation:
         count = len(self.first.rho)
@@ -124,20 +126,23 @@ class _Objective:
         here, steps = self._at(rho, parameters), _STEP * np.eye(len(parameters))
         sides, known = [self._at(rho, parameters + step) for step in steps], self.curvature
         rises = np.array([side.value for side in sides]) - here.value
-        mixed = np.array([side.gradient - here.gradient for side in sides]) / _STEP
+        slopes = _slopes(sides, here)
         known.uses += 1
         moved = np.inf if known.where is None else np.abs(parameters - known.where).max()
-        if moved > (_BARELY if known.uses > _REUSES else _NEARBY):
-            second = np.diag(rises + [self._at(rho, parameters - step).value - here.value for step in steps])
-            for i, j in combinations(range(len(steps)), 2):
+        if next(self._calls) >= _PATIENCE or moved > (_BARELY if known.uses > _REUSES else _NEARBY):
+            opposite = [self._at(rho, parameters - step) for step in steps]
+            second = np.diag(rises + [side.value - here.value for side in opposite])
+            slopes = (slopes - _slopes(opposite, here)) / 2
+            for i, j in itertools.combinations(range(len(steps)), 2):
                 both = self._at(rho, parameters + steps[i] + steps[j]).value - here.value
                 second[i, j] = second[j, i] = both - rises[i] - rises[j]
             known.where, known.uses, known.values = parameters, 0, second / _STEP**2
+        mixed, edf_slopes = np.split(slopes, [count], axis=1)
         return replace(
             here,
             gradient=np.append(here.gradient, rises / _STEP - known.values.diagonal() * _STEP / 2),
             hessian=np.block([[here.hessian, mixed.T], [mixed, known.values]]),
-            edf_slopes=np.hstack([here.edf_slopes, np.zeros(mixed.T.shape)]),
+            edf_slopes=np.hstack([here.edf_slopes, edf_slopes.T]),
         )
 
     @cached_property
@@ -154,3 +159,9 @@ class _Objective:
         evaluation = criterion(solution, penalties, rho)
         log_determinant = errors.log_determinant - np.log(errors.values[errors.values > 0]).sum()
         return replace(evaluation, value=evaluation.value + float(log_determinant))
+
+
+def _slopes(sides: Sequence[Evaluation], here: Evaluation) -> Array:
+    """Of the gradient in log λ, and then of the edf, on which λ and the errors can offset each other."""
+    first, *others = (np.append(each.gradient, each.shrinkage) for each in (here, *sides))
+    return (np.array(others) - first) / _STEP
