@@ -52,7 +52,7 @@ class Smoother:
         balance = self._gram.diagonal()[penalty > 0] / penalty[penalty > 0]
         self.unit = float(np.sqrt(balance.min() * balance.max()))  # λ at t = 1, midway for accuracy's sake
         self.spectrum = Spectrum(self._gram, self.unit * penalty)
-        self.curves = matrix @ self.spectrum.basis
+        self.curves = matrix @ self.spectrum.basis()
         information, roughness = self.spectrum.information, self.spectrum.roughness
         halving = np.log(information / np.maximum(roughness, 1e-300))[
             (roughness > 0) & (information > _EMPTY)
@@ -78,7 +78,7 @@ class Smoother:
         above = np.searchsorted(self.grid, log_t).clip(1, len(self.grid) - 1)
         needed = np.union1d(above - 1, above)
         for at in needed[np.isnan(self._root_terms[needed])]:
-            root = self.spectrum.basis / np.sqrt(self.spectrum.diagonal(self.grid[at]))
+            root = self.spectrum.basis() / np.sqrt(self.spectrum.diagonal(self.grid[at]))
             parts = self.term.penalties * self.unit * np.exp(self.grid[at])
             self._root_terms[at] = through_root([self.term], self._gram, root, parts, np.eye(1))
         return np.interp(log_t, self.grid[needed], self._root_terms[needed])

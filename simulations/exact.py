@@ -34,7 +34,7 @@ def penalty_scale(smoother: Smoother) -> float:
 
     It is measured on the smoothest penalised curve. A P-spline's penalty only approximates that integral.
     """
-    x, direction = np.linspace(0, 1, _POINTS), smoother.spectrum.basis[:, smoother.spectrum.null_dim]
+    x, direction = np.linspace(0, 1, _POINTS), smoother.spectrum.basis()[:, smoother.spectrum.null_dim]
     curve = smoother.design.smooth_block(0, {"x": x}).times(direction)
     roughness = np.sum(np.diff(curve, 2) ** 2) * (_POINTS - 1) ** 3
     return float(smoother.term.penalties[:, 0] @ direction**2 / roughness)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import blas, eigh_tridiagonal, lapack, qr
+from scipy.linalg import blas, eigh_tridiagonal, qr
 
+from edf_audit.engine.linalg import Eigenvectors
 from edf_audit.model.frame import Array
 
 _TOLERANCE = 1e-6  # on each residual, relative to its own eigenvalue
@@ -70,12 +71,9 @@ def leading(matrix: Array, count: int) -> tuple[Array, Array]:
 
 
 def _by_reflections(matrix: Array, count: int) -> tuple[Array, Array]:
-    """As ``eigh`` does, but only the vectors that are wanted are taken back from the tridiagonal form."""
-    room = 64 * len(matrix)
-    reflections, diagonal, beside, factors, _ = lapack.dsytrd(matrix, lower=1, lwork=room)
-    values, vectors = _largest(eigh_tridiagonal(diagonal, beside), count)
-    vectors[1:] = lapack.dormqr("L", "N", reflections[1:, :-1], factors, vectors[1:], room)[0]
-    return values, vectors
+    vectors = Eigenvectors(matrix)
+    top = np.argsort(-np.abs(vectors.values), kind="stable")[:count]
+    return vectors.values[top], vectors.columns(top)
 
 
 def _signed(vectors: Array) -> Array:

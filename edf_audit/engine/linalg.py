@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, eigh_tridiagonal, lapack
 
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
@@ -53,6 +53,33 @@ class Cholesky:
             inverse[own, own] += np.tril(inverse[own, own], -1).T
             inverse[own, below] = inverse[below, own].T
         return inverse
+
+
+class Eigenvectors:
+    """Of a symmetric matrix, as ``eigh`` finds them, but left as reflections times a tridiagonal matrix's."""
+
+    def __init__(self, matrix: Array) -> None:
+        reflections, diagonal, beside, self._factors, _ = lapack.dsytrd(
+            matrix, lower=1, lwork=64 * len(matrix)
+        )
+        self._reflections = np.asfortranarray(reflections[1:, :-1])
+        self.values, self._vectors = eigh_tridiagonal(diagonal, beside, check_finite=False)
+
+    def columns(self, indices: Array | slice) -> Array:
+        return self._reflected(self._vectors[:, indices], "N")
+
+    def times(self, vector: Array) -> Array:
+        return self._reflected((self._vectors @ vector)[:, None], "N")[:, 0]
+
+    def transposed_times(self, vector: Array) -> Array:
+        return self._reflected(vector[:, None], "T")[:, 0] @ self._vectors
+
+    def _reflected(self, columns: Array, transpose: str) -> Array:
+        if len(columns) == 1:
+            return columns
+        room = 1 if columns.shape[1] == 1 else 64 * (columns.shape[1] + 65)
+        rest = lapack.dormqr("L", transpose, self._reflections, self._factors, columns[1:], room)[0]
+        return np.concatenate([columns[:1], rest])
 
 
 def inverse_roots(matrices: Array) -> Array:

@@ -87,7 +87,7 @@ def scan_term(
         found = search_term(squares, penalties, criterion, centre + log_t, slice(None))
     else:
         _, deviance, edf = along(log_t)
-        beta = spectrum.basis @ (components / spectrum.diagonal(log_t))
+        beta = spectrum.coefficients(components / spectrum.diagonal(log_t))
         value -= null_volume(squares.gram, penalties)
         found = TermOptimum(value, float(deviance), float(edf), np.exp(centre + log_t), beta)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from edf_audit.engine.factorisation import factorise
-from edf_audit.engine.linalg import Cholesky, semidefinite_root
+from edf_audit.engine.linalg import Cholesky, Eigenvectors, semidefinite_root
 from edf_audit.engine.pirls import Solution
 from edf_audit.engine.tails import log_tail
 from edf_audit.model.frame import Array
@@ -20,11 +20,12 @@ def wald_test(solution: Solution, span: slice, scale: float, residual_df: float 
     is arbitrary, so the p-values for both signs are averaged.
     """
     root = semidefinite_root(solution.gram[span, span])
-    variances, directions = np.linalg.eigh(root @ solution.inverse[span, span] @ root.T * scale)
+    directions = Eigenvectors(root @ solution.inverse[span, span] @ root.T * scale)
+    variances, along = directions.values, directions.transposed_times(root @ solution.coefficients[span])
     usable = int((variances > 1e-14 * variances[-1]).sum()) if variances[-1] > 0 else 0
     if not usable:
         return 0.0
-    z = (root @ solution.coefficients[span] @ directions)[::-1][:usable] / np.sqrt(variances[::-1][:usable])
+    z = along[::-1][:usable] / np.sqrt(variances[::-1][:usable])
     return fractional_rank_test(z, min(float(solution.reference_edf[span].sum()), usable), residual_df)
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from edf_audit.engine.linalg import Cholesky
+from edf_audit.engine.linalg import Cholesky, Eigenvectors
 from edf_audit.model.frame import Array
 
 
@@ -18,20 +18,28 @@ class Spectrum:
 
     def __init__(self, gram: Array, penalty: Array) -> None:
         factor = Cholesky(gram, penalty)
-        root = factor.inverse_root
-        scaled = root * np.sqrt(penalty)[:, None]
-        roughness, vectors = np.linalg.eigh(scaled.T @ scaled)
+        self._root = factor.inverse_root
+        scaled = self._root * np.sqrt(penalty)[:, None]
+        self._vectors = Eigenvectors((scaled.T @ scaled).T)
+        roughness = self._vectors.values
         self.null_dim = int((penalty == 0).sum())
         roughness[: self.null_dim] = 0
         self.roughness = np.clip(roughness, 0, 1 - 1e-15)  # 1 - μ
         self.roughness[self.null_dim :] = np.maximum(self.roughness[self.null_dim :], 1e-17)
         self.information = 1 - self.roughness  # μ
-        self.basis = root @ vectors  # β = basis @ (components / diagonal)
         self._constant = factor.log_determinant - float(np.log(penalty[penalty > 0]).sum())
+
+    def basis(self, components: Array | slice = slice(None)) -> Array:
+        """The coefficients of these components."""
+        return self._root @ self._vectors.columns(components)
+
+    def coefficients(self, shrunk: Array) -> Array:
+        """``basis() @ shrunk``, which is β if those are the components over the diagonal."""
+        return self._root @ self._vectors.times(shrunk)
 
     def components(self, score: Array) -> Array:
         """X'Wy in these coordinates. Under pure noise each has variance μφ."""
-        return score @ self.basis
+        return self._vectors.transposed_times(score @ self._root)
 
     def diagonal(self, log_t: Array) -> Array:
         return self.information + np.exp(log_t)[..., None] * self.roughness

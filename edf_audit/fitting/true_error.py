@@ -52,7 +52,7 @@ def _posterior(working: WorkingModel, index: int, large: SmoothAtK) -> tuple[Arr
     known, unit = known[free:count], np.sqrt(large.noise)
     if not len(known):
         return large.coefficients, free
-    curves = spectrum.basis[:, known] / np.sqrt(spectrum.information[known])
+    curves = spectrum.basis(known) / np.sqrt(spectrum.information[known])
     mean, variance = posterior(squares.score @ curves / unit, _by_degree(working, index, large, curves))
     fitted = large.coefficients @ np.asarray(squares.gram) @ curves
     return large.coefficients + curves @ (mean * unit - fitted), variance + free

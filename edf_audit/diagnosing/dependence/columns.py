@@ -120,7 +120,7 @@ def _beyond(context: ResidualContext, index: int, rows: Array, own: Array, most:
     places = len(np.unique(context.rows.hash_of(smooth.variables)[rows][mask]))
     first = own.shape[1]
     count = min(first + max(most, first), max(round(_FINEST * mask.sum()), first + 2))
-    columns = columns @ spectrum.basis[:, spectrum.information > _RIDGE][:, :count]
+    columns = columns @ spectrum.basis(np.flatnonzero(spectrum.information > _RIDGE)[:count])
     held = Cholesky(own.T @ own, _RIDGE * (own**2).sum(axis=0)).half_solve(own.T @ columns)
     shares = (held**2).sum(axis=0) / (columns**2).sum(axis=0)
     columns = np.sqrt(context.weights[rows])[:, None] * np.delete(
