@@ -8,6 +8,7 @@ from math import prod
 from edf_audit.auditing.rule import Evidence, shortfall
 from edf_audit.diagnosing import Diagnosis, diagnose
 from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.dependence import hold_detail
 from edf_audit.diagnosing.obstructions import far_values, with_gains
 from edf_audit.diagnosing.predictors import calibrated, later_gains, of_predictor
 from edf_audit.diagnosing.rows import RowIndex
@@ -40,6 +41,9 @@ class _Examined:
     allowing: dict[int, BasisGain]  # for the same smooths
     cycles: dict[int, Cycle]
     far: dict[int, FarValue]
+    detailed: frozenset[int] = (
+        frozenset()
+    )  # smooths whose detail outlasts the faults, though REML's gain does not
 
     def gains(self, index: int) -> tuple[BasisGain, BasisGain]:
         """With the model's own errors, and allowing for the faults."""
@@ -93,7 +97,7 @@ def _measure(
             allowing=allowing,
             without_field=diagnosis.independent.gains.of(index) if index in dependence.surfaces else None,
             faulty=bool(faults),
-            mimicked=not faults <= _OF_SIZE_ALONE,
+            mimicked=not faults <= _OF_SIZE_ALONE or index in found.detailed,
             dependence=dependence.along(index, plain.value > allowing.value),
             enough_rows=True,
             far_value=index in found.far,
@@ -129,9 +133,12 @@ def _examine(whole: ResidualContext, before: Diagnosis | None) -> _Examined:
     if diagnosis.allowing is ranked:
         return _Examined(diagnosis, plain, plain, cycles, far)
     _, allowing, cycles = with_gains(diagnosis.allowing, diagnosis.dependence.detailed)
-    return _Examined(
-        diagnosis, plain, allowing | later_gains(whole, plain, first, diagnosis.allowing), cycles, far
-    )
+    lost = {i: plain[i] for i in allowing if plain[i].material and not allowing[i].material and i not in far}
+    detailed = frozenset() if diagnosis.allowing.correlated else hold_detail(diagnosis.allowing, lost)
+    if detailed:
+        _, allowing, cycles = with_gains(diagnosis.allowing, detailed)
+    allowing |= later_gains(whole, plain, first, diagnosis.allowing)
+    return _Examined(diagnosis, plain, allowing, cycles, far, detailed)
 
 
 def _separated(fit: Fit) -> bool:

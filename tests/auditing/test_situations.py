@@ -121,18 +121,48 @@ def test_waves_at_another_phase_in_each_level_are_curves(levels, cycles, height)
         ("cyclic-ends/fine", 811, "cyclic_ends"),
         ("cyclic-ends/fine", 144, "cyclic_ends"),
         ("repeated-rows/fine", 104, "repeated_rows"),
+        ("clustered/fine", 226, "clustering"),
+        ("clustered/fine", 217, "clustering"),
+        ("shared-times/fine", 218, "autocorrelation"),
     ],
     ids=[
         "short series that their curves absorb",
         "ends that a larger k mimics",
         "ends that differ little",
         "copies that a large basis interpolates",
+        "sites that a surface absorbs at its own k",
+        "replicates that a rough curve fits nearly as well",
+        "a series beside a chance pattern along another covariate",
     ],
 )
 def test_a_fault_is_seen_through_the_basis(scenario, replicate, cause):
     sample = data_set(scenario, replicate)
     model = unrepaired(sample.formula, sample.table, **sample.keywords)
     assert "too_small" not in verdicts(model) and model["causes"] == [cause]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "replicate"), [("overdispersed/small", 105), ("repeated-rows/small", 102)]
+)
+def test_a_curve_that_reml_calls_noise_is_not_cleared(scenario, replicate):
+    sample = data_set(scenario, replicate)
+    model = unrepaired(sample.formula, sample.table, **sample.keywords)
+    assert {"too_small", "unresolved"} & set(verdicts(model))
+
+
+@pytest.mark.parametrize("replicate", [1776, 1662], ids=["a spike in all levels", "ripples across a surface"])
+def test_a_feature_of_many_curves_is_no_series(replicate):
+    sample = data_set("no-fault", replicate)  # a larger k more than halves its true error
+    model = unrepaired(sample.formula, sample.table, **sample.keywords)
+    assert "too_small" in verdicts(model) and model["causes"] == []
+
+
+def test_a_series_may_be_as_wide_as_its_weights_say():
+    rng, t = np.random.default_rng(11), np.arange(400) / 400
+    errors, weights = autoregressive(rng, 400, 0.8), rng.lognormal(0, 0.8, 400)
+    data = {"t": t, "w": weights, "y": np.sin(6.3 * t) + 0.5 * errors / np.sqrt(weights)}
+    measured = found(unrepaired("y ~ s(t)", data, weights="w"), "autocorrelation")
+    assert measured["estimates"] == pytest.approx([0.8], abs=0.06)
 
 
 @pytest.mark.parametrize(

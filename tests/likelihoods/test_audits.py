@@ -106,6 +106,15 @@ def test_a_series_whose_spread_is_modelled_is_not_taken_for_a_rough_curve(family
     assert (record["terms"][0]["verdict"], record["causes"]) == (verdict, ["autocorrelation"])
 
 
+def test_a_series_scaled_by_the_fitted_mean_does_not_hide_a_tweedie_curve():
+    rng, t = np.random.default_rng(0), np.arange(400) / 400
+    mean = np.exp(np.sin(38 * t) + lfilter([0.3], [1, -0.8], rng.normal(size=400)))
+    y = rng.gamma(rng.poisson(4 * np.sqrt(mean)), np.sqrt(mean) / 4)
+    assert (
+        audited({"t": t, "y": y}, "list(y ~ s(t), ~ 1, ~ 1)", "twlss")["terms"][0]["verdict"] == "too_small"
+    )
+
+
 def _survival_at_sites(cycles, frailty, seed=0):
     """Sixty sites of ten rows, in three strata. The covariate is nearly the same within a site."""
     rng, site = np.random.default_rng(seed), np.arange(600) // 10

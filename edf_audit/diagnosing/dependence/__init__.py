@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import get_args
@@ -19,6 +20,7 @@ from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, Measurement
 from edf_audit.model.errors import FitError
 from edf_audit.model.spec import ErrorSpec
+from edf_audit.searching.gain import BasisGain
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 _LEAST_ROWS = 25
@@ -80,6 +82,25 @@ def check_dependence(context: ResidualContext) -> DependenceFound:
     return DependenceFound(_checks(candidates, {}))
 
 
+def hold_detail(context: ResidualContext, gains: dict[int, BasisGain]) -> frozenset[int]:
+    """Those of these smooths that miss detail decisively, under independent errors and any prior spectrum.
+
+    With the scale to estimate, REML may instead call a whole curve noise, at every k.
+    """
+    from edf_audit.diagnosing.dependence.search import Search
+
+    axes = {index: context.rows.numeric(context.spec.smooths[index].variables) for index in gains}
+    found = set[int]()
+    for names in filter(None, dict.fromkeys(axes.values())):
+        suspects = {index: gain for index, gain in gains.items() if axes[index] == names}
+        with suppress(FitError):
+            if Search(
+                replace(context, suspects=suspects), [Candidate("autocorrelation", names)], None
+            ).tempting:
+                found |= suspects.keys()
+    return frozenset(found)
+
+
 def _examine(
     context: ResidualContext,
     candidates: list[Candidate],
@@ -97,7 +118,7 @@ def _examine(
         return _examine(alone, candidates, [], cost, rivals)
     if (best := better or (search.own if rivals else None)) is None:
         return None
-    errors = partial(latent_errors, search.on_all_rows(best), best.best.parameters)
+    errors = partial(latent_errors, search.on_all_rows(best), best.best.parameters, search.scaled)
     inflation = design_effect(best, errors(context))
     if not (context.suspects or context.correlated or inflation > thresholds.DESIGN_EFFECT):
         return None

@@ -58,6 +58,7 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
             features += [
                 _features(context, index, rows, mask, basis) for mask in _featured(context, index, rows)
             ]
+    features += _common_features(context, suspects[:_MOST_FEATURED], candidates, rows)
     costs = Costs(thresholds.SPECTRUM_COST, thresholds.FEATURE_COST)
     scale, scaled = context.noise_scale, roots[:, 0] * data[rows]
     own_columns = np.hstack(fixed)
@@ -133,12 +134,39 @@ def _ridges(
     context: ResidualContext, smooth: SmoothSpec, candidates: Sequence[Candidate], rows: Array
 ) -> list[Detail]:
     """A surface's detail along a time alone. Its own waves spread that too thinly to rival a series."""
-    names = context.rows.numeric(smooth.variables)
-    if len(names) < 2 or smooth.by:
+    if len(context.rows.numeric(smooth.variables)) < 2 or smooth.by:
         return []
-    first = round(prod(smooth.k) ** (1 / len(names)))
-    times = [name for name in names if any(each.along == (name,) for each in candidates)]
-    return [Detail(first, _cosines(context, name, rows, first)) for name in times]
+    times = _times(context, smooth, candidates).items()
+    return [Detail(first, _cosines(context, name, rows, first // 2)) for name, first in times]
+
+
+def _times(context: ResidualContext, smooth: SmoothSpec, candidates: Sequence[Candidate]) -> dict[str, int]:
+    """A smooth's covariates that are candidates too, each with the columns that it has along them."""
+    names = context.rows.numeric(smooth.variables)
+    times = (name for name in names if any(each.along == (name,) for each in candidates))
+    return {name: round(prod(smooth.k) ** (1 / len(names))) for name in times}
+
+
+def _common_features(
+    context: ResidualContext, suspects: list[int], candidates: Sequence[Candidate], rows: Array
+) -> list[Array]:
+    """A cycle, bump or step along a time, in all levels of a ``by`` factor or right across a surface."""
+    times = dict[str, int]()
+    for smooth in (context.spec.smooths[index] for index in suspects):
+        if smooth.level is not None or len(context.rows.numeric(smooth.variables)) > 1:
+            times |= _times(context, smooth, candidates)
+    found = []
+    for name, k in times.items():
+        x = numeric(context.rows.frame, name)[rows]
+        if len(np.unique(x)) > k:
+            basis = np.cos(np.pi * np.outer((x - x.min()) / np.ptp(x), np.arange(1, k)))
+            found.append(_residuals(context, name, rows, k).features(basis))
+    return found
+
+
+def _residuals(context: ResidualContext, name: str, rows: Array, k: int) -> Residuals:
+    x, weights = numeric(context.rows.frame, name)[rows], context.weights[rows]
+    return Residuals(x, weights, context.own_residuals[rows] / np.sqrt(weights), k)
 
 
 def _cosines(context: ResidualContext, name: str, rows: Array, first: int) -> Array:
@@ -200,9 +228,7 @@ def _featured(context: ResidualContext, index: int, rows: Array) -> list[Array]:
 def _features(context: ResidualContext, index: int, rows: Array, mask: Array, basis: Array) -> Array:
     smooth = context.spec.smooths[index]
     names, basis = context.rows.numeric(smooth.variables), basis[mask]
-    own, weights = rows[mask], context.weights[rows[mask]]
-    x = numeric(context.rows.frame, names[0])[own]
-    found = Residuals(x, weights, context.own_residuals[own] / np.sqrt(weights), smooth.k[0]).features(
+    found = _residuals(context, names[0], rows[mask], smooth.k[0]).features(
         basis[:, basis.any(axis=0)][:, : smooth.k[0] - 1]
     )
     columns = np.zeros((len(rows), found.shape[1]))

@@ -83,10 +83,12 @@ def _is_calendar(context: ResidualContext, curve: SmoothSpec) -> bool:
 
 
 def _with_doubt(context: ResidualContext, candidate: Candidate, hidden: bool) -> Candidate:
-    """What the user named is examined whenever some smooth seems to need a larger k."""
+    """Sites, and what the user named, are examined whenever some smooth seems to need a larger k."""
     options = context.options
     named = candidate.names <= {options.time, options.group, *options.space}
-    return replace(candidate, absorbed=bool(context.suspects) and (hidden or named), named=named)
+    return replace(
+        candidate, absorbed=bool(context.suspects) and (hidden or named or candidate.sites), named=named
+    )
 
 
 def _groups(context: ResidualContext, labels: list[str]) -> Iterator[Candidate]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -25,6 +26,8 @@ from edf_audit.model.frame import Array, values
 from edf_audit.model.spec import CorrelationSpec
 from edf_audit.model.spec.family import WITH_SPREAD
 
+# A Tweedie's weights follow its mean, so errors that were scaled by them could pass for a curve.
+_FREE_SPREAD = set(WITH_SPREAD) - {"twlss"}
 _IMPRECISION = 1.0  # of a minimum along a flat ridge
 _MOST_BAND = 300_000  # entries in the band of a structure of two processes; those of its border cost half
 
@@ -55,16 +58,18 @@ class Explanation:
         return [process.variance(parameters) for process, parameters in pairs]
 
 
-def latent_errors(processes: Sequence[Process], parameters: Array, context: ResidualContext) -> LatentErrors:
-    return LatentErrors(_structure(context, processes, slice(None)), parameters)
+def latent_errors(
+    processes: Sequence[Process], parameters: Array, scaled: bool, context: ResidualContext
+) -> LatentErrors:
+    return LatentErrors(_structure(context, processes, slice(None), scaled), parameters)
 
 
 def _structure(
-    context: ResidualContext, processes: Sequence[Process], rows: Array | slice
+    context: ResidualContext, processes: Sequence[Process], rows: Array | slice, scaled: bool
 ) -> LatentStructure:
-    """A series is as wide as the errors are, in a model that has a correlation or a spread of its own."""
+    """A ``scaled`` series or field is as wide as each row's errors are."""
     weights = context.weights[rows]
-    if context.spec.errors.correlation or context.fit.family.name in WITH_SPREAD:
+    if scaled:
         return LatentStructure(weights, processes, np.where(weights > 0, weights, 1) ** -0.5)
     return LatentStructure(weights, processes, 1.0 if context.spread is None else context.spread[rows])
 
@@ -77,6 +82,13 @@ def _nearest(own: CorrelationSpec, markov: Markov) -> Process:
     return process if own.nugget or own.q else process.noiseless()
 
 
+def _is_shared(found: Explanation) -> bool:
+    """Whether several rows take each value of the process, as replicates do."""
+    process = found.structure.processes[0]
+    process = process.markov if isinstance(process, SecondOrder) else process
+    return isinstance(process, Intercepts) or (isinstance(process, Markov) and process.tied)
+
+
 class Search:
     """``declared`` is the model's own series, which then has to be beaten in place of independence."""
 
@@ -86,6 +98,7 @@ class Search:
         self._rough = self._model.independent(True) if context.suspects else Estimate(np.empty(0), np.inf)
         self._smooth = self._model.independent(False).value
         self.baseline = min(self._smooth, self._rough.value)
+        self.scaled = bool(context.spec.errors.correlation) or context.fit.family.name in _FREE_SPREAD
         self.own: Explanation | None = None
         if declared and (own := context.spec.errors.correlation):
             process = self._process(declared, self._rows)
@@ -94,12 +107,9 @@ class Search:
             self.baseline, self._smooth = self.own.value, self.own.smooth.value + self.own.cost
 
     def best(self, cost: float) -> Explanation | None:
-        """If it beats the baseline by ``cost``.
-
-        Beside detail it must do so decisively, or it could be making up for a spectrum that fits roughly.
-        That holds as far as it keeps the detail that independent errors need, and does not replace it.
-        """
+        """If it beats the baseline by ``cost``."""
         found: list[Explanation] = []
+        open_scaling = self._weights_may_scale()
         if self.own and self.own.detailed:  # the detail may be making up for the model's own errors
             others = variants_of(self._context, self.own.candidates[0])
             self._worth = list(dict.fromkeys([*self._worth, *others]))
@@ -108,11 +118,15 @@ class Search:
             rival = min([self.baseline, *(each.value for each in found)]) + thresholds.DECISIVE
             ceiling = rival if candidate.score < 2 and not (candidate.named or candidate.declared) else np.inf
             hopeless = rival + thresholds.DECISIVE if found else np.inf
-            found.append(
-                self._explain((candidate,), [self._process(candidate, self._rows)], ceiling, hopeless)
-            )
-        best = min(found, key=lambda each: each.value, default=None)
-        if best is None or best.value > self.baseline + thresholds.DECISIVE:
+            explain = partial(self._explain, (candidate,), [self._process(candidate, self._rows)], ceiling)
+            found.append(explain(hopeless))
+            if open_scaling and candidate.kind != "clustering":  # the first series or field settles it
+                open_scaling, self.scaled = False, not self.scaled
+                if (other := explain(hopeless)).value < found[-1].value:
+                    found[-1] = other
+                else:
+                    self.scaled = not self.scaled
+        if not found or (best := self._cheapest(found)).value > self.baseline + thresholds.DECISIVE:
             return None
         if best.candidates[0].kind == "autocorrelation":  # in a surface's covariate, it may imitate a field
             near = min(best.value + thresholds.DECISIVE, self.baseline)
@@ -123,17 +137,14 @@ class Search:
             self._allow_latent_noise()
         # A near tie with a rough curve is no reason to doubt what the user said, or what the data show.
         first = best.candidates[0]
-        trusted = first.named or first.declared or first.sites or first.score > np.sqrt(cost)
-        # For sites and for what the user named, a suspect alone shows that there is something to explain.
-        given = first.sites or first.named
-        disputed = self.baseline < self._smooth - cost or (given and self._context.suspects)
-        to_beat = self.baseline if trusted and disputed else self.baseline - cost
+        trusted = first.named or first.declared or first.score > np.sqrt(cost) or _is_shared(best)
+        to_beat = min(self.baseline, self._smooth - cost) if trusted else self.baseline - cost
+        if (first.sites or first.named) and self._context.suspects:  # there is something to explain
+            to_beat = self.baseline
         if best.value > to_beat + thresholds.PARAMETER_COST + _IMPRECISION:
             return None
         best = self._simplified(best)
-        kept = min((best.rough.edf + 1) / (self._rough.edf + 1), 1)
-        value = min(best.smooth.value, best.rough.value + kept * thresholds.DECISIVE) + best.cost
-        return best if value < to_beat else None
+        return best if self._standing(best) < to_beat else None
 
     @property
     def tempting(self) -> bool:
@@ -156,13 +167,33 @@ class Search:
             for process, sampled in zip(processes, found.structure.processes, strict=True)
         )
 
+    def _standing(self, found: Explanation) -> float:
+        """Errors beside detail must win decisively, or they could be making up for a rough spectrum.
+
+        That holds as far as they keep the detail that independent errors need, and do not replace it.
+        """
+        kept = min((found.rough.edf + 1) / (self._rough.edf + 1), 1)
+        return min(found.smooth.value, found.rough.value + kept * thresholds.DECISIVE) + found.cost
+
+    def _cheapest(self, found: list[Explanation]) -> Explanation:
+        """Of those that stand against the baseline, if any do."""
+        return min(found, key=lambda each: (self._standing(each) >= self.baseline, each.value))
+
+    def _weights_may_scale(self) -> bool:
+        """A row's precision may be that of its whole error, or only of the noise beside a series or field."""
+        context = self._context
+        precisions = self.scaled or (context.spec.weights and context.working.scale is None)
+        return bool(
+            precisions and not context.spec.errors.correlation and np.ptp(context.weights[self._rows])
+        )
+
     def _allow_latent_noise(self) -> None:
         """Where weights differ, a latent process also changes the rows' variances, which is no dependence."""
         context, cost = self._context, thresholds.PARAMETER_COST
         if self.own or context.spread is not None or not np.ptp(context.weights[self._rows]):
             return
         noise = Intercepts(self._rows)
-        structure = _structure(context, [noise], self._rows)
+        structure = _structure(context, [noise], self._rows, False)
         smooth = self._model.estimate(structure, list(noise.starts), False)
         self._smooth = min(self._smooth, smooth.value + cost)
         if context.suspects:
@@ -184,7 +215,7 @@ class Search:
 
         ``first`` has one process less.
         """
-        structure = _structure(self._context, processes, self._rows)
+        structure = _structure(self._context, processes, self._rows, self.scaled)
         if first and structure.count * (structure.width + structure.border / 2) > _MOST_BAND:
             return first
         cost = thresholds.PARAMETER_COST * sum(process.free_parameters for process in processes)
@@ -221,7 +252,7 @@ class Search:
         for other in others:
             second = self._process(other, self._rows)
             trials.append(self._explain((candidate, other), [process, second], *bounds, single))
-        return min(trials, key=lambda each: each.value)
+        return self._cheapest(trials)
 
     def _simplified(self, found: Explanation) -> Explanation:
         """A series with no white noise beside it, if that fits as well."""
