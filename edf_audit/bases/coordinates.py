@@ -7,9 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from edf_audit.bases.covariates import Rows, chain
+from edf_audit.bases.covariates import ProductRows, Rows, chain
 from edf_audit.bases.penalties import Diagonal, complement, constrain
 from edf_audit.model.frame import Array
+
+_ROUNDING = 1e-14  # of an inner product, over the lengths of its vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,14 @@ class Coordinates:
 
     @cached_property
     def transform(self) -> Array | None:
-        return chain(self.expanded, self.diagonal.vectors)
+        first, second = self.expanded, self.diagonal.vectors
+        if first is None or second is None or not isinstance(self.rows, ProductRows):
+            return chain(first, second)
+        product, sizes = (
+            first @ second,
+            np.outer(np.linalg.norm(first, axis=1), np.linalg.norm(second, axis=0)),
+        )
+        return np.where(np.abs(product) > _ROUNDING * sizes, product, 0.0)
 
     @cached_property
     def native(self) -> Array | None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -10,7 +12,9 @@ from edf_audit.bases.basis import Basis, Margin
 from edf_audit.bases.covariates import MarginRows, ProductRows, chain
 from edf_audit.bases.expansion import Expansion, rescaled
 from edf_audit.bases.penalties import complement, independent_rows, kronecker
+from edf_audit.engine.columns import LARGE_TRANSFORM
 from edf_audit.model.errors import UnsupportedError
+from edf_audit.model.frame import Array
 from edf_audit.model.spec import Size, SmoothSpec
 
 _UNSTABLE = 1e-10  # a margin keeps its coefficients if its values on the grid are worse conditioned
@@ -31,7 +35,15 @@ def tensor(smooth: SmoothSpec, margins: Sequence[Margin], size: Size) -> Expansi
         return Expansion(rows, None, diagonal, all(basis.free_constant for basis in bases))
     norms = [basis.norms[0] for basis in bases]
     diagonal = rescaled(rows, None, diagonal, norms, smooth.variables, margins[0].data)
-    return Expansion(rows, None, diagonal, centre)
+    if len(diagonal.penalties) < LARGE_TRANSFORM:
+        return Expansion(rows, None, diagonal, centre)
+    # In the margins' own eigenvectors, all that is left of the transform is the sparse constraint.
+    axes = [basis.diagonal.matrix for basis in bases]
+    turned = (
+        replace(m, transform=chain(m.transform, own)) for m, own in zip(rows.margins, axes, strict=True)
+    )
+    inverses: list[Array] = [np.linalg.inv(own) for own in axes]
+    return Expansion(ProductRows(tuple(turned)), reduce(np.kron, inverses), diagonal, centre)
 
 
 def marginal_bases(margins: Sequence[Margin], size: Size) -> list[Basis]:

@@ -12,7 +12,7 @@ from edf_audit.diagnosing.dependence import DependenceFound, check_dependence
 from edf_audit.diagnosing.dispersion import check_dispersion
 from edf_audit.diagnosing.obstructions import with_gains
 from edf_audit.diagnosing.outliers import check_outliers
-from edf_audit.diagnosing.variance import check_variance
+from edf_audit.diagnosing.variance import check_variance, measure_variance
 from edf_audit.diagnosing.weights import check_repeats, check_weights
 from edf_audit.fitting.hazards import as_counts
 from edf_audit.model.checks import Check, CheckName, Exemption
@@ -50,7 +50,7 @@ def diagnose(context: ResidualContext, before: Diagnosis | None = None) -> Diagn
         # Shared errors make the spread look uneven, so that finding has to hold once they are allowed for.
         steps = [each for each in _REWEIGHTING if each is not check_variance]
         even = _in_turn(context, repeats, steps, found.dependence)
-        if (variance := check_variance(even.allowing)[0]).status != "found":
+        if (variance := measure_variance(even.allowing)[0]).status != "found":
             dependence = even.dependence if known else check_dependence(even.independent)
             return Diagnosis((*even.others, variance), even.independent, dependence)
     return found

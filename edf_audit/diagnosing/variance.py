@@ -28,14 +28,22 @@ class _Pattern:
 
 
 def check_variance(context: ResidualContext) -> tuple[Check, ResidualContext]:
-    """Levene's test over bins of each covariate, and a trend across the bins."""
+    check, spread = measure_variance(context)
+    if spread is None:
+        return check, context
+    weights = context.weights * np.mean(spread**2) / spread**2
+    return check, replace(context.reweighted(weights), spread=spread)
+
+
+def measure_variance(context: ResidualContext) -> tuple[Check, Array | None]:
+    """Levene's test over bins of each covariate, and a trend across the bins. With any uneven spread."""
     if isinstance(context.fit.family, Density):
-        return Check("unequal_variance", "not_checked", exemption="likelihood"), context
+        return Check("unequal_variance", "not_checked", exemption="likelihood"), None
     if isinstance(context.fit.family, Poisson | Binomial) or context.working.scale is not None:
-        return Check("unequal_variance", "allowed_for", exemption="does_not_apply"), context
+        return Check("unequal_variance", "allowed_for", exemption="does_not_apply"), None
     sample = context.rows.sample(np.flatnonzero(context.used), _MOST_ROWS)
     if len(sample) < 30:
-        return Check("unequal_variance", "not_checked", exemption="few_rows"), context
+        return Check("unequal_variance", "not_checked", exemption="few_rows"), None
     covariates = _covariates(context)
     residuals = context.innovations[0] if context.correlated else context.studentised
     spread, found = np.ones(context.rows.n), []
@@ -55,13 +63,10 @@ def check_variance(context: ResidualContext) -> tuple[Check, ResidualContext]:
         spread *= np.exp(np.interp(covariates[worst.name][0], worst.positions, np.log(worst.spreads)))
     along = tuple((name,) if name else () for name in covariates)
     if not found:
-        return Check("unequal_variance", "not_found", along), context
+        return Check("unequal_variance", "not_found", along), None
     ratio = float(found[0].spreads.max() / found[0].spreads.min())
     measured = UnequalVariance(tuple(dict.fromkeys(pattern.name for pattern in found)), ratio)
-    weights = context.weights * np.mean(spread**2) / spread**2
-    return Check("unequal_variance", "found", along, measured=measured), replace(
-        context.reweighted(weights), spread=spread
-    )
+    return Check("unequal_variance", "found", along, measured=measured), spread
 
 
 def _covariates(context: ResidualContext) -> dict[str | None, tuple[Array, bool]]:

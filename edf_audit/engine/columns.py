@@ -22,8 +22,10 @@ from edf_audit.model.frame import Array
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
 
+LARGE_TRANSFORM = 300  # columns from which it pays to skip a transform's zeros
 _CHUNK = 1 << 17  # matrix entries handled at once, so that temporaries stay in the processor's cache
 _WIDE = 8  # columns from which copying rows for BLAS pays
+_SPARSE = 0.03  # the share of entries below which a sparse product is the faster
 _CALL = 30_000  # multiply-adds of a sparse product that take as long as a few calls
 
 
@@ -239,8 +241,18 @@ class Block:
         if self.transform is None:
             return self.rows if isinstance(self.rows, np.ndarray) else self.rows.dense()
         if isinstance(self.rows, Product):
-            return self.rows.dense() @ self.transform
+            return np.ascontiguousarray(self.rows.dense() @ self.quick_transform)
         return Block(self.rows).times(self.transform)
+
+    @cached_property
+    def quick_transform(self) -> Array | csr_array | None:
+        """``transform``, in the form that is cheapest to multiply a matrix by."""
+        from scipy.sparse import csr_array
+
+        transform = self.transform
+        if transform is None or self.columns < LARGE_TRANSFORM or not isinstance(self.rows, Product):
+            return transform
+        return csr_array(transform) if np.count_nonzero(transform) < _SPARSE * transform.size else transform
 
     @property
     def sparse_rows(self) -> csr_array | None:

@@ -14,7 +14,7 @@ _SINGULAR = "the penalised cross-product matrix is singular"
 _COLLINEAR = 1e-11  # share of a column's sum of squares that it must keep after those before it
 _LARGE = 200  # the order from which a product gains by skipping a triangle of zeros
 _SMALL = 24  # the order up to which a call for each matrix costs more than its arithmetic
-_PANEL = 96  # columns that are mirrored at a time, within the cache
+_PANEL = 96  # columns that are handled at a time, within the cache
 
 
 class Cholesky:
@@ -112,16 +112,32 @@ def semidefinite_root(gram: Array) -> Array:
 def independent_columns(gram: Array, least: float = _COLLINEAR) -> Array:
     """A mask of the columns that are not combinations of earlier ones, which is how R picks them.
 
-    Each pass starts afresh, so that ``Cholesky`` is sure to succeed on those kept, whatever the rounding.
+    The last pass starts afresh, so that ``Cholesky`` is sure to succeed on those kept, whatever the rounding.
     """
-    keep = gram.diagonal() > 0
-    while keep.any():
-        kept = np.flatnonzero(keep)
-        block = gram[np.ix_(kept, kept)]
-        root, failed = lapack.dpotrf(block)
-        done = failed - 1 if failed else len(kept)
-        weak = np.flatnonzero(root.diagonal()[:done] ** 2 < least * block.diagonal()[:done])
-        if not failed and not len(weak):
-            break
-        keep[kept[weak[0] if len(weak) else done]] = False
+    floor, keep = least * gram.diagonal(), gram.diagonal() > 0
+    if len(gram) > 2 * _PANEL:
+        if _first_weak(gram, floor, keep) is None:
+            return keep
+        rest = gram  # net of the panels so far, so that a column that goes costs only its own panel's factor
+        for start in range(0, len(gram), _PANEL):
+            own = slice(start, start + _PANEL)
+            kept = np.flatnonzero(_prune(rest[:_PANEL, :_PANEL], floor[own], keep[own]))
+            shared = Cholesky(rest[np.ix_(kept, kept)]).half_solve(rest[kept, _PANEL:])
+            rest = rest[_PANEL:, _PANEL:] - shared.T @ shared
+    return _prune(gram, floor, keep)
+
+
+def _prune(gram: Array, floor: Array, keep: Array) -> Array:
+    """Clears the mask ``keep`` for each column whose pivot is below its floor."""
+    while (weak := _first_weak(gram, floor, keep)) is not None:
+        keep[weak] = False
     return keep
+
+
+def _first_weak(gram: Array, floor: Array, keep: Array) -> int | None:
+    if not len(kept := np.flatnonzero(keep)):
+        return None
+    root, failed = lapack.dpotrf(gram.take(kept, 0).take(kept, 1).T, overwrite_a=1)
+    done = failed - 1 if failed else len(kept)
+    weak = np.flatnonzero(root.diagonal()[:done] ** 2 < floor[kept[:done]])
+    return int(kept[weak[0] if len(weak) else done]) if failed or len(weak) else None

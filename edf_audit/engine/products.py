@@ -249,7 +249,7 @@ class Weights:
 
 
 def _transformed(block: Block, product: Array) -> Array:
-    return product if block.transform is None else block.transform.T @ product
+    return product if (transform := block.quick_transform) is None else transform.T @ product
 
 
 def _outer(block: Block, product: Array) -> Array:
@@ -286,18 +286,19 @@ def diagonal_of(left: Block, middle: Array, right: Block) -> Array:
     if left is not right and (contraction := _contraction(left, right)):
         for block in (left, right):
             if isinstance(block.rows, Product) and block.transform is not None:
-                middle = block.transform @ middle
+                middle = block.quick_transform @ middle
             middle = middle.T
         return contraction.quadratic(middle)
     if left.transform is not None:
-        middle = left.transform @ middle
+        middle = left.quick_transform @ middle
     if _scatters_cheaply(left, right):
         assert isinstance(left.rows, Band) and isinstance(right.rows, Band)
         middle = middle if right.transform is None else middle @ right.transform.T
         return _scatter(left.rows, right.rows).quadratic(middle, right.rows.values)
     first, second = Block(left.rows), right
     if not isinstance(right.rows, Band):
-        second, middle = Block(right.rows), middle if right.transform is None else middle @ right.transform.T
+        second, transform = Block(right.rows), right.quick_transform
+        middle = middle if transform is None else middle @ transform.T
     if isinstance(left.rows, Band):
         narrow = second.columns <= left.rows.width  # then the product is no larger than the band
         chunks = [slice(None)] if narrow else row_chunks(len(first), second.columns // 16)

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edf_audit.bases import tensor
 from edf_audit.bases.design import Designer
 from edf_audit.engine.columns import Band
+from edf_audit.engine.products import Weights, diagonal_of
 from edf_audit.model.errors import DataError, UnsupportedError
 from edf_audit.model.frame import Factor, take_rows
 from edf_audit.model.options import ReadOptions
@@ -177,3 +179,16 @@ def test_a_related_model_lends_only_the_smooths_that_are_the_same():
     assert not set(design(formula, moved, second, select=True).smooths) & set(second.smooths)
     for lent, own in zip(second.smooths, design(formula, moved).smooths, strict=True):
         np.testing.assert_allclose(lent.block.dense(), own.block.dense(), atol=1e-6)
+
+
+@pytest.mark.parametrize("smooth", ["te(x, z, k=c(20, 16))", "ti(x, z, bs=c('ps', 'tp'), k=c(21, 18))"])
+def test_a_large_tensor_is_the_same_with_its_sparse_transform(smooth, monkeypatch):
+    frame, weights = table(600), np.linspace(0.5, 2, 600)
+    block = design(f"y ~ {smooth}", frame).smooths[0].block
+    monkeypatch.setattr(tensor, "LARGE_TRANSFORM", np.inf)
+    columns = design(f"y ~ {smooth}", frame).smooths[0].block.dense()
+    assert np.count_nonzero(block.transform) < block.transform.size / 40
+    assert block.dense() == pytest.approx(columns, abs=1e-9)
+    gram = columns.T @ (weights[:, None] * columns)
+    assert Weights(weights).cross(block, block) == pytest.approx(gram, abs=1e-7)
+    assert diagonal_of(block, gram, block) == pytest.approx(((columns @ gram) * columns).sum(axis=1))

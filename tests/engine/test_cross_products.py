@@ -100,6 +100,15 @@ def test_later_copies_and_empty_columns_are_dependent():
     assert independent_columns(columns.T @ columns).tolist() == [True, False, True, False, True, False]
 
 
+def test_many_dependent_columns_among_many():
+    rng = np.random.default_rng(0)
+    columns, new = rng.normal(size=(500, 330)), rng.uniform(size=330) < 0.7
+    new[90:200] = False
+    for j in np.flatnonzero(~new):
+        columns[:, j] = columns[:, :j][:, new[:j]] @ rng.normal(size=new[:j].sum())
+    assert (independent_columns(columns.T @ columns, 1e-7) == new).all()
+
+
 def awkward_covariates(kind, rng, rows):
     even = rng.uniform(size=rows)
     if kind == "collinear":
