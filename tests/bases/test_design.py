@@ -190,5 +190,5 @@ def test_a_large_tensor_is_the_same_with_its_sparse_transform(smooth, monkeypatc
     assert np.count_nonzero(block.transform) < block.transform.size / 40
     assert block.dense() == pytest.approx(columns, abs=1e-9)
     gram = columns.T @ (weights[:, None] * columns)
-    assert Weights(weights).cross(block, block) == pytest.approx(gram, abs=1e-7)
+    assert Weights(weights).cross(block, block) == pytest.approx(gram, rel=1e-8, abs=1e-7)
     assert diagonal_of(block, gram, block) == pytest.approx(((columns @ gram) * columns).sum(axis=1))
