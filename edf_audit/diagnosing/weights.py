@@ -13,6 +13,8 @@ from edf_audit.model.frame import Array, numeric
 from edf_audit.model.spec import ModelSpec
 
 _POWERS = np.linspace(-0.25, 1, 6)
+_TAIL_DF = 5
+_SCALE_ROUNDS = 12
 
 
 def check_repeats(context: ResidualContext) -> tuple[Check, ResidualContext]:
@@ -52,13 +54,28 @@ def check_weights(context: ResidualContext) -> tuple[Check, ResidualContext]:
     if np.ptp(prior[prior > 0]) == 0 or _frequencies(context, prior):
         return Check("sampling_weights", "allowed_for", exemption="does_not_apply"), context
     prior = np.where(prior > 0, prior, 1)
-    misfits = [context.variance_misfit(prior ** (1 - power)) for power in _POWERS]
+    misfits = [_misfit(context, prior ** (1 - power)) for power in _POWERS]
     power = float(_POWERS[np.argmin(misfits)])
     if power > 0.5 or misfits[-1] - min(misfits) < thresholds.DECISIVE:
         return Check("sampling_weights", "not_found", measured=SamplingWeights(power)), context
     weights = context.weights * prior ** (power - 1)
     found = Check("sampling_weights", "found", measured=SamplingWeights(power))
     return found, context.reweighted(weights, free_scale=True)
+
+
+def _misfit(context: ResidualContext, variance: Array) -> float:
+    """Normal errors are scored as Student's t, or an outlier with a large weight would decide the matter.
+
+    In other families the residuals' shape changes with their precision, so only their variance can tell.
+    """
+    if not context.fit.family.linear:
+        return context.variance_misfit(variance)
+    variance = variance[context.used]
+    squares = context.studentised[context.used] ** 2 / variance
+    scale = squares.mean()
+    for _ in range(_SCALE_ROUNDS):
+        scale *= np.mean((_TAIL_DF + 1) * squares / (_TAIL_DF * scale + squares))
+    return float(np.sum((_TAIL_DF + 1) * np.log1p(squares / (_TAIL_DF * scale)) + np.log(scale * variance)))
 
 
 def _frequencies(context: ResidualContext, prior: Array) -> bool:

@@ -89,9 +89,7 @@ def _best(writer: Writer, found: Searched) -> Fitted:
     if revision != found.revision:
         fit = Model(revision.spec, frame, fit).fit(near=fit)
     spec = revision.spec
-    if found.remedies and (
-        spec.errors.rho or spec.family.name in OWN_SPREAD or spec.later
-    ):  # mgcv starts elsewhere
+    if found.remedies and (spec.errors.rho or spec.family.name in OWN_SPREAD):  # mgcv starts elsewhere
         held = trapped(found.last.model, fit, too_small)
         smooths = (replace(s, sp=fit.sp[i]) if i in held else s for i, s in enumerate(spec.smooths))
         revision = changed(revision, smooths=tuple(smooths))

@@ -44,3 +44,36 @@ def test_words_that_cross_each_subjects_series_are_not_a_curve_of_their_frequenc
     record = audited('y ~ s(frequency) + s(trial) + s(subject, bs="re")', table, factors=["subject"])
     assert record["causes"] == ["autocorrelation", "clustering"]
     assert "factor(word)" in record["recommended"] and "order(subject, trial)" in record["recommended"]
+
+
+@pytest.fixture
+def drifting():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": wandering(rng, 0.9, (5, 100))})
+    return table.assign(y=np.sin(table["x"]) + 0.6 * wandering(rng, 0.8, (5, 100)))
+
+
+def test_a_date_that_the_model_leaves_out_is_a_time(drifting):
+    record = audited("y ~ s(x)", drifting.assign(day=pd.date_range("2020-01-01", periods=500)))
+    assert record["causes"] == ["autocorrelation"]
+    assert "order(day)" in record["recommended"]
+
+
+def test_so_is_the_number_of_a_visit_within_each_animal(drifting):
+    table = drifting.assign(animal=np.repeat(list("abcde"), 100), visit=np.arange(500) % 100)
+    assert "order(animal, visit)" in audited("y ~ s(x)", table)["recommended"]
+
+
+def test_a_column_that_counts_the_rows_or_ranks_the_response_is_no_time(drifting):
+    table = drifting.assign(number=np.arange(1, 501), place=1000 + drifting["y"].rank())
+    (record,) = edf_audit.audit("y ~ s(x)", data=table).to_dict()["models"]
+    assert "autocorrelation" not in record["causes"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_heavy_tails_do_not_make_precisions_look_like_sampling_weights(seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"x": rng.uniform(size=400), "n": rng.integers(1, 10, 400)})
+    table["y"] = np.sin(5 * table["x"]) + 0.3 * rng.standard_t(4, 400) / np.sqrt(table["n"])
+    table.loc[table["n"].idxmax(), "y"] += 10
+    assert "sampling_weights" not in audited("y ~ s(x)", table, weights="n")["causes"]

@@ -23,6 +23,7 @@ from edf_audit.diagnosing.dependence.candidate import (
     is_factor,
 )
 from edf_audit.diagnosing.dependence.declared import own_series
+from edf_audit.diagnosing.dependence.outside import unmodelled_times
 from edf_audit.diagnosing.dependence.scores import between_groups, could_be_errors, serial, spatial
 from edf_audit.diagnosing.rows import ROW_ORDER
 from edf_audit.model.frame import Factor, numeric
@@ -155,7 +156,11 @@ def _times(context: ResidualContext, groups: list[Candidate], labels: list[str])
     factors |= {each.along for each in sorted(unnamed, key=lambda each: -each.own_score)[:2]}
     factors |= set(zip([name for name in labels if rows.count((name,)) < LEAST_VALUES][:3]))
     factors |= {(options.group,)} if options.group else {r.groups for r in context.spec.errors.random}
-    for time in [options.time] if options.time else [*rows.numeric(context.covariates), *_clock(context)]:
+    clock = [] if options.time else _clock(context)
+    if not (options.time or clock):
+        outside = unmodelled_times(context, [*sorted(factors), *zip(labels)])
+        yield from (serial(context, candidate) for candidate in outside)
+    for time in [options.time] if options.time else [*rows.numeric(context.covariates), *clock]:
         if options.time or rows.count((time,)) >= LEAST_VALUES:
             tied = rows.count((time,)) < rows.n / 2
             yield serial(context, Candidate("autocorrelation", (time,)))

@@ -98,7 +98,7 @@ def estimated(structure: CorrelationSpec, serial: Autocorrelation, case: Case) -
     def apply(revision: Revision) -> Revision:
         return with_correlation(_sorted(revision, serial), structure)
 
-    return _remedy(structure, serial, apply)
+    return _remedy(structure, serial, apply, case)
 
 
 def _rho(serial: Autocorrelation, case: Case) -> list[Remedy]:
@@ -116,7 +116,7 @@ def _rho(serial: Autocorrelation, case: Case) -> list[Remedy]:
     def apply(revision: Revision) -> Revision:
         return changed(_sorted(revision, serial), *columns, errors=errors, method="fREML")
 
-    return [_remedy(CorrelationSpec("bam", (rho,), fixed=True, start=start), serial, apply)]
+    return [_remedy(CorrelationSpec("bam", (rho,), fixed=True, start=start), serial, apply, case)]
 
 
 def _sorted(revision: Revision, serial: Autocorrelation) -> Revision:
@@ -181,6 +181,8 @@ def _intercepts(groups: tuple[str, ...], case: Case) -> list[Remedy]:
     return [replace(remedy, last_resort=True) for remedy in random_intercept(groups, "autocorrelation", case)]
 
 
-def _remedy(structure: CorrelationSpec, serial: Autocorrelation, apply: Edit) -> Remedy:
-    along = (serial.time,) if serial.time else ()
-    return Remedy(Step(CorrelatedErrors(structure, along, serial.series), "autocorrelation"), apply)
+def _remedy(structure: CorrelationSpec, serial: Autocorrelation, apply: Edit, case: Case) -> Remedy:
+    """Along the rows, the errors are along whatever an earlier remedy sorted those by."""
+    *series, time = (*serial.series, serial.time) if serial.time else case.revision.order or (None,)
+    along, within = (time,) if time else (), serial.series or tuple(filter(None, series))
+    return Remedy(Step(CorrelatedErrors(structure, along, within), "autocorrelation"), apply)
