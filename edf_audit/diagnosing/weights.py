@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.outliers import check_outliers
 from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.engine.likelihoods.families import Binomial
 from edf_audit.model import thresholds
@@ -13,8 +14,6 @@ from edf_audit.model.frame import Array, numeric
 from edf_audit.model.spec import ModelSpec
 
 _POWERS = np.linspace(-0.25, 1, 6)
-_TAIL_DF = 5
-_SCALE_ROUNDS = 12
 
 
 def check_repeats(context: ResidualContext) -> tuple[Check, ResidualContext]:
@@ -54,28 +53,27 @@ def check_weights(context: ResidualContext) -> tuple[Check, ResidualContext]:
     if np.ptp(prior[prior > 0]) == 0 or _frequencies(context, prior):
         return Check("sampling_weights", "allowed_for", exemption="does_not_apply"), context
     prior = np.where(prior > 0, prior, 1)
-    misfits = [_misfit(context, prior ** (1 - power)) for power in _POWERS]
+    check, allowing = _measured(context, prior)
+    if check.status == "found" and (rest := check_outliers(allowing)[1]) is not allowing:
+        # An outlier that happens to have a large weight would decide the matter.
+        without = _measured(context.reweighted(context.weights * rest.used), prior)[0]
+        return (check, allowing) if without.status == "found" else (without, context)
+    return check, allowing
+
+
+def _measured(context: ResidualContext, prior: Array) -> tuple[Check, ResidualContext]:
+    misfits = [context.variance_misfit(prior ** (1 - power)) for power in _POWERS]
     power = float(_POWERS[np.argmin(misfits)])
     if power > 0.5 or misfits[-1] - min(misfits) < thresholds.DECISIVE:
         return Check("sampling_weights", "not_found", measured=SamplingWeights(power)), context
-    weights = context.weights * prior ** (power - 1)
-    found = Check("sampling_weights", "found", measured=SamplingWeights(power))
-    return found, context.reweighted(weights, free_scale=True)
-
-
-def _misfit(context: ResidualContext, variance: Array) -> float:
-    """Normal errors are scored as Student's t, or an outlier with a large weight would decide the matter.
-
-    In other families the residuals' shape changes with their precision, so only their variance can tell.
-    """
-    if not context.fit.family.linear:
-        return context.variance_misfit(variance)
-    variance = variance[context.used]
-    squares = context.studentised[context.used] ** 2 / variance
-    scale = squares.mean()
-    for _ in range(_SCALE_ROUNDS):
-        scale *= np.mean((_TAIL_DF + 1) * squares / (_TAIL_DF * scale + squares))
-    return float(np.sum((_TAIL_DF + 1) * np.log1p(squares / (_TAIL_DF * scale)) + np.log(scale * variance)))
+    allowing = context.reweighted(context.weights * prior ** (power - 1), free_scale=True)
+    # The first fit followed the heaviest rows, and so understated their variance.
+    again = float(
+        min(_POWERS[power >= _POWERS], key=lambda p: allowing.variance_misfit(prior ** (power - p)))
+    )
+    if again != power:
+        allowing = context.reweighted(context.weights * prior ** (again - 1), free_scale=True)
+    return Check("sampling_weights", "found", measured=SamplingWeights(again)), allowing
 
 
 def _frequencies(context: ResidualContext, prior: Array) -> bool:
