@@ -1,7 +1,7 @@
 """What a curve may hold beyond a basis: power that dies away along the components, or a few features.
 
 Stationary errors have power at every frequency and in every place. A curve's ends at some frequency, or sits
-in one cycle, spike or step. These are the alternatives that correlated errors are weighed against.
+in one cycle, burst, spike or step. These are the alternatives that correlated errors are weighed against.
 """
 
 from __future__ import annotations
@@ -26,6 +26,8 @@ _BUMP_WIDTHS = 1.5 * 1.35 ** np.arange(10)  # in cells
 _OFFSETS = np.arange(-64, 65)
 _GRID = np.arange(_CELLS, dtype=float)
 _SHIFTS = np.arange(-1, 0.6, 0.04)  # in cycles, about the periodogram's peak
+_PACKET_WIDTHS = (12, 24, 48, 96)  # in cells
+_NEARBY = np.mgrid[-1:2, -1:2, -2:3].reshape(3, -1)  # steps in a packet's centre, width and rate
 _ROUNDS = 3
 _MOST_CYCLES = 30  # in a curve of each level
 
@@ -82,7 +84,7 @@ class Residuals:
         return int(power.argmax()) / _PADDING * (_CELLS - 1) / _CELLS, 2 * power.max() / self._mass.sum()
 
     def features(self, basis: Array) -> Array:
-        """Pairs of columns for the strongest cycles, bumps and steps, found by matching pursuit.
+        """Pairs of columns for the strongest cycles, bursts, bumps and steps, found by matching pursuit.
 
         They are net of ``basis``, the columns that the curve has. A pair's second lets its first shift.
         """
@@ -94,9 +96,11 @@ class Residuals:
             return roots * columns - span @ (span.T @ (roots * columns))
 
         for _ in range(_ROUNDS):
-            found = [self._cycle(net), self._bump(net), self._step()]
+            found = [self._cycle(net), self._bump(net), self._step(), self._packet(net)]
             pairs += [feature(self._position) for feature in found]
-            columns = net(np.column_stack([column for feature in found for column in feature(_GRID)]))
+            first, second = (np.column_stack(each) for each in zip(*(f(_GRID) for f in found), strict=True))
+            best = self._best(net, first, second)
+            columns = net(np.column_stack([first[:, best], second[:, best]]))
             self._sums = self._sums - roots[:, 0] * (columns @ np.linalg.lstsq(columns, self._whitened)[0])
         return np.column_stack([column for pair in pairs for column in pair])
 
@@ -114,6 +118,19 @@ class Residuals:
         centres = np.array([self._match(_bell(_OFFSETS / width)[0]) for width in _BUMP_WIDTHS])
         best = self._best(net, *_bell((_GRID[:, None] - centres) / _BUMP_WIDTHS))
         return lambda at: _bell((at - centres[best]) / _BUMP_WIDTHS[best])
+
+    def _packet(self, net: Callable[[Array], Array]) -> Feature:
+        """A cycle under a bell: the peak of the spectrogram, refined."""
+        windows, centres, widths = _windows()
+        power = np.abs(np.fft.rfft(windows * self._sums)[:, : self._fastest + 1]) ** 2
+        power /= (windows**2 @ self._mass + 1e-3 * self._mass.mean())[:, None]
+        power[:, : self._own // 4] = 0
+        window, cycles = np.unravel_index(power.argmax(), power.shape)
+        centre = centres[window] + widths[window] * _NEARBY[0] / 3
+        width = widths[window] * 1.26 ** _NEARBY[1]
+        rate = 2 * np.pi * cycles / _CELLS + _NEARBY[2] / (4 * widths[window])
+        best = self._best(net, *_packets(_GRID[:, None] - centre, width, rate))
+        return lambda at: _packets(at - centre[best], width[best], rate[best])
 
     def _best(self, net: Callable[[Array], Array], first: Array, second: Array) -> int:
         """The pair of columns that explains most."""
@@ -164,6 +181,18 @@ def _explained(data: Array, first: Array, second: Array) -> Array:
 def _bell(offset: Array) -> tuple[Array, Array]:
     bell = np.exp(-0.5 * np.minimum(offset**2, 200))
     return bell, offset * bell
+
+
+def _packets(offset: Array, width: Array, rate: Array) -> tuple[Array, Array]:
+    bell = _bell(offset / width)[0]
+    return bell * np.sin(rate * offset), bell * np.cos(rate * offset)
+
+
+@lru_cache(maxsize=1)
+def _windows() -> tuple[Array, Array, Array]:
+    """Bells over the cells, a width apart, with their centres and widths."""
+    centres, widths = np.array([(c, w) for w in _PACKET_WIDTHS for c in range(0, _CELLS + w // 2, w)]).T
+    return _bell((_GRID - centres[:, None]) / widths[:, None])[0], centres, widths
 
 
 def pair_squares(u: Array, v: Array, a: Array, b: Array, c: Array) -> Array:
