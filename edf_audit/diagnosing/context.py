@@ -44,9 +44,11 @@ class ResidualContext:
     def spec(self) -> ModelSpec:
         return self.working.model.spec
 
-    @property
+    @cached_property
     def weights(self) -> Array:
-        return self.working.weights.values
+        """Each row's precision given any random effects, which ``data`` and ``residuals`` are net of."""
+        errors = self.working.weights
+        return errors.values * errors.growth if isinstance(errors, Dependence) else errors.values
 
     @property
     def correlated(self) -> bool:
@@ -149,7 +151,7 @@ class ResidualContext:
 
     def with_variances(self, values: Array) -> Weights:
         old = self.working.weights
-        return Rescaled(old, values) if isinstance(old, Dependence) else Weights(values)
+        return Rescaled(old, values / old.growth) if isinstance(old, Dependence) else Weights(values)
 
     def with_errors(self, errors: Dependence) -> ResidualContext:
         """In place of the model's own."""

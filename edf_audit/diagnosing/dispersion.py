@@ -65,9 +65,6 @@ def _excess(context: ResidualContext) -> Array:
     variance, slope, _ = family.variance(context.mean)
     skew = slope / variance * family.link.slopes(context.fit.estimate.eta, context.mean)[0] * residuals
     squares = context.residuals**2 / (context.working.scale or 1)
-    if context.spec.errors.random:  # whose variance is in the weights, but no longer in the residuals
-        estimate = context.fit.estimate
-        squares = squares * estimate.response.working(estimate.eta).expected / context.fit.working[0].values
     return (squares - (1 - context.leverage) - skew) * context.used
 
 

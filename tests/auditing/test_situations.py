@@ -354,3 +354,24 @@ def test_a_move_is_given_as_a_share_of_the_range():
     x = rng.uniform(size=4000)
     data = {"x": x, "y": 10 * x + 0.2 * np.sin(80 * x) + rng.normal(0, 0.05, 4000)}
     assert audited("y ~ s(x)", data)["terms"][0]["shift"]["share_of_range"] == pytest.approx(0.02, abs=0.008)
+
+
+def test_dispersion_is_measured_within_a_model_s_own_groups():
+    rng, site = np.random.default_rng(0), np.arange(1200) // 60
+    x = rng.uniform(size=1200)
+    mean = np.exp(2 + np.sin(5 * x) + 0.7 * rng.normal(size=20)[site])
+    data = {
+        "x": x,
+        "site": site,
+        "y": rng.negative_binomial(mean / 1.5, 0.4),
+    }  # of variance 2.5 times the mean
+    model = unrepaired("y ~ s(x)", data, family="poisson", random="~(1|site)")
+    assert found(model, "overdispersion")["estimates"] == pytest.approx([2.5], rel=0.12)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_burst_of_waves_is_a_curve_beside_a_series(seed):
+    rng, t = np.random.default_rng(seed), np.arange(300) / 300
+    burst = 2 * np.exp(-0.5 * ((t - 0.6) / 0.1) ** 2) * np.sin(2 * np.pi * 9 * t)
+    model = unrepaired("y ~ s(t)", {"t": t, "y": burst + 0.5 * autoregressive(rng, 300, 0.7)})
+    assert verdicts(model) == ["too_small"] and model["causes"] == ["autocorrelation"]

@@ -28,6 +28,7 @@ class Errors(Weights):
 
     log_determinant = 0.0  # log |V| + log |W|
     log_volume = 0.0  # the part of log |V| that random effects add
+    growth: Array | float = 1.0  # the factor by which they raise each row's variance
 
     @property
     def diagonal(self) -> bool:

@@ -158,7 +158,7 @@ class RandomEffects(Dependence):
         effects, self.within, self._known = products.effects, products.within, products
         pairs = zip(effects.levels, factors, strict=True)
         spread = sum(((level.columns @ factor) ** 2).sum(axis=1) for level, factor in pairs)
-        growth = 1 + self.within.values * spread
+        self.growth = growth = 1 + self.within.values * spread
         super().__init__(self.within.values / growth)
         self._factor = effects.block_diagonal(factors)
         self._transposed = self._factor.T

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Rescaled(Dependence):
     def __init__(self, inner: Dependence, values: Array) -> None:
         super().__init__(values)
-        self._inner = inner
+        self._inner, self.growth = inner, inner.growth
         self._ratio = np.sqrt(np.divide(values, inner.values, out=np.zeros(len(values)), where=values > 0))
 
     def _precision(self, columns: Array) -> Array:
