@@ -23,7 +23,7 @@ def slight(errors, **options):
 
 
 def correlated():
-    rng, t = np.random.default_rng(0), np.arange(200)
+    rng, t = np.random.default_rng(1), np.arange(200)
     return audited("y ~ s(t)", {"t": t, "y": np.sin(t / 60) + 0.3 * autoregressive(rng, 200, 0.6)})
 
 
