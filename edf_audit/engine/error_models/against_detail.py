@@ -7,7 +7,7 @@ prior spectrum on those has an exact marginal likelihood. Values are -2 log like
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -26,6 +26,7 @@ _RIDGE = 1e-9  # on columns of unit length
 _DISTINCT = 1e-7  # share of its sum of squares that a column must have apart from those before it
 _MOST_FEATURES = 4
 _PRECISION = 0.25  # of a minimum
+_MISLED = 1.0  # the error in a minimum at which its search is made again, with exact products
 _SLIGHT, _SLIGHT_SHARE = 0.03, 0.02  # of a trial's error: outright, and of its rise above the best so far
 
 
@@ -40,6 +41,7 @@ class Estimate:
     parameters: Array
     value: float
     edf: float = 0.0  # of the detail
+    features: int = 0  # in the detail
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +98,7 @@ class DetailModel:
         self.residual_df = len(data) - self._fixed
 
     def independent(self, rough: bool) -> Estimate:
-        return Estimate(np.empty(0), *self._value(self._gram, rough))
+        return self._at(np.empty(0), self._gram, 0.0, rough)
 
     def estimate(
         self, structure: LatentStructure, starts: Sequence[Array], rough: bool, hopeless: float = np.inf
@@ -105,48 +107,38 @@ class DetailModel:
 
         Only a ``rough`` curve may have detail.
         """
-        from scipy.optimize import minimize
-
         count = len(self._gram) if rough else self._fixed + 1
         sums = structure.members.T @ self._columns[:, :count]
         products, lowest = self._products[rough], np.inf
+        combined = set[tuple[float, ...]]()
 
-        def evaluate(parameters: Array) -> tuple[float, float]:
+        def exactly(parameters: Array) -> Estimate:
             factor, log_determinant = structure.factorise(parameters)
+            return self._at(parameters, products.exact(factor, sums), log_determinant, rough)
+
+        def nearly(parameters: Array) -> Estimate:
+            nonlocal lowest
+            factor, log_determinant = structure.factorise(parameters)
+            found = None
             if (near := products.combined(factor, sums)) is not None:
                 with suppress(FitError):
-                    value, edf = self._value(near.product, rough)
-                    if near.error < _SLIGHT + _SLIGHT_SHARE * max(value + log_determinant - lowest, 0):
-                        return value + log_determinant, edf
-            value, edf = self._value(products.exact(factor, sums), rough)
-            return value + log_determinant, edf
-
-        @cache
-        def at(*given: float) -> Estimate:
-            nonlocal lowest
-            parameters = np.array(given)
-            try:
-                value, edf = evaluate(parameters)
-            except FitError:
-                return Estimate(parameters, 1e300)
-            lowest = min(lowest, value)
-            return Estimate(parameters, float(value), edf)
-
-        def objective(parameters: Array) -> float:
-            return at(*parameters).value
+                    trial = self._at(parameters, near.product, log_determinant, rough)
+                    if near.error < _SLIGHT + _SLIGHT_SHARE * max(trial.value - lowest, 0):
+                        combined.add(tuple(parameters))
+                        found = trial
+            found = found or self._at(parameters, products.exact(factor, sums), log_determinant, rough)
+            lowest = min(lowest, found.value)
+            return found
 
         bounds = np.array([bound for process in structure.processes for bound in process.bounds])
-        start = min(np.clip(starts, *bounds.T), key=objective)
-        if objective(start) > hopeless:
-            return at(*start)
-        steps = np.where(start > bounds[:, 1] - 1, -1, 1) * np.minimum(np.ptp(bounds, axis=1) / 12, 1)
-        options = {
-            "initial_simplex": start + np.vstack([np.zeros(len(start)), np.diag(steps)]),
-            "fatol": _PRECISION,
-            "xatol": np.inf,
-            "maxfev": 30 * len(start),
-        }
-        return at(*minimize(objective, start, method="Nelder-Mead", bounds=bounds, options=options).x)
+        found = _minimum(nearly, starts, bounds, hopeless)
+        # Features that nearly repeat other columns magnify a combination's error, which a search seeks out.
+        if found.features and tuple(found.parameters) in combined:
+            with suppress(FitError):
+                if (confirmed := exactly(found.parameters)).value < found.value + _MISLED:
+                    return confirmed
+            return _minimum(exactly, starts, bounds, hopeless)
+        return found
 
     @cached_property
     def _products(self) -> dict[bool, WhitenedProducts]:
@@ -158,25 +150,27 @@ class DetailModel:
             True: WhitenedProducts(self._gram, regressors, data),
         }
 
-    def _value(self, gram: Array, rough: bool) -> tuple[float, float]:
-        """With the edf of the detail."""
+    def _at(self, parameters: Array, gram: Array, log_determinant: float, rough: bool) -> Estimate:
+        """For errors that give this whitened ``gram``, and whose covariance has this log-determinant."""
         count = self._fixed
         factor = Cholesky(gram[:count, :count])
         shared = factor.half_solve(gram[:count, count:])
         net = gram[count:, count:] - shared.T @ shared  # the data, the features, the detail
         if not net[0, 0] > 0:
             raise FitError("no residuals are left")
+        log_determinant += factor.log_determinant
         if not rough:
-            return factor.log_determinant + float(self._misfit(net[0, 0])), 0.0
-        value, edf = min(self._with_spectra(net, forced=True), self._with_waves(net))
+            return Estimate(parameters, float(log_determinant + self._misfit(net[0, 0])))
+        value, edf, features = min((*self._with_spectra(net, forced=True), 0), (*self._with_waves(net), 1))
         for taken in range(1, _MOST_FEATURES + 1):
             after = self._less_best_feature(net)
             if self._misfit(net[0, 0]) - self._misfit(after[0, 0]) < self._costs.feature:
                 break
             net = after
             rest, rest_edf = self._with_spectra(net, forced=False)
-            value, edf = min((value, edf), (rest + taken * self._costs.feature, rest_edf + 2 * taken))
-        return factor.log_determinant + value, edf
+            if rest + taken * self._costs.feature < value:
+                value, edf, features = rest + taken * self._costs.feature, rest_edf + 2 * taken, taken
+        return Estimate(parameters, float(log_determinant + value), edf, features)
 
     def _misfit(self, squares: Array | float) -> Array:
         if self.scale:
@@ -235,6 +229,34 @@ class DetailModel:
                 left, spent = left - explained[best], spent + log_determinants[best] + self._costs.spectrum
                 chosen.append((position, best))
         return float(self._misfit(left) + spent), chosen
+
+
+def _minimum(
+    evaluate: Callable[[Array], Estimate], starts: Sequence[Array], bounds: Array, hopeless: float
+) -> Estimate:
+    from scipy.optimize import minimize
+
+    @cache
+    def at(*given: float) -> Estimate:
+        try:
+            return evaluate(np.array(given))
+        except FitError:
+            return Estimate(np.array(given), 1e300)
+
+    def objective(parameters: Array) -> float:
+        return at(*parameters).value
+
+    start = min(np.clip(starts, *bounds.T), key=objective)
+    if objective(start) > hopeless:
+        return at(*start)
+    steps = np.where(start > bounds[:, 1] - 1, -1, 1) * np.minimum(np.ptp(bounds, axis=1) / 12, 1)
+    options = {
+        "initial_simplex": start + np.vstack([np.zeros(len(start)), np.diag(steps)]),
+        "fatol": _PRECISION,
+        "xatol": np.inf,
+        "maxfev": 30 * len(start),
+    }
+    return at(*minimize(objective, start, method="Nelder-Mead", bounds=bounds, options=options).x)
 
 
 def _orthonormal(columns: Array) -> tuple[Array, Array]:
