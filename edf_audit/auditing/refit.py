@@ -47,7 +47,7 @@ def audit_with_data(
     """``baseline`` is what ``as_fitted`` returns, if that is already known.
 
     ``before`` is the audit of a model that this one repairs. Only the findings are then wanted, so the last
-    rung's AIC is left out, which can cost as much as its fit.
+    rung's AIC, the tests and the curves are left out, which can cost as much as the fits.
     """
     if progress and not baseline:
         progress("fitting the model at its own k")
@@ -55,7 +55,7 @@ def audit_with_data(
     rows = RowIndex(
         model.frame, options.seed, loaded.other_columns, loaded.row_names, model.spec.errors.ar_start
     )
-    audit = _without_refit(loaded, fitted, rows, options)
+    audit = _without_refit(loaded, fitted, rows, options, tested=before is None)
     if not options.refit or not audit.terms:
         return Audited(audit, model, fitted, fitted, Resized(fitted))
     cleared = _cleared(model, before) if before else {}
@@ -69,10 +69,13 @@ def audit_with_data(
     wanted = {i: _wanted_size(ladder, i, each, verdicts[i][0]) for i, each in evidence.smooths.items()}
     needed_edf = {index: each.allowing.enough.edf for index, each in evidence.smooths.items()}
     resized = resize(ladder, [wanted.get(i) or own for i, own in enumerate(limits.own)], needed_edf, loaded)
-    outcome = _Outcome(loaded, fitted, ladder, evidence, resized, rows)
+    outcome = _Outcome(loaded, fitted, ladder, evidence, resized, rows, drawn=before is None)
     folds = fold_structure(evidence.diagnosis.checks, rows)
     own = fitted if audit.summary.tuned is False else None
-    terms = [replace(term, log_p_limit=outcome.limit(i).log_p(i)) for i, term in enumerate(audit.terms)]
+    terms = [
+        term if before else replace(term, log_p_limit=outcome.limit(i).log_p(i))
+        for i, term in enumerate(audit.terms)
+    ]
     for index, (verdict, code) in ({i: cleared[i] for i in limits.spared} | verdicts).items():
         refit = outcome.refit(index, verdict, wanted[index]) if index in verdicts else None
         terms[index] = replace(terms[index], verdict=verdict, reason_code=code, refit=refit)
@@ -109,7 +112,9 @@ def _cleared(model: Model, before: Audited) -> dict[int, tuple[Verdict, ReasonCo
     return cleared
 
 
-def _without_refit(loaded: LoadedModel, fitted: Fit, rows: RowIndex, options: AuditOptions) -> ModelAudit:
+def _without_refit(
+    loaded: LoadedModel, fitted: Fit, rows: RowIndex, options: AuditOptions, tested: bool
+) -> ModelAudit:
     summary = loaded.summary or summarise(fitted)
     if summary.aic is None:
         summary = replace(summary, aic=fitted.aic)
@@ -117,8 +122,8 @@ def _without_refit(loaded: LoadedModel, fitted: Fit, rows: RowIndex, options: Au
     terms = tuple(
         replace(
             judge_by_ratio(term, options.threshold, fitted.converged),
-            k_check=KCheck(*found) if (found := k_check(smooth, residuals, rows)) else None,
-            log_p=fitted.log_p(index),
+            k_check=KCheck(*found) if tested and (found := k_check(smooth, residuals, rows)) else None,
+            log_p=fitted.log_p(index) if tested else None,
         )
         for index, (term, smooth) in enumerate(zip(summary.terms, fitted.spec.smooths, strict=True))
     )
@@ -169,6 +174,7 @@ class _Outcome:
     evidence: ModelEvidence
     resized: Resized
     rows: RowIndex
+    drawn: bool
 
     def limit(self, index: int) -> Fit:
         """One of many smooths can be recommended a k that it was only tried at alone."""
@@ -193,5 +199,5 @@ class _Outcome:
             held_sp=self.resized.fit.sp[index] if held and self.loaded.library.selects_lambda else (),
             obstruction=self.evidence.obstructions.get(index),
             shift=consequences.shift(index, self.fitted, shown if held else self.limit(index), self.rows),
-            curve=consequences.curve(index, self.fitted, shown, residuals, self.rows),
+            curve=consequences.curve(index, self.fitted, shown, residuals, self.rows) if self.drawn else None,
         )

@@ -108,15 +108,12 @@ class Criterion:
 
         ML integrates out the penalised coefficients only, so its determinant is that of their block.
         """
-        inverse, log_det, null = solution.factor.inverse, solution.factor.log_determinant, penalties.null
+        factor, null, pinning = solution.factor, penalties.null, 0.0
         integrated = 0 if self.method == "ML" else len(null)
         if self.method == "ML" and len(null):
             pinned = solution.penalty.pinned(~penalties.penalised, solution.gram)
-            factor = factorise(solution.gram, pinned)
-            inverse, log_det = (
-                factor.inverse,
-                factor.log_determinant - float(np.log(pinned.separate[null]).sum()),
-            )
+            factor, pinning = factorise(solution.gram, pinned), float(np.log(pinned.separate[null]).sum())
+        inverse, log_det = factor.inverse, factor.log_determinant - pinning
         t1, t2 = _trace_derivatives(inverse, parts)
         drift, leverage = solution.trace_slope(inverse)
         s0, s1, s2 = parts.log_determinant()

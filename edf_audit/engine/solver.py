@@ -14,7 +14,7 @@ from edf_audit.engine.bordered import Gram
 from edf_audit.engine.columns import Term, spans_of
 from edf_audit.engine.criteria import Criterion
 from edf_audit.engine.matrix import ModelMatrix, Weights
-from edf_audit.engine.newton import Optimum, deeper_neighbour
+from edf_audit.engine.newton import TOLERANCE, Optimum, deeper_neighbour
 from edf_audit.engine.penalties import Penalties
 from edf_audit.engine.pirls import Anchor, IteratedSolution, Solution, expand, working_model
 from edf_audit.engine.response import Response, Working
@@ -96,7 +96,8 @@ class Estimate:
         return self.penalties.lambdas(self.rho)
 
 
-def solve(problem: Problem, start: Start) -> Estimate:
+def solve(problem: Problem, start: Start, rough: bool = False) -> Estimate:
+    """A ``rough`` fit of a linear model only gives another search its start."""
     response = problem.response
     if start.shape is not None and response.family.estimates_theta:
         response = response.with_shape(start.shape)
@@ -123,7 +124,8 @@ def solve(problem: Problem, start: Start) -> Estimate:
             rho = border_first(squares, penalties, criterion, rho, np.isfinite(penalties.parameters(given)))
     if response.family.linear:
         by_gcv = problem.method == "GCV"
-        optimum = least_squares(squares, penalties, criterion, rho, steepest_if_nonconvex=by_gcv)
+        tolerance = ROUGH_TOLERANCE if rough else TOLERANCE
+        optimum = least_squares(squares, penalties, criterion, rho, tolerance, steepest_if_nonconvex=by_gcv)
         # GCV's valleys can lie close together. A given start, such as a saved fit's, stays in its own.
         along = partial(prediction_errors_along, optimum, penalties, criterion)
         if by_gcv and afresh and (beyond := deeper_neighbour(optimum, along)) is not None:
@@ -131,13 +133,13 @@ def solve(problem: Problem, start: Start) -> Estimate:
     elif problem.method == "fREML" and not response.family.estimates_theta:
         optimum = search.working_models(squares, criterion, rho, response)
     else:
-        rough = replace(criterion, saturated=None)
+        working = replace(criterion, saturated=None)
         if search.long and afresh and start.eta is None:
-            near = least_squares(squares, penalties, rough, rho, ROUGH_TOLERANCE).parameters
+            near = least_squares(squares, penalties, working, rho, ROUGH_TOLERANCE).parameters
             squares = search.linearised(squares, response, near, _SLACK * matrix.rows)[1]
         # The working model's λ, which takes no pass over the rows, leaves the full search little to do.
         if (search.long and afresh) or (not response.family.extended and start.eta is not None):
-            rho = least_squares(squares, penalties, rough, rho, ROUGH_TOLERANCE).parameters
+            rho = least_squares(squares, penalties, working, rho, ROUGH_TOLERANCE).parameters
         optimum = search.nested(squares, criterion, rho, response)
 
     solution = optimum.evaluation.solution

@@ -40,8 +40,10 @@ def left_out(fit: Fit, folds: Array) -> Array:
     from scipy.sparse.linalg import LinearOperator, cg
 
     (weights, data), precision = fit.working, marginal_precision(fit)
+    slow = False  # whether a fold has needed a factorisation, as the others then will
 
     def errors_in(rows: Array) -> Array:
+        nonlocal slow
         scaling, spread = weights.values[rows] ** -0.5, np.zeros(len(data))
 
         def within(vector: Array) -> Array:
@@ -50,8 +52,11 @@ def left_out(fit: Fit, folds: Array) -> Array:
 
         operator = partial(LinearOperator, (len(rows), len(rows)), dtype=float)
         solve = partial(cg, operator(within), scaling * score[rows], rtol=_TOLERANCE)
-        errors, unfinished = solve(maxiter=_PLAIN_STEPS if weights.diagonal else _MOST_STEPS)
-        if unfinished and weights.diagonal:
+        errors = np.zeros(len(rows))
+        if not slow:
+            errors, unfinished = solve(maxiter=_PLAIN_STEPS if weights.diagonal else _MOST_STEPS)
+            slow = bool(unfinished) and weights.diagonal
+        if slow:
             inverse = _scaled_covariance(fit, weights, rows)
             errors = solve(x0=errors, M=inverse and operator(inverse), maxiter=_MOST_STEPS)[0]
         return np.asarray(scaling * errors)

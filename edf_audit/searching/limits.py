@@ -15,7 +15,7 @@ from edf_audit.model.spec import Size
 _LOOK_AHEAD = 160  # every smooth is examined at least this far, where its data allow
 _NEARBY = 40  # among many smooths, this far where the residuals show nothing finer
 _MANY_SMOOTHS = 8
-_DEAR_COLUMNS = 250  # of a repaired model, above which it is refitted only for a gain
+_DEAR_COLUMNS = 100  # of a repaired GLM, above which it is refitted only for a gain
 _OVERSHOOT = 240  # a last doubling may pass that, up to here
 _TENSOR_COLUMNS = 320
 _REPEATED_COLUMNS = 480  # of a smooth that has one curve for each level of a factor
@@ -49,7 +49,9 @@ class KLimits:
         self._many = len(self.caps) > _MANY_SMOOTHS
         # Counting the columns builds the bases, which for a first audit has to wait for ``reserve``.
         self.frugal = cleared is not None and (
-            model.spec.family.general or self._rows - self._spare_rows > _DEAR_COLUMNS
+            model.target.family.linear
+            or model.spec.family.general
+            or self._rows - self._spare_rows > _DEAR_COLUMNS
         )
         self.spared = self.tried_alone.intersection(cleared if cleared and self._many else ())
 

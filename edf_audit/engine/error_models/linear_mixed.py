@@ -60,11 +60,12 @@ class LinearMixedModel:
     data: Array  # less the offset
     errors: Callable[[Array], Errors]  # as a function of their parameters
 
-    def solve(self, point: Point) -> Estimate:
+    def solve(self, point: Point, rough: bool = False) -> Estimate:
         """The best λ for these error parameters."""
         errors, given = self.errors(point.parameters), self.problem.response
         response = Response(_GAUSSIAN, self.data + given.offset, errors.values, given.offset, given.scale)
-        return solve(replace(self.problem, response=response, weights=errors), Start(point.log_lambdas))
+        problem = replace(self.problem, response=response, weights=errors)
+        return solve(problem, Start(point.log_lambdas), rough)
 
     def search(self, starts: Sequence[Point], curvature: Curvature) -> Peak:
         """Newton's method on log λ and the error parameters, once λ suits the start.
@@ -73,18 +74,20 @@ class LinearMixedModel:
         is repeated from a further start if some smooth is rougher there, and the higher peak is kept. A
         smooth that was shrunk to a line under the first errors cannot leave that plateau, so it starts anew.
         """
-        first = self.solve(starts[0])
+        first = self.solve(starts[0], rough=True)
         best, count = self._climb(first, starts[0], curvature), len(first.rho)
         for start in starts[1:]:
             best = self._higher(best, start, curvature, _ROUGHER)
-        if (best.evaluation.edf_slopes.diagonal() < _STRAIGHT).any():
+        afresh = [start.parameters for start in starts if start.log_lambdas is None]
+        tried = any(np.abs(best.parameters[count:] - each).max() < _BARELY for each in afresh)
+        if not tried and (best.evaluation.edf_slopes.diagonal() < _STRAIGHT).any():
             best = self._higher(best, Point(None, best.parameters[count:]), curvature, _CURVED)
         rho, parameters = np.split(best.parameters, [count])
         return Peak(Point(np.log(first.penalties.lambdas(rho)), parameters), best.converged)
 
     def _higher(self, best: Optimum, start: Point, curvature: Curvature, margin: float) -> Optimum:
         """The second climb is given up once it is plainly on the slope of the same peak."""
-        other, edf = self.solve(start), self._edf(best.evaluation.solution)
+        other, edf = self.solve(start, rough=True), self._edf(best.evaluation.solution)
         if (self._edf(other.solution) <= edf + margin).all():
             return best
 
