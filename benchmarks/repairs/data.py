@@ -31,6 +31,8 @@ FAULTS = (
     "groups counts",
     "groups outliers",
     "skew variance",
+    "slopes",
+    "slopes binary",
 )
 _IDEAL: dict[str, dict[str, Any]] = {
     "ar1": {"correlation": "corAR1(form = ~ x)"},
@@ -38,6 +40,7 @@ _IDEAL: dict[str, dict[str, Any]] = {
     "uneven": {"correlation": "corExp(form = ~ x)"},
     "panel": {"correlation": "corAR1(form = ~ x | site)"},
     "groups": {"factors": ["site"]},
+    "slopes": {"factors": ["site"]},
     "outliers": {"family": "scat"},
     "counts": {"family": "nb"},
     "proportions": {"family": "quasibinomial"},
@@ -72,8 +75,11 @@ def simulate(fault: str, seed: int) -> Simulated:
     dose, errors = _dose_and_errors(has, rng, u, group)
     truth = curve + EFFECT * dose
     shared = 0.4 * rng.normal(size=groups)[group] * ("groups" in has)
+    if "slopes" in has:
+        heights, slopes = rng.normal(0, [[0.4], [rng.uniform(0.1, 0.4)]], (2, groups))[:, group]
+        shared = heights + slopes * (dose - dose.mean())
     table = pd.DataFrame({"x": x, "dose": dose})
-    if has & {"groups", "panel"}:
+    if has & {"groups", "panel", "slopes"}:
         table["site"] = [f"site {code}" for code in group]
     response, keywords = "y", dict[str, Any]()
     if "counts" in has:
@@ -85,6 +91,7 @@ def simulate(fault: str, seed: int) -> Simulated:
     else:
         table["y"] = truth + shared + 0.35 * errors
     smooth = 's(x, bs="cc")' if "ends" in has else 's(x, bs="ps")' if "skew" in has else "s(x)"
+    smooth += ' + s(site, bs="re")' * ("slopes" in has)
     order = rng.permutation(n)
     terms, known = _ideal(has, 40 if seed % 2 else 10, frequency)
     known |= {"weights": _spread(u)[order] ** -2} if "variance" in has else {}
@@ -101,7 +108,8 @@ def _ideal(has: set[str], k: int, frequency: float) -> tuple[str, dict[str, Any]
     """It is given a cycle's period and the true weights, and estimates the rest."""
     keywords = {name: value for fault in has for name, value in _IDEAL.get(fault, {}).items()}
     smooth = 's(x, bs="cc")' if "ends" in has else f"s(log(x), k={k})" if "skew" in has else f"s(x, k={k})"
-    more = ' + s(site, bs="re")' * ("groups" in has)
+    more = ' + s(site, bs="re")' * bool(has & {"groups", "slopes"})
+    more += ' + s(site, dose, bs="re")' * ("slopes" in has)
     return smooth + more + f" + sin({frequency} * x) + cos({frequency} * x)" * ("cycle" in has), keywords
 
 
@@ -140,6 +148,8 @@ def _dose_and_errors(has: set[str], rng: np.random.Generator, u: Array, group: A
         dose, errors = root @ dose, root @ errors
     if "groups" in has:
         dose = rng.normal(size=group.max() + 1)[group] + 0.3 * dose
+    if "binary" in has:
+        dose = np.sign(dose)
     if "variance" in has:
         dose, errors = dose * _spread(u), errors * _spread(u)
     if "outliers" in has:

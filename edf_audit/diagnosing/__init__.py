@@ -10,6 +10,7 @@ from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.cyclic import check_cyclic_ends
 from edf_audit.diagnosing.dependence import DependenceFound, check_dependence
 from edf_audit.diagnosing.dispersion import check_dispersion
+from edf_audit.diagnosing.main_effect import check_main_effect
 from edf_audit.diagnosing.obstructions import with_gains
 from edf_audit.diagnosing.outliers import check_outliers
 from edf_audit.diagnosing.variance import check_variance, measure_variance
@@ -19,7 +20,14 @@ from edf_audit.model.checks import Check, CheckName, Exemption
 
 _Step: TypeAlias = Callable[[ResidualContext], tuple[Check, ResidualContext]]
 # Each check sees the model as the earlier ones left it.
-_REWEIGHTING = (check_weights, check_cyclic_ends, check_variance, check_outliers, check_dispersion)
+_REWEIGHTING = (
+    check_main_effect,
+    check_weights,
+    check_cyclic_ends,
+    check_variance,
+    check_outliers,
+    check_dispersion,
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,6 +35,8 @@ def derive(column: Derived, frame: Frame) -> Column:
             case "rescaled":
                 (low, _), (high, _) = column.points
                 return (x - low) / (high - low)
+            case "equals":
+                return np.where(np.isnan(x), np.nan, x == constant)
             case "at_least":
                 return np.maximum(x, constant)
     return x % constant

@@ -121,6 +121,20 @@ class RandomIntercept:
 
 
 @dataclass(frozen=True)
+class GroupCurves:
+    kind: ClassVar[str] = "random_effect"
+    groups: tuple[str, ...]
+    along: str
+    bends: bool  # otherwise each is a line
+
+
+@dataclass(frozen=True)
+class MainEffect:
+    kind: ClassVar[str] = "main_effect"
+    factors: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class GroupMeans:
     """A linear term in each group's mean of these covariates."""
 
@@ -154,6 +168,13 @@ class Transformation:
 
 
 @dataclass(frozen=True)
+class Indicator:
+    kind: ClassVar[str] = "indicator"
+    variable: str
+    value: float
+
+
+@dataclass(frozen=True)
 class AsFactor:
     kind: ClassVar[str] = "factor"
     variable: str
@@ -177,9 +198,12 @@ Change: TypeAlias = (
     | IndependentErrors
     | RandomField
     | RandomIntercept
+    | GroupCurves
+    | MainEffect
     | GroupMeans
     | NewEnds
     | CycleTerm
     | Transformation
+    | Indicator
     | AsFactor
 )

@@ -9,6 +9,7 @@ CheckName: TypeAlias = Literal[
     "repeated_rows",
     "sampling_weights",
     "cyclic_ends",
+    "missing_main_effect",
     "unequal_variance",
     "outliers",
     "overdispersion",
@@ -20,7 +21,7 @@ Status: TypeAlias = Literal["found", "not_found", "allowed_for", "not_checked"]
 Exemption: TypeAlias = Literal[
     # allowed_for
     "in_model",  # the model has a term, a family or an error structure for it, and nothing is left over
-    "does_not_apply",  # it has no cyclic smooth, no weights, or a family that ties the variance to the mean
+    "does_not_apply",  # it has no such smooth, no weights, or a family that ties the variance to the mean
     # not_checked
     "exact_fit",
     "few_rows",
@@ -49,6 +50,11 @@ class CyclicEnds:
     ends: tuple[float, float]  # as fitted
     better: tuple[float, float] | None
     gain: float  # fall in -2 REML
+
+
+@dataclass(frozen=True)
+class MissingMainEffect:
+    factors: tuple[str, ...]  # each is the ``by`` of a smooth, and has no term of its own
 
 
 @dataclass(frozen=True)
@@ -92,6 +98,7 @@ class Clustering:
     correlation: float  # between two rows of a group
     evidence: float
     undecided: bool
+    along: str | None = None  # the model has the groups' heights, and they differ in their trends along this
 
 
 @dataclass(frozen=True)
@@ -107,6 +114,7 @@ Measurement: TypeAlias = (
     RepeatedRows
     | SamplingWeights
     | CyclicEnds
+    | MissingMainEffect
     | UnequalVariance
     | Outliers
     | Overdispersion

@@ -19,6 +19,7 @@ class Derived:
         "asinh",  # asinh(x / constant)
         "at_most",  # the lesser of x and constant
         "at_least",
+        "equals",  # 1 where x is the constant, and otherwise 0
         "modulo",  # x modulo constant: the phase of a cycle
         "rescaled",  # from 0 at the first of two ``points`` to 1 at the second
         "interpolated",  # straight lines between ``points``, and level beyond them

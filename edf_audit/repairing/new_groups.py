@@ -16,9 +16,9 @@ _DRAWS = 64
 
 
 def added_intercepts(revision: Revision, fit: Fit) -> dict[int, str]:
-    """The position of each, and the name of its factor."""
-    made = {column.name for column in revision.derived}
-    return {i: s.variables[0] for i, s in enumerate(fit.spec.smooths) if s.random and s.variables[0] in made}
+    """The position of each random intercept, slope or curve, and the name of its factor."""
+    made = {column.name for column in revision.derived if column.function == "factor"}
+    return {i: name for i, s in enumerate(fit.spec.smooths) for name in made.intersection(s.variables)}
 
 
 def covariate_means(column: Derived, trained: Frame, new: Frame) -> Array:

@@ -34,6 +34,7 @@ _OTHER_REQUESTS: dict[CheckName, str] = {
     "sampling_weights": "say whether the weights are sampling weights, which the model treats as precisions",
     "outliers": "check the few extreme rows, and show whether the results depend on them",
     "cyclic_ends": "check that the end points of each cyclic smooth are those of its period",
+    "missing_main_effect": "give each factor that has a curve for each level a term of its own",
 }
 
 

@@ -13,6 +13,7 @@ from edf_audit.model.checks import (
     CyclicEnds,
     Exemption,
     Measurement,
+    MissingMainEffect,
     Outliers,
     Overdispersion,
     RepeatedRows,
@@ -39,6 +40,7 @@ _EXEMPTIONS: dict[Exemption, str] = {
 }
 _DOES_NOT_APPLY: dict[CheckName, str] = {
     "cyclic_ends": "The model has no cyclic smooth.",
+    "missing_main_effect": "The model has no smooth by a factor.",
     "sampling_weights": "The model has no weights.",
     "unequal_variance": "The family ties the variance to the mean.",
     "overdispersion": "The model estimates its own dispersion.",
@@ -51,9 +53,14 @@ _NO_CANDIDATE: dict[CheckName, tuple[str, str]] = {
         "space",
     ),
 }
+_NAMES: dict[CheckName, str] = {
+    "cyclic_ends": "cyclic end points",
+    "missing_main_effect": "missing main effects",
+}
 _PREPOSITIONS: dict[CheckName, str] = {
     "clustering": "by",
     "cyclic_ends": "of",
+    "missing_main_effect": "of",
     "spatial_correlation": "over",
     "repeated_rows": "in",
     "sampling_weights": "in",
@@ -69,7 +76,7 @@ def with_status(model: ModelAudit, status: str) -> list[Check]:
 
 
 def fault_name(name: CheckName) -> str:
-    return "cyclic end points" if name == "cyclic_ends" else name.replace("_", " ")
+    return _NAMES.get(name, name.replace("_", " "))
 
 
 def fault_names(checks: Sequence[Check]) -> str:
@@ -109,8 +116,10 @@ def advice(measured: Measurement) -> str:
         case CyclicEnds(variable, _, better):
             ends = numbers.listing([f"{end:g}" for end in better or ()])
             return f"Give the cycle of {variable} the ends of its period{f', {ends}' if ends else ''}."
+        case MissingMainEffect(factors):
+            return f"Add {numbers.listing(factors)} to the formula."
         case UnequalVariance():
-            return "Model the variance, as mgcv's gaulss does with a list of two formulas."
+            return "Model the variance, as mgcv's gaulss does, or give a bounded response a family that is."
         case Outliers():
             return "Check those rows. If they are real, use a family with heavy tails, such as mgcv's scat."
         case Overdispersion():
@@ -118,6 +127,8 @@ def advice(measured: Measurement) -> str:
         case Autocorrelation(time, series, coefficients):
             where = f" along {time}" * bool(time) + f" within {numbers.listing(series)}" * bool(series)
             return f"Give the model AR({len(coefficients)}) errors{where}, as mgcv's gamm can."
+        case Clustering(groups, along=str(along)):
+            return f"Give each {' by '.join(groups)} a random slope or curve along {along}."
         case Clustering(groups):
             if not groups:
                 return "Find the column that groups those rows, and add a random intercept for it."
@@ -167,6 +178,9 @@ def _found(measured: Measurement) -> str:
                 f"{_closes(measured)} That makes {variable} = {high:g} the same as {low:g}. End points of "
                 f"{ends} fit much better (-2 REML falls by {gain:.0f})."
             )
+        case MissingMainEffect(factors):
+            names = numbers.listing(factors)
+            return f"The levels of {names} differ in height, which their centred curves cannot show."
         case UnequalVariance(variables, ratio):
             first, *others = (name or "the fitted values" for name in dict.fromkeys(variables))
             also = f", and also with {numbers.listing(others)}" if others else ""
@@ -181,6 +195,9 @@ def _found(measured: Measurement) -> str:
             return f"With a large k the dispersion is {dispersion:.3g} times what the family assumes."
         case Autocorrelation():
             return _serial(measured)
+        case Clustering(groups, count, undecided=undecided, along=str(along)):
+            who = f"The {count:,} groups of {numbers.listing(groups)}"
+            return f"{who} differ in their trends along {along}.{_UNDECIDED * undecided}"
         case Clustering(groups, count, correlation, _, undecided):
             text = f"Runs of neighbouring rows have correlated errors ({correlation:.2f})."
             if groups:

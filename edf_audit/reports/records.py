@@ -149,6 +149,8 @@ def _main_figures(measured: checks.Measurement | None) -> tuple[str | None, Sequ
     match measured:
         case checks.CyclicEnds():
             return measured.variable, measured.better or ()
+        case checks.MissingMainEffect():
+            return measured.factors[0], ()
         case checks.UnequalVariance():
             return measured.variables[0], [measured.ratio]
         case checks.Outliers() | checks.RepeatedRows() if measured.rows:

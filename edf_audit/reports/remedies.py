@@ -22,6 +22,7 @@ _BECAUSE: dict[CheckName, str] = {
     "repeated_rows": "copies of a row add no information",
     "sampling_weights": "the weights are not precisions",
     "cyclic_ends": "the cycle closed too early",
+    "missing_main_effect": "the levels' curves are centred and cannot differ in height",
     "unequal_variance": "the variance is not constant",
     "outliers": "a few rows are outlying",
     "overdispersion": "the data vary more than the family allows",
@@ -142,6 +143,10 @@ def action(model: ModelAudit, step: Step) -> str:
             return f"add a random field over {numbers.listing(along)}"
         case changes.RandomIntercept(groups):
             return f"add a random intercept for {' by '.join(groups)}"
+        case changes.GroupCurves(groups, along, bends):
+            return f"give each {' by '.join(groups)} a random {'curve' if bends else 'slope'} along {along}"
+        case changes.MainEffect(factors):
+            return f"add a term for {numbers.listing(factors)}"
         case changes.GroupMeans(variables, groups):
             return f"add each {' by '.join(groups)}'s mean of {numbers.listing(variables)}"
         case changes.NewEnds(variable, (low, high)):
@@ -155,6 +160,8 @@ def action(model: ModelAudit, step: Step) -> str:
             if column.function == "asinh":
                 return f"smooth asinh({name} / {constant})"
             return f"take the log of {name}" + f" + {constant}" * bool(column.constant)
+        case changes.Indicator(variable, value):
+            return f"add a term for the rows where {variable} is {value:.10g}"
         case changes.AsFactor(variable, levels):
             return f"make {variable} a factor of {levels} levels"
     assert_never(change)
@@ -163,6 +170,8 @@ def action(model: ModelAudit, step: Step) -> str:
 def _because(model: ModelAudit, step: Step) -> str:
     if isinstance(step.change, changes.RandomIntercept):
         return _BECAUSE["clustering"]
+    if isinstance(step.change, changes.GroupCurves):
+        return "the groups differ in more than their height"
     if isinstance(step.change, changes.GroupMeans):
         return "the effect between groups is not that within them, which the other terms now give"
     if isinstance(step.change, changes.IndependentErrors):
@@ -196,6 +205,8 @@ def _because(model: ModelAudit, step: Step) -> str:
             return "GCV does not suit the new model"
         case changes.CycleTerm():
             return "one smooth cannot hold both it and the trend"
+        case changes.Indicator():
+            return "they lie apart from the curve through the other values"
         case changes.AsFactor():
             return "its smooth needs nearly one degree of freedom for each"
     return "most rows crowd into a small part of its range"

@@ -21,6 +21,8 @@ def numpy_code(column: Derived, of: Sequence[str]) -> str:
             return f"np.minimum({x}, {constant})"
         case "at_least":
             return f"np.maximum({x}, {constant})"
+        case "equals":
+            return f"1.0 * ({x} == {constant})"
         case "modulo":
             return f"{x} % {constant}"
         case "interpolated":

@@ -120,7 +120,8 @@ def _examine(
         return None
     errors = partial(latent_errors, search.on_all_rows(best), best.best.parameters, search.scaled)
     inflation = design_effect(best, errors(context))
-    if not (context.suspects or context.correlated or inflation > thresholds.DESIGN_EFFECT):
+    matters = inflation > thresholds.DESIGN_EFFECT or any(each.slope for each in best.candidates)
+    if not (context.suspects or context.correlated or matters):
         return None
     names = {name for candidate in best.candidates for name in candidate.along}
     smooths = [set(smooth.variables) for smooth in context.spec.smooths]
@@ -183,7 +184,8 @@ def _checks(candidates: list[Candidate], measured: dict[Kind, Measurement]) -> t
     for kind in KINDS:
         own = [candidate for candidate in candidates if candidate.kind == kind]
         open_ = [candidate for candidate in own if not candidate.in_model]
-        along = tuple(dict.fromkeys(() if c.along == (ROW_ORDER,) else c.along for c in open_ or own))
+        names = ((*c.along, c.slope) if c.slope else c.along for c in open_ or own)
+        along = tuple(dict.fromkeys(() if each == (ROW_ORDER,) else each for each in names))
         if kind in measured:
             checks.append(Check(kind, "found", along, measured=measured[kind]))
         elif open_ and not any(candidate.declared for candidate in own):

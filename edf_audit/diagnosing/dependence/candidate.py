@@ -9,6 +9,7 @@ import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.rows import ROW_ORDER
+from edf_audit.formula.derived import group_means
 from edf_audit.model.frame import Array, Factor, numeric
 
 Kind: TypeAlias = Literal["autocorrelation", "clustering", "spatial_correlation"]
@@ -28,15 +29,17 @@ class Candidate:
     in_model: bool = False  # and so not examined
     named: bool = False  # by the user
     declared: bool = False  # it is the model's own serial correlation
+    crossed: bool = False  # the model's groups, split by a condition whose effect may differ between them
+    slope: str | None = None  # the covariate along which the model's groups may differ in slope
 
     @property
     def names(self) -> set[str]:
-        return {*self.along, *self.series}
+        return {*self.along, *self.series, *filter(None, [self.slope])}
 
     @property
     def sites(self) -> bool:
         """Rows that agree in several columns at once are groups by design, not by our guess."""
-        return self.kind == "clustering" and len(self.along) > 1
+        return self.kind == "clustering" and len(self.along) > 1 and not (self.crossed or self.slope)
 
     @property
     def runs(self) -> bool:
@@ -54,6 +57,15 @@ def series_of(context: ResidualContext, candidate: Candidate) -> Array:
         jumps = np.abs(np.diff(x, prepend=x[0])) > x.std() / 3
         ends |= jumps & (jumps.mean() < 1 / LEAST_SERIES)
     return np.cumsum(ends)
+
+
+def loadings(context: ResidualContext, candidate: Candidate) -> Array:
+    """Ones, or for slopes the covariate about each group's mean, with a mean square of 1."""
+    if candidate.slope is None:
+        return np.ones(context.rows.n)
+    x = numeric(context.rows.frame, candidate.slope)
+    x = x - group_means(x, context.rows.groups(candidate.along).index)
+    return np.asarray(x / x.std())
 
 
 def in_series(context: ResidualContext, candidate: Candidate) -> tuple[Array, Array]:

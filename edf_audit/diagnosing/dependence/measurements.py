@@ -8,6 +8,7 @@ import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.dependence.candidate import Kind
+from edf_audit.diagnosing.dependence.screen import modelled
 from edf_audit.diagnosing.dependence.search import Explanation
 from edf_audit.diagnosing.rows import ROW_ORDER, SERIES
 from edf_audit.engine.error_models.latent import LatentErrors
@@ -37,9 +38,9 @@ def measurements(
             each = Clustering((), 0, share, evidence, undecided)
         elif candidate.series and isinstance(process, Markov) and process.outlasts_series(parameters):
             candidate = replace(candidate, kind="clustering")
-            each = Clustering(
-                candidate.series, context.rows.count(candidate.series), share, evidence, undecided
-            )
+            along = candidate.along[0] if modelled(context, candidate.series) else None
+            count = context.rows.count(candidate.series)
+            each = Clustering(candidate.series, count, share, evidence, undecided, along)
         elif isinstance(process, Markov | SecondOrder):
             markov = process if isinstance(process, Markov) else process.markov
             coefficients = process.coefficients(parameters)
@@ -59,8 +60,7 @@ def measurements(
                 undecided=undecided,
             )
         else:
-            each = Clustering(
-                candidate.along, context.rows.count(candidate.along), share, evidence, undecided
-            )
+            count = context.rows.count(candidate.along)
+            each = Clustering(candidate.along, count, share, evidence, undecided, candidate.slope)
         measured[candidate.kind] = each
     return measured

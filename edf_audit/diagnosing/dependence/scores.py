@@ -12,6 +12,7 @@ from edf_audit.diagnosing.dependence.candidate import (
     coordinates,
     in_series,
     is_factor,
+    loadings,
 )
 from edf_audit.engine.detail import spectra
 from edf_audit.model import thresholds
@@ -20,13 +21,17 @@ from edf_audit.model.frame import Array
 _MOST_POINTS = 5000  # whose neighbours in space are screened
 
 
-def between_groups(context: ResidualContext, groups: Array, residuals: Array) -> float:
-    """The score test for a random intercept, from the products of residuals within groups."""
-    weights = context.weights
-    masses, sums = np.bincount(groups, weights), np.bincount(groups, np.sqrt(weights) * residuals)
+def between_groups(context: ResidualContext, candidate: Candidate) -> Candidate:
+    """The score test for a random intercept or slope, from the products of residuals within groups."""
+    groups, roots = context.rows.groups(candidate.along).index, np.sqrt(context.weights)
+    roots = roots * loadings(context, candidate)
+    weights, scores = roots**2, []
+    masses = np.bincount(groups, weights)
     spread = np.sqrt(2 * max(masses @ masses - weights @ weights, 1e-9 * masses @ masses))
-    squares = weights @ residuals**2
-    return float((sums @ sums - squares) / spread / (squares / weights.sum()))
+    for residuals in context.innovations:
+        sums, squares = np.bincount(groups, roots * residuals), weights @ residuals**2
+        scores.append(float((sums @ sums - squares) / spread / (squares / weights.sum())))
+    return replace(candidate, score=scores[0], own_score=scores[1])
 
 
 def serial(context: ResidualContext, candidate: Candidate) -> Candidate:

@@ -26,7 +26,7 @@ from edf_audit.diagnosing.dependence.declared import own_series
 from edf_audit.diagnosing.dependence.outside import unmodelled_times
 from edf_audit.diagnosing.dependence.scores import between_groups, could_be_errors, serial, spatial
 from edf_audit.diagnosing.rows import ROW_ORDER
-from edf_audit.model.frame import Factor, numeric
+from edf_audit.model.frame import Factor, numeric, values
 from edf_audit.model.spec import SmoothSpec
 
 FIRST_ORDER = ("bam", "AR1", "CAR1")
@@ -56,7 +56,7 @@ def screen(context: ResidualContext) -> list[Candidate]:
         if own
         else [*_times(context, groups, labels), *(() if labels else _runs(context))]
     )
-    found = (*groups, *ordered, *_places(context))
+    found = (*groups, *_varying_effects(context), *ordered, *_places(context))
     return [marked(candidate) for candidate in found if not _within_reach(context, candidate)]
 
 
@@ -67,7 +67,7 @@ def _within_reach(context: ResidualContext, candidate: Candidate) -> bool:
     """
     count, names = context.rows.count, candidate.along
     curves = (s for s in context.spec.smooths if len(s.variables) == 1 and not (s.random or s.by))
-    return not (candidate.series or candidate.declared) and any(
+    return not (candidate.series or candidate.declared or candidate.slope or candidate.crossed) and any(
         (4 if _is_calendar(context, curve) else 2) * prod(curve.k)
         >= count(curve.variables)
         == count((*curve.variables, *names))
@@ -102,16 +102,46 @@ def _groups(context: ResidualContext, labels: list[str]) -> Iterator[Candidate]:
     shared |= {tuple(options.space), *zip(labels)}
     shared |= {random.groups for random in context.spec.errors.random}
     seen: set[bytes] = set()
-    for names in sorted(
-        filter(None, shared), key=lambda each: (each[0] in context.rows.numeric(context.covariates), each)
-    ):
+    covariates = rows.numeric(context.covariates)
+    for names in sorted(filter(None, shared), key=lambda each: (each[0] in covariates, each)):
         least = 2 if names == (options.group,) else LEAST_VALUES
         if rows.count(names[:1]) < 0.9 * rows.n and least <= rows.count(names) < 0.9 * rows.n:
             groups = rows.groups(names)
             if (partition := groups.examples[groups.index].tobytes()) not in seen:
                 seen.add(partition)
-                now, own = (between_groups(context, groups.index, each) for each in context.innovations)
-                yield Candidate("clustering", names, (), now, own, in_model=_modelled(context, names))
+                candidate = Candidate("clustering", names, in_model=modelled(context, names))
+                yield between_groups(context, candidate)
+
+
+def _varying_effects(context: ResidualContext) -> Iterator[Candidate]:
+    """Each of the model's random groupings, with each covariate whose effect may differ between them."""
+    rows, spec = context.rows, context.spec
+    random = [s for s in spec.smooths if s.random or (s.by is None and curve_count(s, rows.frame) > 1)]
+    groupings = [tuple(name for name in s.variables if is_factor(context, name)) for s in random]
+    cyclic = {name for s in spec.smooths for m in s.margins if is_cyclic(m) for name in m.variables}
+    names = [name for name in rows.numeric(context.covariates) if name not in cyclic]
+    factors = (name for term in spec.parametric for name in term.variables if is_factor(context, name))
+    names += [name for name in dict.fromkeys(factors) if rows.count((name,)) < LEAST_VALUES]
+    for groups in dict.fromkeys([*groupings, *(part.groups for part in spec.errors.random)]):
+        if not (groups and LEAST_VALUES <= rows.count(groups) <= rows.n / LEAST_SERIES):
+            continue
+        index = rows.groups(groups)
+        for name in names:
+            x = values(rows.frame[name])
+            if _has_slopes(context, groups, name) or np.mean(x == x[index.examples[index.index]]) > 0.9:
+                continue
+            if not is_factor(context, name):
+                yield between_groups(context, Candidate("clustering", groups, slope=name))
+            elif rows.count((*groups, name)) < 0.9 * rows.n and not modelled(context, (*groups, name)):
+                yield between_groups(context, Candidate("clustering", (*groups, name), crossed=True))
+
+
+def _has_slopes(context: ResidualContext, groups: tuple[str, ...], name: str) -> bool:
+    terms = [{*s.variables, s.by} for s in context.spec.smooths]
+    terms += [
+        {*part.groups, *(n for term in part.terms for n in term)} for part in context.spec.errors.random
+    ]
+    return any({*groups, name} <= term for term in terms)
 
 
 def _labels(context: ResidualContext, name: str) -> bool:
@@ -138,7 +168,7 @@ def _labels(context: ResidualContext, name: str) -> bool:
     return bool(means.std() > 0 and abs(np.corrcoef(index, means)[0, 1]) < 0.7)
 
 
-def _modelled(context: ResidualContext, names: tuple[str, ...]) -> bool:
+def modelled(context: ResidualContext, names: tuple[str, ...]) -> bool:
     """Whether a factor or a random effect of the model has exactly these groups."""
     rows, spec = context.rows, context.spec
     terms = [term.variables for term in spec.parametric] + [s.variables for s in spec.smooths if s.random]

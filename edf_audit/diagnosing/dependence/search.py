@@ -15,7 +15,7 @@ from itertools import product
 import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
-from edf_audit.diagnosing.dependence.candidate import Candidate, coordinates, series_of
+from edf_audit.diagnosing.dependence.candidate import Candidate, coordinates, loadings, series_of
 from edf_audit.diagnosing.dependence.columns import detail_model
 from edf_audit.diagnosing.dependence.declared import variants_of
 from edf_audit.engine.error_models.against_detail import Estimate
@@ -269,6 +269,8 @@ class Search:
         if candidate.kind == "spatial_correlation":
             return Field(coordinates(self._context, candidate.along)[rows])
         if candidate.kind == "clustering" and not candidate.runs:
-            return Intercepts(index.groups(candidate.along).index[rows])
+            return Intercepts(
+                index.groups(candidate.along).index[rows], loadings(self._context, candidate)[rows]
+            )
         series = series_of(self._context, candidate)[rows]
         return Markov(values(index.frame[candidate.along[0]])[rows].astype(float), series)

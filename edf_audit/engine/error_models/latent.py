@@ -48,6 +48,8 @@ class LatentStructure:
             [weights * (1 if isinstance(p, Intercepts) else spread**2) for p in processes]
         )
         roots = np.sqrt(scaled / scaled[weights > 0].mean(axis=0))
+        for position, process in enumerate(processes):
+            roots[:, position] *= process.loadings
         self._data = self._cells_of(nodes), (roots[:, :, None] * roots[:, None, :]).ravel()
         pointers = np.arange(0, nodes.size + 1, nodes.shape[1])
         self.members = csr_array(

@@ -25,6 +25,7 @@ _HELD = 0.01  # the width of the bounds on a parameter that is held
 
 class Process(ABC):
     nodes: Array  # of each row
+    loadings: Array | float = 1.0  # each row's multiple of its node
     neighbours: Array  # nodes x m
     starts: Array  # parameter vectors that cover the plausible ones coarsely
     bounds: list[tuple[float, float]]
@@ -52,10 +53,10 @@ class Process(ABC):
 
 
 class Intercepts(Process):
-    """One independent effect for each group."""
+    """One independent effect for each group; with ``loadings``, a slope."""
 
-    def __init__(self, groups: Array) -> None:
-        self.nodes = np.unique(groups, return_inverse=True)[1]
+    def __init__(self, groups: Array, loadings: Array | float = 1.0) -> None:
+        self.nodes, self.loadings = np.unique(groups, return_inverse=True)[1], loadings
         self.neighbours = np.empty((self.nodes.max() + 1, 0), dtype=int)
         self.starts, self.bounds = np.array(_LOG_VARIANCES)[:, None], [_VARIANCE_BOUNDS]
 

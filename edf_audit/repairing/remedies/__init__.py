@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from edf_audit.fitting import Fit
-from edf_audit.model.checks import Check, CheckName
+from edf_audit.model.checks import Check, CheckName, Clustering
 from edf_audit.model.frame import Frame
 from edf_audit.model.results import NEEDS_ACTION, Cycle, ModelAudit
 from edf_audit.model.spec import ModelSpec
@@ -17,8 +17,11 @@ from edf_audit.repairing.remedies import (
     factor,
     family,
     groups,
+    indicator,
+    main_effect,
     scale,
     serial,
+    slopes,
     space,
     transformation,
     variance,
@@ -28,12 +31,22 @@ from edf_audit.repairing.remedies.remedy import Case, Remedy
 Proposer: TypeAlias = Callable[[Case], list[Remedy]]
 _Remedies: TypeAlias = Callable[[Any, Case], list[Remedy]]
 
+
+def _for_groups(found: Clustering, case: Case) -> list[Remedy]:
+    if not (found.groups and set(found.groups) <= case.columns.keys()):
+        return []
+    if found.along:
+        return slopes.remedies(found.groups, found.along, "clustering", case)
+    return groups.random_intercept(found.groups, "clustering", case)
+
+
 # A family for counts comes before their correlation, and that before a Gaussian model's variance and tails,
 # because it decides which function has to fit them.
 _FOR_FAULTS: dict[CheckName, _Remedies] = {
+    "missing_main_effect": main_effect.remedies,
     "cyclic_ends": ends.remedies,
     "overdispersion": family.for_overdispersion,
-    "clustering": groups.remedies,
+    "clustering": _for_groups,
     "spatial_correlation": space.remedies,
     "autocorrelation": serial.remedies,
     "unequal_variance": variance.remedies,
@@ -49,6 +62,7 @@ def for_smooths(audit: ModelAudit, fitted: Fit, frame: Frame) -> Iterator[Propos
     """One for each finding. Given the model so far, it offers alternatives, the simplest first."""
     for term, smooth in zip(audit.terms, fitted.spec.smooths, strict=True):
         if term.refit and term.verdict in NEEDS_ACTION:
+            yield partial(indicator.remedies, smooth)
             yield partial(transformation.remedies, term.refit, smooth)
         if term.refit and term.verdict == "too_small":
             yield partial(factor.remedies, term.refit, smooth, audit.checks)

@@ -13,7 +13,7 @@ from edf_audit.model.repair import Step
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import FamilySpec
 from edf_audit.repairing.remedies.groups import in_gam
-from edf_audit.repairing.remedies.remedy import Case, Remedy, changed
+from edf_audit.repairing.remedies.remedy import Case, Remedy, changed, piled_at_a_bound
 
 _MOST_WORK = 2e9  # rows times columns squared, for scat
 _NEEDS_LIKELIHOOD = ("nb", "tw", "scat", "gaulss")  # mgcv chooses their λ only by REML or ML
@@ -47,8 +47,9 @@ def for_outliers(_: Outliers, case: Case) -> list[Remedy]:
     positive = case.fit.observed.y.min() > 0 and not case.spec.errors.correlated
     affordable = case.fit.observed.n * sum(case.widths(random=False)) ** 2 <= _MOST_WORK
     unweighted = np.ptp(case.fit.observed.weights) == 0  # scat's weights count rows, and are no precisions
+    continuous = not piled_at_a_bound(case.fit.observed.y)
     names = {
-        "gaussian": ["scat"] * bool(affordable and unweighted) + ["Gamma"] * bool(positive),
+        "gaussian": ["scat"] * bool(affordable and unweighted and continuous) + ["Gamma"] * bool(positive),
         "poisson": ["nb"],
     }.get(case.spec.family.name, [])
     return [remedy for name in names for remedy in in_gam(switch(name, "outliers", case), case)]

@@ -2,41 +2,50 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 from edf_audit.formula.derived import combinations
 from edf_audit.model.changes import RandomIntercept
-from edf_audit.model.checks import CheckName, Clustering
+from edf_audit.model.checks import CheckName
 from edf_audit.model.frame import Factor
 from edf_audit.model.repair import Step
-from edf_audit.model.revision import Revision
+from edf_audit.model.revision import Derived, Revision
 from edf_audit.model.spec import ErrorSpec, MarginSpec
-from edf_audit.repairing.remedies.remedy import Case, Remedy, adding, changed
+from edf_audit.repairing.remedies.remedy import Case, Edit, Remedy, adding, changed
 
 _MOST_GROUPS = 0.6  # for each row; with more, most are single rows and the intercepts only stand in for noise
 _MOST_CROSSED = 1000  # levels in the smaller of two factors, whose cost is cubic
 
 
-def remedies(clustering: Clustering, case: Case) -> list[Remedy]:
-    named = clustering.groups and set(clustering.groups) <= case.columns.keys()
-    return random_intercept(clustering.groups, "clustering", case) if named else []
+def grouping(groups: tuple[str, ...], case: Case) -> tuple[str, int, list[Derived]]:
+    """A factor's name and number of levels, and its column if it is new: mgcv takes no numbers or text."""
+    count = len(combinations(case.columns, groups).levels)
+    if len(groups) == 1 and isinstance(case.columns[groups[0]], Factor) and _in_smooth(groups[0], case):
+        return groups[0], count, case.needed_for(groups)
+    column = case.derived("_".join([*groups, "group"]), "factor", groups)
+    return column.name, count, [*case.needed_for(groups), column]
 
 
 def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> list[Remedy]:
-    """The groups get a factor of their own, since mgcv takes neither numbers nor text as levels."""
-    levels = combinations(case.columns, groups).levels
+    """Each category of a multinomial response gets its own."""
+    name, count, columns = grouping(groups, case)
     widest = max(case.widths(random=True), default=0)
-    if len(levels) > _MOST_GROUPS * case.fit.observed.n or min(len(levels), widest) > _MOST_CROSSED:
+    if count > _MOST_GROUPS * case.fit.observed.n or min(count, widest) > _MOST_CROSSED:
         return []
-    own = len(groups) == 1 and isinstance(case.columns[groups[0]], Factor) and _in_smooth(groups[0], case)
-    columns = [] if own else [case.derived("_".join([*groups, "group"]), "factor", groups)]
-    smooth = case.smooth(MarginSpec(groups if own else (columns[0].name,), "re"), len(levels))
+    margin, family = MarginSpec((name,), "re"), case.spec.family
+    predictors = range(family.predictors if family.name == "multinom" else 1)
     fixed = any(term.variables == groups for term in case.spec.parametric if not term.predictor)
     fixed &= all(isinstance(case.columns[name], Factor) for name in groups)
-    if fixed or any(other.margins == smooth.margins for other in case.spec.smooths):
+    if fixed or any(other.margins == (margin,) for other in case.spec.smooths):
         return []
-    return [Remedy(Step(RandomIntercept(groups), fault), adding(smooth, *columns))]
+    edits = [adding(case.smooth(margin, count, each, each), *columns) for each in predictors]
+    return [Remedy(Step(RandomIntercept(groups), fault), partial(_in_turn, edits))]
+
+
+def _in_turn(edits: Sequence[Edit], revision: Revision) -> Revision:
+    return reduce(lambda so_far, edit: edit(so_far), edits, revision)
 
 
 def in_gam(remedy: Remedy, case: Case) -> list[Remedy]:
@@ -55,7 +64,7 @@ def in_gam(remedy: Remedy, case: Case) -> list[Remedy]:
 
     def apply(revision: Revision) -> Revision:
         plain = changed(revision, errors=ErrorSpec(), method="REML")
-        return remedy.apply(reduce(lambda so_far, edit: edit(so_far), edits, plain))
+        return remedy.apply(_in_turn(edits, plain))
 
     return [replace(remedy, apply=apply)]
 

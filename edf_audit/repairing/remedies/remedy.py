@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from edf_audit.fitting import Fit
-from edf_audit.model.frame import Frame
+from edf_audit.model.frame import Array, Frame
 from edf_audit.model.repair import Step
 from edf_audit.model.revision import Derived, Revision
 from edf_audit.model.spec import MarginSpec, ModelSpec, SmoothSpec
@@ -18,6 +20,7 @@ from edf_audit.sources.revising import Reviser
 Edit: TypeAlias = Callable[[Revision], Revision]
 
 SLOW = 1e8  # the ``work`` from which gam takes half a minute or more
+_PILED = 0.15  # of the rows
 
 
 def work(fit: Fit) -> float:
@@ -107,7 +110,7 @@ def adding(smooth: SmoothSpec, *columns: Derived) -> Edit:
     def add(revision: Revision) -> Revision:
         smooths = sorted((*revision.spec.smooths, smooth), key=lambda each: each.predictor)
         # For a term that stands for errors, GCV often has several optima.
-        by_reml = revision.spec.method == "GCV" and (smooth.random or smooth.margins[0].basis == "gp")
+        by_reml = revision.spec.method == "GCV" and (smooth.random or smooth.margins[0].basis in ("gp", "fs"))
         return changed(
             revision, *columns, smooths=tuple(smooths), method="REML" if by_reml else revision.spec.method
         )
@@ -117,6 +120,11 @@ def adding(smooth: SmoothSpec, *columns: Derived) -> Edit:
 
 def plain_gaussian(spec: ModelSpec) -> bool:
     return (spec.family.name, spec.family.link) == ("gaussian", "identity")
+
+
+def piled_at_a_bound(y: Array) -> bool:
+    """As binary or censored values are. A density's spread could then shrink onto them."""
+    return bool(np.mean((y == y.min()) | (y == y.max())) > _PILED + 2 / len(y))
 
 
 def rounded(value: float, digits: int) -> float:

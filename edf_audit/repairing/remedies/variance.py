@@ -19,6 +19,7 @@ from edf_audit.repairing.remedies.remedy import (
     Case,
     Remedy,
     changed,
+    piled_at_a_bound,
     plain_gaussian,
     rounded,
     sorted_by,
@@ -48,6 +49,8 @@ def remedies(unequal: UnequalVariance, case: Case) -> list[Remedy]:
         name = "Gamma" if y.min() > 0 and spec.family.name == "gaussian" else "tw"
         if spec.family.name in ("gaussian", "Gamma", "inverse.gaussian") and not spec.errors.correlated:
             offers.append(switch(name, "unequal_variance", case))
+    if spec.family.name == "gaussian" and piled_at_a_bound(y):
+        return offers
     models = []
     if spec.errors.correlated or spec.errors.function:
         models = _variance_function(unequal, case)

@@ -133,6 +133,8 @@ def _expression(column: Derived, of: Sequence[Node]) -> Node:
             return Call("/", (moved, Constant(high - low)))
         case "mean":
             return Call("ave", tuple(of))
+        case "equals":
+            return Call("as.numeric", (Call("==", (of[0], constant)),))
         case "modulo":
             return Call("%%", (of[0], constant))
         case "at_most" | "at_least":

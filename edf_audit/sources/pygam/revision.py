@@ -24,7 +24,13 @@ if TYPE_CHECKING:
     from edf_audit.sources.table.read import Table
 
 _DISTRIBUTIONS = {"Gamma": "gamma"}
-_BEYOND = (changes.VarianceModel, changes.CorrelatedErrors, changes.RandomField, changes.InflatedScale)
+_BEYOND = (
+    changes.VarianceModel,
+    changes.CorrelatedErrors,
+    changes.RandomField,
+    changes.InflatedScale,
+    changes.GroupCurves,
+)
 
 
 def reviser(loaded: LoadedModel) -> PygamReviser:
