@@ -32,8 +32,11 @@ def held_out(
 
 
 def fold_structure(checks: Sequence[Check], rows: RowIndex) -> FoldStructure:
-    """Random folds would let a curve that fits shared errors predict its held-out neighbours."""
-    found = FoldStructure()
+    """Random folds would let a curve that fits shared errors predict its held-out neighbours.
+
+    Series stay whole, even where groups such as years cross them.
+    """
+    found, series = FoldStructure(), tuple[str, ...]()
     for measured in (check.measured for check in checks):
         match measured:
             case Autocorrelation(time=time, series=series):
@@ -41,7 +44,9 @@ def fold_structure(checks: Sequence[Check], rows: RowIndex) -> FoldStructure:
                 found = replace(found, time=values(rows.frame[time or ROW_ORDER]), groups=groups)
             case Clustering(groups=()):
                 found = replace(found, time=values(rows.frame[ROW_ORDER]))
-            case Clustering(groups=names):
+            case Clustering(groups=names) if not series or rows.count((*series, *names)) == rows.count(
+                series
+            ):
                 found = replace(found, groups=rows.groups(names).index)
             case SpatialCorrelation(coordinates=names):
                 found = replace(found, coordinates=np.column_stack([values(rows.frame[n]) for n in names]))

@@ -19,7 +19,7 @@ from edf_audit.model.revision import Revision
 from edf_audit.model.spec import ErrorSpec, ModelSpec
 from edf_audit.repairing.conclusions import conclude
 from edf_audit.repairing.remedies.remedy import SLOW, changed, work
-from edf_audit.repairing.remedies.size import outgrown
+from edf_audit.repairing.remedies.size import outgrown, with_enough_k
 from edf_audit.repairing.revised import key, positions
 from edf_audit.repairing.search import Search, Searched
 from edf_audit.repairing.smoothing import OWN_SPREAD, trapped, with_authors_df
@@ -43,7 +43,8 @@ def repair(loaded: LoadedModel, first: Audited, progress: Progress | None = None
         )
     except (EdfAuditError, ArithmeticError, LookupError, ValueError) as error:  # the audit still stands
         note = f"The recommended code only raises k, as the repair failed: {str(error).rstrip('.')}."
-        return replace(first.audit, notes=(*first.audit.notes, note))
+        recipe = Recipe(loaded, with_enough_k(Revision(writer.own), first), first.resized.fit.sp)
+        return replace(first.audit, notes=(*first.audit.notes, note), recipe=recipe)
 
 
 def _with_repair(writer: Writer, found: Searched) -> ModelAudit:

@@ -28,8 +28,10 @@ _LONGEST_STEP = 3.0  # in log λ
 def with_authors_df(spec: ModelSpec, own: ModelSpec, too_small: Collection[int]) -> ModelSpec:
     """A smooth keeps the fx or sp that its author gave it, unless its call is ``too_small`` or its basis new.
 
-    gamm takes no sp.
+    gamm takes no sp, not even one that an audit would hold.
     """
+    if spec.errors.function:
+        spec = replace(spec, smooths=tuple(replace(smooth, sp=()) for smooth in spec.smooths))
     fixed = {key(s): s for s in own.smooths if s.unpenalised or (s.sp and not spec.errors.function)}
     pairs = ((smooth, fixed.get(key(smooth), smooth)) for smooth in spec.smooths)
     smooths = (old if old.margins == new.margins and new.call not in too_small else new for new, old in pairs)

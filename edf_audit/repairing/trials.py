@@ -117,7 +117,7 @@ class Trials:
         """
         step, mended = trial.remedy.step, self._case(trial.revision, trial.fit)
         before, clear = (case.revision, case.fit), step.fault not in _REWEIGHTING
-        harm, tried = 0.0, []
+        harm, tried, best = 0.0, [], list[Trial]()
         for evidence in means.EVIDENCE:
             further = means.remedy(step, mended, evidence)
             if (change := further and further.step.change) in tried:
@@ -127,11 +127,17 @@ class Trials:
             kept = [trial, with_means] if with_means else [trial]
             after = kept[-1].revision, kept[-1].fit
             harm = self.validation.adrift(*after, trial.remedy.keeps_mean)
-            if not (harm := harm or self.validation.harm(*after, before, clear)):
-                self.declined.pop(step.change, None)
-                return kept
-        self.declined[step.change] = Declined(step, harm)
-        return []
+            if harm := harm or self.validation.harm(*after, before, clear):
+                continue
+            if not best or self.validation.no_worse(*after, (best[-1].revision, best[-1].fit)):
+                best = kept
+            if not self.validation.harm(*after, before, clear=False):
+                break
+        if best:
+            self.declined.pop(step.change, None)
+        else:
+            self.declined[step.change] = Declined(step, harm)
+        return best
 
     def _try(self, remedy: Remedy, case: Case) -> Trial | None:
         if not remedy.instead_of_k and remedy.step.change in self.declined:  # at another k it may do

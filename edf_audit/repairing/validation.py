@@ -6,8 +6,9 @@ that they trust, which is harmless only if the mean is right for all rows.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -32,9 +33,15 @@ _IMPOSSIBLE = 1e100
 class Validation:
     loaded: LoadedModel
     first: Audited
+    _known: WeakKeyDictionary[Fit, Array] = field(default_factory=WeakKeyDictionary)
 
     def loss(self, revision: Revision, fit: Fit) -> Array:
         """Each unit's held-out deviance, in the user's family and with the user's weights."""
+        if fit not in self._known:
+            self._known[fit] = self._held_out(revision, fit)
+        return self._known[fit]
+
+    def _held_out(self, revision: Revision, fit: Fit) -> Array:
         own, order = self.first.fitted, row_order(self.loaded, revision)
         units, added = self._units[order], added_intercepts(revision, fit).items()
         folds = units % DEFAULT_FOLDS

@@ -19,9 +19,9 @@ from edf_audit.model.revision import Revision
 from edf_audit.model.spec import ParametricSpec
 from edf_audit.repairing.remedies.remedy import Case, Remedy, changed
 
-# A mean needs χ² on one df at 0.01, or only AIC's 2 if new groups are predicted worse without it. A
+# A mean needs χ² on one df at 0.01, or next to nothing if new groups are predicted worse without it. A
 # conditional AIC cannot judge a term that the intercepts can mimic.
-EVIDENCE = (6.63, 2.0)
+EVIDENCE = (6.63, 0.1)
 _GROUPS_A_MEAN = 10
 _LEAST_SHARE = 0.01  # of a covariate's variance, both within and between groups
 
