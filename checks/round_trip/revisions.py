@@ -60,6 +60,15 @@ CHANGES: dict[str, Callable[[ModelSpec], Revision]] = {
         replace(_plus(spec, MarginSpec(("month",), "cr"), 4, 1), family=FamilySpec("gaulss"))
     ),
     "random": lambda spec: Revision(_plus(spec, MarginSpec((_SITE.name,), "re"), 12), (_SITE,)),
+    "slope": lambda spec: Revision(
+        _plus(spec, MarginSpec((_SITE.name, "centred"), "re"), 12),
+        (_SITE, Derived("centred", "rescaled", ("x",), points=((0.5, 0), (0.8, 1)))),
+    ),
+    "curves": lambda spec: Revision(_plus(spec, MarginSpec(("x", _SITE.name), "fs", (1,)), 5), (_SITE,)),
+    "january": lambda spec: Revision(
+        replace(spec, parametric=(*spec.parametric, ParametricSpec(("january",)))),
+        (Derived("january", "equals", ("month",), 1),),
+    ),
     "halves": lambda spec: Revision(
         replace(spec, parametric=(ParametricSpec(("halves",)),)), (Derived("halves", "factor", ("half",)),)
     ),
@@ -100,7 +109,7 @@ CHANGES: dict[str, Callable[[ModelSpec], Revision]] = {
 # A saved model of models.R or a formula, and the changes to make to it.
 REVISED = {
     "rows_dropped": "scat gaulss random series ar1 ar2 power spread",
-    "missing_values": "series cycle",
+    "missing_values": "series cycle slope curves january",
     "subset_argument": "series surface weights",
     "weights_outside": "series log",
     "magrittr_dot": "random series capped",

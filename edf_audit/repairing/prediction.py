@@ -54,7 +54,7 @@ class RepairedModel:
     def predict(self, data: Any, scale: Literal["response", "link"] = "response") -> Array:
         """The mean for each row of a table, or its linear predictor; NaN for a row with a missing value.
 
-        For a new group, or without its column, a random intercept that the repair added is zero on the link
+        For a new group, or without its column, a random effect that the repair added is zero on the link
         scale, and the mean is the average over groups.
         """
         if scale not in ("response", "link"):

@@ -1,10 +1,20 @@
 """A remedy that fits better stays only if it predicts no worse."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import edf_audit
+from edf_audit.auditing.held_out import fold_structure
+from edf_audit.diagnosing.rows import RowIndex
+from edf_audit.model.checks import Autocorrelation, Check, Clustering
+from edf_audit.model.options import ReadOptions
+from edf_audit.model.revision import Revision
+from edf_audit.repairing.smoothing import with_authors_df
+from edf_audit.sources import read
+from edf_audit.sources.revising import reviser_for
 
 
 def growth(gap):
@@ -77,3 +87,31 @@ def test_nor_do_those_of_counts():
     table = table[span % 5 != 3]
     predicted = edf_audit.audit("count ~ s(row) + s(mon)", data=table, family="nb").repaired().predict(table)
     assert np.mean((predicted - table["count"]) ** 2) < 0.1 * table["count"].var()
+
+
+def test_series_stay_whole_in_the_folds_though_years_cross_them():
+    country, year = np.divmod(np.arange(200), 20)
+    rows = RowIndex({"country": 1.0 * country, "year": 1.0 * year}, 0)
+    serial = Autocorrelation("year", ("country",), (0.9,), 1, True, False, 1, 0.9, 50, False)
+    found = {"autocorrelation": serial, "clustering": Clustering(("year",), 20, 0.3, 50, False)}
+    folds = fold_structure([Check(name, "found", measured=each) for name, each in found.items()], rows)
+    assert folds.groups.tolist() == country.tolist()
+
+
+def test_a_repair_that_fails_still_gives_the_model_with_k_raised(monkeypatch):
+    def fail(*_):
+        raise edf_audit.EdfAuditError("no")
+
+    monkeypatch.setattr("edf_audit.repairing.search.Search.run", fail)
+    x = np.linspace(0, 1, 400)
+    y = np.sin(40 * x) + np.random.default_rng(0).normal(0, 0.2, 400)
+    model = edf_audit.audit("y ~ s(x)", data=pd.DataFrame({"x": x, "y": y})).repaired()
+    assert np.std(model.predict({"x": x}) - np.sin(40 * x)) < 0.1
+
+
+def test_gamm_is_given_no_sp_which_it_would_refuse():
+    table = growth(gap=0).assign(animal=np.repeat(np.arange(40), 12))
+    (loaded,) = read("y ~ s(week)", ReadOptions(data=table, correlation="corAR1(form = ~ week | animal)"))
+    held = replace(loaded.spec, smooths=(replace(loaded.spec.smooths[0], sp=(0.1,)),))
+    code = reviser_for(loaded).code(Revision(with_authors_df(held, loaded.spec, {0})), ())
+    assert "gamm(" in code and "sp" not in code
