@@ -36,6 +36,7 @@ class Search:
             staying, trials = self._without_gaulss(first, found)
             if not (trials := trials or self._mend(found)):
                 break
+            trials = self.trials.pruned(trials)
             trials[-1] = self.trials.trimmed(trials[-1])
             if self.trials.progress:
                 self.trials.progress("auditing the repaired model")

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
 
 from edf_audit.fitting import Fit, Model
-from edf_audit.model.changes import Change, IndependentErrors
+from edf_audit.model.changes import Change, IndependentErrors, NewFamily
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
@@ -14,7 +17,7 @@ from edf_audit.model.repair import Declined
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.remedies import Proposer, basis, means
-from edf_audit.repairing.remedies.remedy import Case, Remedy
+from edf_audit.repairing.remedies.remedy import Case, Remedy, changed
 from edf_audit.repairing.remedies.size import no_larger_than_needed
 from edf_audit.repairing.revised import all_columns, revised_model
 from edf_audit.repairing.smoothing import as_rough, trapped
@@ -36,6 +39,9 @@ class Trial:
     @property
     def fit(self) -> Fit:
         return self.baseline[1]
+
+    def with_aic_fall(self, fall: float | None) -> Trial:
+        return replace(self, remedy=replace(self.remedy, step=replace(self.remedy.step, aic_fall=fall)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +77,24 @@ class Trials:
         other = self._try(cut, self._case(trial.revision, trial.fit))
         return replace(other, remedy=trial.remedy) if other else trial
 
+    def pruned(self, kept: list[Trial]) -> list[Trial]:
+        """Without a family for overdispersion, if the terms that came after it have taken up the excess."""
+        wider = [t for t in kept[:-1] if t.remedy.step.fault == "overdispersion"]
+        if not (wider and isinstance(wider[0].remedy.step.change, NewFamily)):
+            return kept
+        last, own = kept[-1], self.validation.first.fitted
+        observed = replace(last.fit.observed, family=own.family)
+        left = max(observed.n - last.fit.edf_total, 1)
+        squares = float(np.sum(observed.pearson(last.fit.linear_predictor) ** 2))
+        if own.family.estimates_theta or squares > left + 2 * left**0.5:  # about AIC's bar for a parameter
+            return kept
+        back = replace(last.remedy, apply=partial(changed, family=self.own.family))
+        if (plain := self._try(back, self._case(last.revision, last.fit))) is None:
+            return kept
+        before, after = kept[: (at := kept.index(wider[0]))], kept[at + 1 :]
+        after[-1] = replace(plain, remedy=last.remedy)
+        return before + [t.with_aic_fall(None) for t in after]  # which was that of the other family
+
     def fit(self, revision: Revision, near: Fit) -> Fit:
         return as_fitted(revised_model(self.loaded, revision), self.options, near)[1]
 
@@ -95,7 +119,7 @@ class Trials:
             gain = (_quasi_aic_fall(case.fit, trial.fit) if fall is None else fall) - 2 * remedy.parameters
             least = -_WORTH if remedy.instead_of_k and not best else to_beat
             worthwhile = gain > least or (not best and self._smaller_and_no_worse(trial, case))
-            trial = replace(trial, remedy=replace(remedy, step=replace(remedy.step, aic_fall=fall)))
+            trial = trial.with_aic_fall(fall)
             if worthwhile and (kept := self._accepted(trial, case)):
                 best, to_beat = kept, gain + _WORTH
         return best

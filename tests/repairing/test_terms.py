@@ -98,3 +98,14 @@ def test_a_response_that_piles_up_at_a_bound_gets_no_density_that_could_shrink_o
     record = record_of("y ~ s(x)", table)
     assert "unequal_variance" in record["causes"]
     assert (record["repaired"] or {}).get("family") not in ("gaulss", "scat")
+
+
+@pytest.mark.parametrize(("shape", "family"), [(1e9, "poisson"), (3, "nb")])
+def test_counts_keep_their_family_if_their_groups_hold_all_the_excess(rng, shape, family):
+    site, x = np.repeat(np.arange(30), 30), rng.uniform(size=900)
+    mean = np.exp(1 + np.sin(3 * x) + rng.normal(0, 0.6, 30)[site]) * rng.gamma(shape, 1 / shape, 900)
+    table = pd.DataFrame({"x": x, "site": [f"s{each}" for each in site], "y": rng.poisson(mean)})
+    record = record_of("y ~ s(x)", table, family="poisson")
+    assert {"overdispersion", "clustering"} <= set(record["causes"])
+    assert record["repaired"]["family"] == family and "random_effect" in kinds(record)
+    assert ("family" in kinds(record)) == (family == "nb")

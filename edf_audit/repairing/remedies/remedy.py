@@ -47,7 +47,7 @@ class Case:
         for known in self.revision.derived:
             if (known.function, known.of, known.constant) == (function, tuple(of), constant):
                 return known
-        stem = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_")
+        stem = re.sub(r"\W+_?", "_", name, flags=re.ASCII).strip("_")
         stem = stem if stem[:1].isalpha() else f"x_{stem}"
         names = (f"{stem}{number if number > 1 else ''}" for number in count(1))
         return Derived(next(n for n in names if n not in self.columns), function, tuple(of), constant)

@@ -21,7 +21,7 @@ _MOST_COLUMNS = 1000  # which gam treats as dense
 def remedies(groups: tuple[str, ...], along: str, fault: CheckName, case: Case) -> list[Remedy]:
     """mgcv's slopes are independent of its intercepts, so they turn about the covariate's centre."""
     name, count, columns = grouping(groups, case)
-    if case.spec.errors.function or count > _MOST_COLUMNS or case.made_by(along, "mean", "equals", "modulo"):
+    if count > _MOST_COLUMNS or case.made_by(along, "mean", "equals", "modulo"):
         return []
     x, columns = numeric(case.columns, along), [*columns, *case.needed_for([along])]
     centred = []
