@@ -98,7 +98,7 @@ class Criterion:
                 d2 / deviance - np.outer(d1, d1) + 2 * (gamma * tau2 / left + np.outer(tau1, tau1))
             )
         scale = self.scale or deviance / max(n - tau, 1e-8)
-        inexact = _inexact(reweighting, hessian)
+        inexact, edf_slopes = _inexact(reweighting, hessian), edf_slopes - parts.log_determinant()[2]
         return Evaluation(value, gradient, hessian, edf_slopes, slopes, scale, solution, inexact)
 
     def _marginal_likelihood(
@@ -127,7 +127,7 @@ class Criterion:
         reweighting = drift @ slopes
         gradient = d1 / unit + t1 - s1 + reweighting
         hessian = (np.diag(d1) + 2 * parts.pulls_times(solution.coefficients, slopes)) / unit + t2 - s2
-        with_scale, edf_slopes = -d1 / unit, t2
+        with_scale, edf_slopes = -d1 / unit, t2 - s2
         inexact = _inexact(reweighting, hessian)
 
         if isinstance(solution, IteratedSolution) and solution.response.family.estimates_theta:
@@ -143,7 +143,10 @@ class Criterion:
             hessian = np.block([[hessian, mixed], [mixed.T, own]])
             with_scale = np.append(with_scale, shape.saturated[2] / self.gamma - shape.misfit[0] / unit)
             inexact = np.append(inexact, np.arange(len(t2), len(gradient)))
-            edf_slopes, slopes = np.column_stack([t2, edf_slope]), np.column_stack([slopes, shape.slope])
+            edf_slopes, slopes = (
+                np.column_stack([edf_slopes, edf_slope]),
+                np.column_stack([slopes, shape.slope]),
+            )
         if self.scale is None:
             hessian = hessian - np.outer(with_scale, with_scale) / (misfit / unit + saturated2 / self.gamma)
         return Evaluation(

@@ -158,9 +158,9 @@ class _Hessians:
 
     def at(self, point: Array, current: Evaluation, exact: bool, short: float) -> Array:
         last, self._last = self._last, (point, current)
-        own = np.isin(np.arange(len(point)), current.inexact)
-        if not own.any():
+        if not len(current.inexact):
             return current.hessian
+        own = np.bincount(current.inexact, minlength=len(point)) > 0
         new = last is None or (exact and not np.isin(current.inexact, last[1].inexact).all())
         if last is None or new or np.abs(point - last[0])[own].max() >= short:
             hessian = _exact_hessian(self.objective, point, current) if exact else current.hessian
@@ -253,14 +253,21 @@ def _foreseen(current: Evaluation, step: Array, found: Evaluation) -> bool:
 
 
 def _hasten(current: Evaluation, step: Array) -> Array:
-    """Near a plateau the criterion is exponential in ρ, and Newton's steps are all of length one."""
-    count, curvature = len(current.edf_slopes), current.hessian.diagonal()
-    if not (curvature > 0).all():
+    """Near a plateau the criterion is exponential in ρ, and Newton's steps are all of length one.
+
+    There its slope is no more than a few times the edf's. Penalties that overlap approach theirs together.
+    """
+    count, curvature, steepness = (
+        len(current.edf_slopes),
+        current.hessian.diagonal(),
+        np.abs(current.gradient),
+    )
+    if not ((curvature > 0) | (steepness < _LEVEL)).all():
         return step
-    flat = np.zeros(len(step), dtype=bool)
-    flat[:count] = current.edf_slopes.diagonal() < 0.2
-    ratio = np.abs(current.gradient) / curvature
-    flat &= (np.abs(step) > 0.7) & (np.abs(step) < 1.4) & (ratio > 0.7)
+    flat, moving = np.zeros(len(step), dtype=bool), np.abs(current.edf_slopes.diagonal())
+    flat[:count] = (moving < 0.2) & (steepness[:count] < 3 * moving + _CRAWL)
+    flat &= (np.abs(step) > 0.7) & (np.abs(step) < 1.4) & (curvature > 0)
+    flat &= (steepness > 0.7 * curvature) | (steepness < _CRAWL)
     return np.where(flat, 4 * step, step)
 
 
@@ -268,7 +275,7 @@ def _leave_plateaus(current: Evaluation, step: Array) -> Array:
     """Downhill from a plateau, those steps can be taken all at once for as long as no edf moves."""
     count, curvature = len(current.edf_slopes), current.hessian.diagonal()
     strides = np.zeros(len(step))
-    strides[:count] = np.log(_STILL / np.clip(current.edf_slopes.diagonal(), 1e-12, _STILL))
+    strides[:count] = np.log(_STILL / np.clip(np.abs(current.edf_slopes.diagonal()), 1e-12, _STILL))
     exponential = (np.abs(np.abs(current.gradient) + curvature) < -0.2 * curvature) & (np.abs(step) > 0.7)
     return np.where(exponential & (strides > np.abs(step)), -np.sign(current.gradient) * strides, step)
 
