@@ -40,6 +40,7 @@ class Ladder:
         self._moved = dict.fromkeys(limits.growable, np.inf)  # the change in edf at the last step
         self._goals: dict[int, BasisFit] = {}
         self._aside = set(limits.tried_alone.intersection(limits.growable))
+        self._jumped: set[int] = set()  # smooths that the usual start has led to a worse optimum
         self._by_gcv = first.estimate.problem.method == "GCV"
         self._rechecked: Fit | None = None  # the last fit that was compared with the scans
         self._by_reml: tuple[Fit, Fit, Gains] | None = None
@@ -156,7 +157,7 @@ class Ladder:
         start = _carried(self.last, sizes)
         for index, size in enumerate(sizes):
             goal = self._goals.get(index)
-            if index in self._aside and size != self.last.sizes[index]:
+            if index in self._aside | self._jumped and size != self.last.sizes[index]:
                 goal = self.by_reml()[1].at(index, size)
             if goal and goal.size == size:
                 start[index], self.guided = goal.lambdas, True
@@ -234,6 +235,7 @@ class Ladder:
             if other.converged and other.score < fit.score:
                 jumped = [index for index in missed if other.edf[index] > fit.edf[index] + gap]
                 self._moved.update(dict.fromkeys(jumped, np.inf))
+                self._jumped.update(() if self._by_gcv else jumped)
                 self.fits[-1], self.guided = other, self.guided or bool(jumped)
 
 
