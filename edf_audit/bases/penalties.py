@@ -18,6 +18,7 @@ from edf_audit.model.errors import UnsupportedError
 from edf_audit.model.frame import Array
 
 _ROUNDING = 1e-14  # shares of a penalty, which lie between 0 and 1, are zero below this
+_LARGE, _SQUARABLE = 30, 1e-10  # from this order, eigenvalues that span no more than this need no SVD
 _NESTED = 1e-8  # the share of a root that may reach the null space of one that it is nested in
 
 
@@ -142,6 +143,11 @@ def shrinkage_root(root: Array, null: Array, fractions: Sequence[float]) -> Arra
 
 def _orthonormal(whitened: Array) -> tuple[Array, Array]:
     """Eigenvectors and eigenvalues of a penalty, from directions on which it is the identity."""
+    lengths = np.einsum("ij,ij->i", whitened, whitened)
+    if _LARGE <= len(whitened) == whitened.shape[1] and lengths.min() > _SQUARABLE * lengths.max():
+        squares, vectors = np.linalg.eigh(whitened @ whitened.T)
+        if squares[0] > _SQUARABLE * squares[-1]:
+            return vectors[:, ::-1], 1 / squares[::-1]
     left, singular, _ = np.linalg.svd(whitened, full_matrices=False)
     return left, singular**-2.0
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -153,19 +154,22 @@ class _RadialRows(CompactRows):
         count = data.count(self.names)
         if count > _MANY_POINTS and len(self.names) <= 2:
             points = np.column_stack([numeric(data.frame, name) for name in self.names])
-            block, some = (
-                piecewise_cubic(self._at, points, self.knots),
-                slice(0, None, len(points) // _CHECKED_POINTS),
-            )
-            errors = (block.take(some).dense() - self._at(points[some]))[:, -len(self.values) :] / self.values
-            if np.sqrt((errors**2).mean() * len(self.knots)) < _CELL_ERROR:
-                return block
+            some = slice(0, None, len(points) // _CHECKED_POINTS)
+            exact = self._at(points[some])
+            for precision in (np.float32, np.float64):  # the first is far finer than the cubics, as a rule
+                with np.errstate(all="ignore"):
+                    block = piecewise_cubic(partial(self._at, precision=precision), points, self.knots)
+                    errors = (block.take(some).dense() - exact)[:, -len(self.values) :] / self.values
+                    error = np.sqrt((errors**2).mean() * len(self.knots))
+                if error < _CELL_ERROR and np.isfinite(np.asarray(block.transform)).all():
+                    return block
         if 2 * count <= row_count(data.frame):
             return Block(data.groups(self.names).indicators, self(data.examples(self.names)))
         return Block(self(data.frame))
 
-    def _at(self, points: Array) -> Array:
+    def _at(self, points: Array, precision: type = np.float64) -> Array:
         placed, radial = self.kernel.placed(points), np.empty((len(points), len(self.values)))
+        vectors: Array = self.vectors.astype(precision, copy=False)
         for part, squared in squared_distances(placed, self.kernel.placed(self.knots)):
-            radial[part] = self.kernel.of(squared) @ self.vectors
+            radial[part] = self.kernel.of(squared.astype(precision, copy=False)) @ vectors
         return np.hstack([self.kernel.free(placed), radial])

@@ -54,7 +54,8 @@ def diagnose(context: ResidualContext, before: Diagnosis | None = None) -> Diagn
     if context.exact:
         return _only(repeats, context, "exact_fit")
     found = _in_turn(context, repeats, _REWEIGHTING, known)
-    if found.dependence.allowing and found.independent.spread is not None:
+    confirmed = before is not None and before.independent.spread is not None
+    if found.dependence.allowing and found.independent.spread is not None and not confirmed:
         # Shared errors make the spread look uneven, so that finding has to hold once they are allowed for.
         steps = [each for each in _REWEIGHTING if each is not check_variance]
         even = _in_turn(context, repeats, steps, found.dependence)

@@ -89,7 +89,9 @@ class Band:
         return WeakKeyDictionary()
 
     def dense(self) -> Array:
-        return self.sparse.toarray()
+        matrix = np.zeros((len(self), self.size))
+        np.put_along_axis(matrix, self.start[:, None] + np.arange(self.width), self.values, axis=1)
+        return matrix
 
     def times(self, coefficients: Array) -> Array:
         if self.width == 1:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from statistics import median
 
 import numpy as np
 
@@ -142,7 +143,7 @@ def _centre_of_scan(information: Array, penalties: Array) -> Array:
     """
     acts = (penalties > 0) & (information > 0)[:, None]
     ratios = [information[on] / penalty[on] for penalty, on in zip(penalties.T, acts.T, strict=True)]
-    centres = np.array([np.median(each) if len(each) else 1.0 for each in ratios])
+    centres = np.array([median(each.tolist() or [1.0]) for each in ratios])
     if acts.any():
         widest = int(acts.sum(axis=0).argmax())
         centres[~(acts & acts[:, [widest]]).any(axis=0)] *= centres[widest] / ratios[widest].max()

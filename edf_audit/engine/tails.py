@@ -32,11 +32,16 @@ def log_tail(statistic: float, weights: Array, residual_df: float | None = None)
     height, arm = width * np.sinh(_NODES), width * np.cosh(_NODES)
     bend = _BEND if residual_df is None else _BEND * residual_df / (residual_df + terms + 1)
     s = saddle + bend * (arm - width) + 1j * height
-    exponent = -0.5 * np.log(1 - 2 * s[:, None] * weights) @ counts - s * bound - np.log(s * np.sign(saddle))
+    exponent = -0.5 * _log(1 - 2 * s[:, None] * weights) @ counts - s * bound - np.log(s * np.sign(saddle))
     integrand = (np.exp(exponent - exponent[0]) * (arm - 1j * bend * height)).real
     integral = (integrand.sum() - integrand[0] / 2) * _NODES[1] / np.pi
     log_probability = float(exponent[0].real + np.log(max(integral, 1e-300)))
     return log_probability if upper else float(np.log1p(-np.exp(log_probability)))
+
+
+def _log(z: Array) -> Array:
+    """NumPy's complex logarithm takes great pains near |z| = 1, where most of these lie."""
+    return np.log(np.abs(z)) + 1j * np.angle(z)
 
 
 def _saddle(weights: Array, counts: Array, bound: float, low: float, high: float) -> tuple[float, float]:

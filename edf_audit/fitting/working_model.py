@@ -41,6 +41,7 @@ from edf_audit.model.spec import ErrorSpec, Size
 from edf_audit.model.spec.family import OF_EVENTS
 
 _MANY_LEVELS = 10  # from which a smooth with a curve for each level is too wide to scan
+_DEAR_COLUMNS, _LOOSEST = 150, 8  # beyond so many, the tolerance grows with them, up to so many times
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +178,8 @@ class WorkingModel:
             if lambdas is not None:
                 given[span] = np.log(np.maximum(lambdas, 1e-300))
         rho = first_parameters(terms, squares.gram, penalties, given)
-        optimum = least_squares(squares, penalties, self._criterion(0), rho, TOLERANCE)
+        tolerance = TOLERANCE * float(np.clip(len(squares.score) / _DEAR_COLUMNS, 1, _LOOSEST))
+        optimum = least_squares(squares, penalties, self._criterion(0), rho, tolerance)
         best, found = optimum.evaluation, penalties.lambdas(optimum.parameters)
         return WorkingFit(
             tuple(sizes),

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import accumulate
+from operator import mul
 
 import numpy as np
 
@@ -107,7 +109,10 @@ def _best_period(x: Array, rows: Array, near: float, fit: Fit, index: int) -> fl
     def evidence(period: float) -> float:
         return float(2 * abs(weighted @ np.exp(2j * np.pi * x / period)) ** 2 / weights.sum() / fit.scale)
 
-    peak = max(1 / (1 / near + np.linspace(-0.5, 0.5, _TRIALS) / np.ptp(x)), key=evidence)
+    rates, spacing = np.linspace(-0.5, 0.5, _TRIALS, retstep=True)
+    periods, turn = 1 / (1 / near + rates / np.ptp(x)), np.exp(2j * np.pi * x * spacing / np.ptp(x))
+    waves = accumulate([turn] * (_TRIALS - 1), mul, initial=weighted * np.exp(2j * np.pi * x / periods[0]))
+    peak = periods[np.argmax([abs(wave.sum()) for wave in waves])]
     if step := _step(np.unique(x)):
         whole = rounded(round(peak / step) * step, 7)
         if evidence(whole) > evidence(peak) - thresholds.DECISIVE:
