@@ -235,7 +235,8 @@ class Ladder:
             if other.converged and other.score < fit.score:
                 jumped = [index for index in missed if other.edf[index] > fit.edf[index] + gap]
                 self._moved.update(dict.fromkeys(jumped, np.inf))
-                self._jumped.update(() if self._by_gcv else jumped)
+                if fit.family.linear and not self._by_gcv:  # only then is a scan sure at a larger k too
+                    self._jumped.update(jumped)
                 self.fits[-1], self.guided = other, self.guided or bool(jumped)
 
 
