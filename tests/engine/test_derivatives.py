@@ -74,3 +74,12 @@ def test_gaussian_hessian(method, scale):
     objective, point = objective_near_its_optimum("y", "gaussian", method, scale=scale)
     differences = [slope(lambda t, e=e: objective(point + t * e).gradient, 0) for e in np.eye(len(point))]
     assert objective(point).hessian == approx(np.array(differences), abs=1e-5)
+
+
+@pytest.mark.parametrize("method", ["REML", "GCV"])
+def test_no_edf_moves_among_overlapping_penalties_that_leave_nothing(method):
+    objective, point = objective_near_its_optimum("y", "gaussian", method)
+    point[1:] = 25, 26  # the tensor's
+    edf = [objective(point + step).solution.edf.sum() for step in ([0, 0, 0], [0, 1, 0], [0, 0, 1])]
+    assert np.ptp(edf) < 1e-5
+    assert objective(point).edf_slopes[1:] == approx(0, abs=1e-5)

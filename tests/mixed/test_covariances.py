@@ -47,6 +47,22 @@ def test_arma_series_with_gaps_in_any_order(partials, p, series):
     assert_has_covariance(errors_of(ErrorSpec(spec), frame), correlation, 1e-4)
 
 
+@pytest.mark.parametrize(("p", "q"), [(0, 1), (1, 1), (1, 3), (3, 1), (2, 2)])
+def test_arma_series_without_gaps_are_exact_however_long_their_memory(p, q):
+    lengths, order = [1, 2, 3, 394], np.random.default_rng(1).permutation(400)
+    time, series = (
+        np.concatenate([np.arange(5.0, 5 + n) for n in lengths]),
+        np.repeat(np.arange(4.0), lengths),
+    )
+    frame = {"t": time[order], "g": series[order]}
+    values = arma_coefficients(np.array([*[0.6, -0.4, 0.3][:p], *[-0.99, 0.3, 0.2][:q]]), p)
+    spec = CorrelationSpec("ARMA", tuple(values), True, ("t",), ("g",), p=p, q=q)
+    lags = np.abs(frame["t"][:, None] - frame["t"]).astype(int)
+    correlation = arma_acf([1, *-values[:p]], [1, *values[p:]], 400)[lags]
+    correlation *= frame["g"][:, None] == frame["g"]
+    assert_has_covariance(errors_of(ErrorSpec(spec), frame), correlation)
+
+
 @pytest.mark.parametrize(("extent", "nugget"), [(0.05, 0.1), (0.5, 0.5)])
 def test_a_large_field_is_near_its_exact_covariance(extent, nugget):
     places = np.random.default_rng(2).uniform(size=(1000, 2))

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from edf_audit.engine.error_models.innovations import Innovations, Predecessors, Windows
+from edf_audit.engine.error_models.innovations import Innovations, Predecessors, Unbroken, Windows
 from edf_audit.model.errors import DataError
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import CorrelationSpec
@@ -80,8 +80,16 @@ class Arma(Correlation):
             raise DataError(
                 f"cor{spec.kind} needs whole numbers in '{spec.covariates[0]}'; for other times use corCAR1"
             )
-        if (self._p, q) != (1, 0):
+        self._unbroken = None
+        if q and (self._layout.gaps == 1).all():
+            self._unbroken = Unbroken(groups, coordinates[:, 0], q)
+        elif (self._p, q) != (1, 0):
             self._layout = Windows(groups, coordinates, _LONG_MEMORY if q else _SHORT_MEMORY + self._p)
+
+    def innovations(self, parameters: Array) -> Innovations:
+        if self._unbroken is None:
+            return super().innovations(parameters)
+        return self._unbroken.innovations(partial(self._at, parameters), self._values(parameters)[: self._p])
 
     def _at(self, parameters: Array, distances: Array) -> Array:
         """The autocovariance of the moving average, convolved with that of the autoregression."""

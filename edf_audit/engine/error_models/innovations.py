@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, toeplitz
 
+from edf_audit.engine.error_models.banded import BandedRoot
 from edf_audit.engine.error_models.processes import Markov
 from edf_audit.model.errors import FitError, UnsupportedError
 from edf_audit.model.frame import Array
@@ -58,6 +59,51 @@ class Predecessors:
         columns = np.column_stack([self._previous, np.arange(rows)])
         matrix = csr_array((entries.ravel(), columns.ravel(), 2 * np.arange(rows + 1)), shape=(rows, rows))
         return Innovations(matrix, float(np.log(variance).sum()))
+
+
+class Unbroken:
+    """ARMA(p, q) series that miss no step, exactly and in linear time (Ansley 1979).
+
+    Taking out the autoregression, from each series' row p on, leaves errors whose covariance is banded.
+    """
+
+    def __init__(self, groups: Array, time: Array, moving: int) -> None:
+        self._order, self._moving = np.lexsort((time, groups)), moving
+        self._place, series = np.argsort(self._order), groups[self._order]
+        every = np.arange(len(series))
+        self._before = every - np.searchsorted(series, series)
+        self._after = np.searchsorted(series, series, "right") - 1 - every
+
+    def innovations(self, correlation: Callable[[Array], Array], autoregression: Array) -> Innovations:
+        from scipy.sparse.linalg import LinearOperator
+
+        p, rows = len(autoregression), len(self._order)
+        lags = np.arange(max(p, self._moving + 1))
+
+        def filtered(columns: Array, before: Array, transposed: bool = False) -> Array:
+            result = columns.copy()
+            for lag, slope in enumerate(autoregression, 1):
+                into, source = (np.s_[:-lag], np.s_[lag:])[:: 1 if transposed else -1]
+                result[into] -= slope * (before[lag:, None] >= p) * columns[source]
+            return result
+
+        steps = np.arange(p + len(lags))
+        covariance = filtered(filtered(toeplitz(correlation(1.0 * steps)), steps).T, steps)
+        position = np.minimum(self._before, p)[:, None]
+        band = covariance[position + lags, position] * (lags <= self._after[:, None])
+        root = BandedRoot(band, np.empty((rows, 0)))
+
+        def times(columns: Array) -> Array:
+            return root.half_solve(filtered(columns.reshape(rows, -1)[self._order], self._before))[
+                self._place
+            ]
+
+        def transposed_times(columns: Array) -> Array:
+            solved = root.half_solve(columns.reshape(rows, -1)[self._order], transposed=True)
+            return filtered(solved, self._before, transposed=True)[self._place]
+
+        matrix = LinearOperator((rows, rows), times, transposed_times, times, float, transposed_times)
+        return Innovations(matrix, root.log_determinant)
 
 
 class Windows:
