@@ -166,6 +166,8 @@ class Trials:
     def _try(self, remedy: Remedy, case: Case) -> Trial | None:
         if not remedy.instead_of_k and remedy.step.change in self.declined:  # at another k it may do
             return None
+        if remedy.instead_of_k and not self.reviser.expresses(remedy.step.change):
+            return None  # the code would have neither it nor the k
         if isinstance(remedy.step.change, IndependentErrors) and not self.own.errors.rho:
             return None  # it would undo an earlier remedy
         if self.progress:

@@ -171,3 +171,12 @@ def test_statsmodels_with_a_categorical_term_predicts_from_the_table(rng):
     names = run_statsmodels(result, data[["x"]])
     pasted = GLMGam.from_formula("y ~ C(arm)", data, smoother=names["smoother"], alpha=names["alpha"]).fit()
     assert result.repaired().predict(data) == pytest.approx(np.asarray(pasted.fittedvalues), abs=1e-3)
+
+
+def test_a_term_that_statsmodels_cannot_have_does_not_take_the_place_of_k(rng):
+    x = rng.integers(2, size=900) * rng.gamma(2, size=900)
+    truth = 2 * (x > 0) + 0.2 * x
+    smoother = BSplines(x[:, None], df=[8], degree=[3], knot_kwds=[{"spacing": "equal"}])
+    own = GLMGam(rng.normal(truth, 0.5), np.ones((900, 1)), smoother=smoother, alpha=[1.0]).fit()
+    repaired = edf_audit.audit(own).repaired()
+    assert np.std(repaired.fittedvalues - truth) < np.std(own.fittedvalues - truth)
