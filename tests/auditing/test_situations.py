@@ -375,3 +375,29 @@ def test_a_burst_of_waves_is_a_curve_beside_a_series(seed):
     burst = 2 * np.exp(-0.5 * ((t - 0.6) / 0.1) ** 2) * np.sin(2 * np.pi * 9 * t)
     model = unrepaired("y ~ s(t)", {"t": t, "y": burst + 0.5 * autoregressive(rng, 300, 0.7)})
     assert verdicts(model) == ["too_small"] and model["causes"] == ["autocorrelation"]
+
+
+def survey(seed, correlated=True):
+    """Depth follows the map. Its curve is a line, and the table has columns that are no coordinates."""
+    rng = np.random.default_rng(seed)
+    points = rng.uniform(size=(40, 2))[rng.integers(40, size=500)] + rng.normal(0, 0.015, (500, 2))
+    covariance = np.exp(-np.linalg.norm(points - points[:, None], axis=2) / 0.15)
+    errors = correlated * np.linalg.cholesky(covariance) @ rng.normal(size=500) + rng.normal(0, 0.3, 500)
+    depth, (a, b) = np.hypot(*(points - 0.3).T), rng.uniform(size=(2, 500))
+    return pd.DataFrame(
+        {"a": a, "b": b, "e": points[:, 0], "n": points[:, 1], "depth": depth, "y": depth + errors}
+    )
+
+
+@pytest.mark.parametrize("formula", ["y ~ s(depth)", "y ~ s(e) + s(n)", "y ~ s(n)"])
+def test_coordinates_that_no_smooth_joins_are_found(formula):
+    model = unrepaired(formula, survey(0))
+    assert "too_small" not in verdicts(model) and "spatial_correlation" in model["causes"]
+    assert [{*names} for names in found(model, "spatial_correlation")["along"]] == [{"e", "n"}]
+
+
+def test_an_interaction_or_a_column_that_restates_the_response_is_no_field():
+    table = survey(0, correlated=False)
+    table["y"] += np.sin(40 * table.a) + 8 * (table.a - 0.5) * (table.b - 0.5)
+    model = unrepaired("y ~ s(a) + s(b)", table.assign(share=table.y / 4))
+    assert verdicts(model)[0] == "too_small" and "spatial_correlation" not in model["causes"]

@@ -16,6 +16,9 @@ Kind: TypeAlias = Literal["autocorrelation", "clustering", "spatial_correlation"
 
 LEAST_VALUES = 8  # of a time, or groups that the user did not name
 LEAST_SERIES = 3  # rows in a series, on average
+LEAST_SITES = 32  # of a field
+ONE_UNIT = 5  # the largest ratio of the spreads of two coordinates
+PLAIN = 2.5  # a score that chance seldom reaches
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def coordinates(context: ResidualContext, names: tuple[str, ...]) -> Array:
     """Covariates of very different spreads are not in one unit, and are given that of the first."""
     points = np.column_stack([numeric(context.rows.frame, name) for name in names])
     spreads = points.std(axis=0)
-    return points if spreads.max() < 5 * spreads.min() else points * spreads[0] / spreads
+    return points if spreads.max() < ONE_UNIT * spreads.min() else points * spreads[0] / spreads
 
 
 def is_factor(context: ResidualContext, name: str) -> bool:

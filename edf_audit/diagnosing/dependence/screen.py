@@ -17,13 +17,16 @@ from edf_audit.bases.registry import curve_count, is_cyclic
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.dependence.candidate import (
     LEAST_SERIES,
+    LEAST_SITES,
     LEAST_VALUES,
+    PLAIN,
     Candidate,
     Kind,
     is_factor,
 )
 from edf_audit.diagnosing.dependence.declared import own_series
 from edf_audit.diagnosing.dependence.outside import unmodelled_times
+from edf_audit.diagnosing.dependence.places import unjoined_places
 from edf_audit.diagnosing.dependence.scores import between_groups, could_be_errors, serial, spatial
 from edf_audit.diagnosing.rows import ROW_ORDER
 from edf_audit.model.frame import Factor, numeric, values
@@ -31,7 +34,6 @@ from edf_audit.model.spec import SmoothSpec
 
 FIRST_ORDER = ("bam", "AR1", "CAR1")
 _MOST_CROSSED = 4  # factors, of which two may name the series together
-_PLAIN = 2.5  # a score that chance seldom reaches
 
 
 def screen(context: ResidualContext) -> list[Candidate]:
@@ -48,7 +50,7 @@ def screen(context: ResidualContext) -> list[Candidate]:
     def marked(candidate: Candidate) -> Candidate:
         smooths = context.spec.smooths
         along = [i for i in context.suspects if set(candidate.along) <= set(smooths[i].variables)]
-        hidden = candidate.own_score > _PLAIN and (not along or any(map(slow, along)))
+        hidden = candidate.own_score > PLAIN and (not along or any(map(slow, along)))
         return _with_doubt(context, candidate, hidden)
 
     ordered = (
@@ -265,6 +267,7 @@ def _places(context: ResidualContext) -> Iterator[Candidate]:
     rows, smooths = context.rows, context.spec.smooths
     covariates = (names for s in smooths for names in (s.variables, *(m.variables for m in s.margins)))
     places = [tuple(context.options.space)] if context.options.space else map(rows.numeric, covariates)
-    for names in dict.fromkeys(places):
-        if len(names) == 2 and rows.count(names) >= LEAST_VALUES**2 / 2:
-            yield spatial(context, Candidate("spatial_correlation", names))
+    pairs = [names for names in dict.fromkeys(places) if len(names) == 2 and rows.count(names) >= LEAST_SITES]
+    found = [Candidate("spatial_correlation", names) for names in pairs]
+    found += [] if context.options.space else unjoined_places(context, pairs)
+    return (spatial(context, candidate) for candidate in found)

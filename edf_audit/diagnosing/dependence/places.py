@@ -1,0 +1,100 @@
+"""Coordinates that no smooth joins: the model has them apart, as in s(lon) + s(lat), or only its table does.
+
+A pair counts by what it holds. Its columns are in one unit, a smooth that seems too small follows them, and
+neighbours in their plane share what neither column's own effect nor a gentle interaction explains.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations, islice
+
+import numpy as np
+
+from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.dependence.candidate import LEAST_SITES, ONE_UNIT, PLAIN, Candidate
+from edf_audit.model.frame import Array, numeric
+
+_MOST_ROWS, _MOST_PAIRS = 1000, 50
+_LEAST_COORDINATES = 16  # distinct values of each, so that months are none
+_NEIGHBOURS = 3
+_DEGREE = 3  # of a gentle surface, in each coordinate
+_FOLLOWS = 0.5  # a covariate's correlation between neighbours, below which a field is only noise to it
+_RESTATES = 0.9  # share of the residuals that a gentle surface explains where a column restates the response
+
+
+class _Plane:
+    """The distinct sites of a sample, as rows at one site would agree through its own effect."""
+
+    def __init__(self, context: ResidualContext, names: tuple[str, ...], sample: Array) -> None:
+        from scipy.spatial import cKDTree
+
+        self.names, self._context, self._sample = names, context, sample
+        east, north = (numeric(context.rows.frame, name)[sample] for name in names)
+        sites, self._site = np.unique(east + 1j * north, return_inverse=True)
+        self.points = np.column_stack([sites.real, sites.imag])
+        self._nearest = cKDTree(self.points).query(self.points, _NEIGHBOURS + 1)[1][:, 1:]
+
+    def followed_by(self, name: str) -> bool:
+        x = self._at_sites(numeric(self._context.rows.frame, name))
+        return bool(x @ x[self._nearest[:, 0]] > _FOLLOWS * (x @ x))
+
+    def roughness(self) -> float:
+        """The mean squared difference between neighbours' residuals."""
+        residuals = self._at_sites(self._context.innovations[1])
+        return float(np.mean((residuals[:, None] - residuals[self._nearest]) ** 2))
+
+    def score(self) -> float:
+        """How much less neighbours in the plane differ than neighbours along either coordinate.
+
+        At the model's own k too, as a large basis can fit each of a few patches of sites.
+        """
+        u, v = (np.vander((x - x.mean()) / x.std(), _DEGREE + 1) for x in self.points.T)
+        surface = (u[:, :, None] * v[:, None]).reshape(len(u), -1)
+        gentle = np.column_stack([surface, self._at_sites(self._context.mean)])
+        residuals = np.column_stack([self._at_sites(each) for each in self._context.innovations])
+        left = residuals - gentle @ np.linalg.lstsq(gentle, residuals)[0]
+        if ((left**2).sum(axis=0) <= (1 - _RESTATES) * (residuals**2).sum(axis=0)).any():
+            return 0.0
+        in_plane, scores = ((left[:, None] - left[self._nearest[:, :2]]) ** 2).sum(axis=1), []
+        for order in self.points.argsort(axis=0).T:
+            squares = (left[order] - np.roll(left[order], 1, axis=0)) ** 2
+            excess = squares + np.roll(squares, -1, axis=0) - in_plane[order]
+            scores.append(
+                excess.sum(axis=0) / np.sqrt(2 * (excess**2).sum(axis=0) + 1e-300)
+            )  # pairs come twice
+        return float(np.min(scores, axis=0).max())
+
+    def _at_sites(self, values: Array) -> Array:
+        means = np.bincount(self._site, values[self._sample]) / np.bincount(self._site)
+        return means - means.mean()
+
+
+def unjoined_places(context: ResidualContext, known: list[tuple[str, ...]]) -> list[Candidate]:
+    """Of the pairs whose neighbours plainly agree, that in which they differ least, unless it is ``known``."""
+    rows = context.rows
+    followers = {name for i in context.suspects for name in rows.numeric(context.spec.smooths[i].variables)}
+    if not followers:
+        return []
+    sample = rows.sample(np.flatnonzero(context.used), _MOST_ROWS)
+    planes = [_Plane(context, pair, sample) for pair in islice(_in_one_unit(context, sample), _MOST_PAIRS)]
+    planes = [each for each in planes if len(each.points) >= LEAST_SITES]
+    planes = [each for each in planes if any(map(each.followed_by, followers))]
+    least = np.sqrt(PLAIN**2 + 2 * np.log(2 * len(planes) + 1))
+    best = min((each for each in planes if each.score() > least), key=_Plane.roughness, default=None)
+    if best is None or {*best.names} in map(set, known):
+        return []
+    return [Candidate("spatial_correlation", best.names)]
+
+
+def _in_one_unit(context: ResidualContext, sample: Array) -> Iterator[tuple[str, ...]]:
+    """Columns that stand side by side come first."""
+    rows = context.rows
+    every = rows.numeric((*context.covariates, *rows.others))
+    columns = ((name, numeric(rows.frame, name)[sample]) for name in every)
+    spreads = {name: x.std() for name, x in columns if len(np.unique(x)) >= _LEAST_COORDINATES}
+    names = list(spreads)
+    for first, second in sorted(combinations(range(len(names)), 2), key=lambda pair: pair[1] - pair[0]):
+        pair = names[first], names[second]
+        if 1 / ONE_UNIT < spreads[pair[0]] / spreads[pair[1]] < ONE_UNIT:
+            yield pair
