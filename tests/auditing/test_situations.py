@@ -401,3 +401,10 @@ def test_an_interaction_or_a_column_that_restates_the_response_is_no_field():
     table["y"] += np.sin(40 * table.a) + 8 * (table.a - 0.5) * (table.b - 0.5)
     model = unrepaired("y ~ s(a) + s(b)", table.assign(share=table.y / 4))
     assert verdicts(model)[0] == "too_small" and "spatial_correlation" not in model["causes"]
+
+
+@pytest.mark.parametrize("replicate", [3, 24])
+def test_groups_are_seen_through_curves_that_nearly_fit_each_one(replicate):
+    sample = data_set("unnamed-groups/fine", replicate, seed=21)
+    model = unrepaired(sample.formula, sample.table, **sample.keywords)
+    assert "too_small" not in verdicts(model) and model["causes"] == ["clustering"]

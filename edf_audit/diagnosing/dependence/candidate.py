@@ -33,6 +33,7 @@ class Candidate:
     named: bool = False  # by the user
     declared: bool = False  # it is the model's own serial correlation
     crossed: bool = False  # the model's groups, split by a condition whose effect may differ between them
+    nesting: bool = False  # a smooth that seems too small hardly varies within these groups
     slope: str | None = None  # the covariate along which the model's groups may differ in slope
 
     @property
@@ -41,8 +42,9 @@ class Candidate:
 
     @property
     def sites(self) -> bool:
-        """Rows that agree in several columns at once are groups by design, not by our guess."""
-        return self.kind == "clustering" and len(self.along) > 1 and not (self.crossed or self.slope)
+        """Rows that agree in several columns, or in a label and a covariate, are groups by design."""
+        several = self.kind == "clustering" and len(self.along) > 1 and not (self.crossed or self.slope)
+        return several or self.nesting
 
     @property
     def runs(self) -> bool:

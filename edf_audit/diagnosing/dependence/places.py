@@ -71,7 +71,7 @@ class _Plane:
 
 
 def unjoined_places(context: ResidualContext, known: list[tuple[str, ...]]) -> list[Candidate]:
-    """Of the pairs whose neighbours plainly agree, that in which they differ least, unless it is ``known``."""
+    """Of the pairs whose neighbours plainly agree, that where they differ least, unless ``known``."""
     rows = context.rows
     followers = {name for i in context.suspects for name in rows.numeric(context.spec.smooths[i].variables)}
     if not followers:

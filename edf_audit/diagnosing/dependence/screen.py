@@ -29,10 +29,12 @@ from edf_audit.diagnosing.dependence.outside import unmodelled_times
 from edf_audit.diagnosing.dependence.places import unjoined_places
 from edf_audit.diagnosing.dependence.scores import between_groups, could_be_errors, serial, spatial
 from edf_audit.diagnosing.rows import ROW_ORDER
-from edf_audit.model.frame import Factor, numeric, values
+from edf_audit.formula.derived import group_means
+from edf_audit.model.frame import Array, Factor, numeric, values
 from edf_audit.model.spec import SmoothSpec
 
 FIRST_ORDER = ("bam", "AR1", "CAR1")
+_NEARLY_CONSTANT = 0.05  # share of a covariate's variance that lies within groups
 _MOST_CROSSED = 4  # factors, of which two may name the series together
 
 
@@ -111,8 +113,23 @@ def _groups(context: ResidualContext, labels: list[str]) -> Iterator[Candidate]:
             groups = rows.groups(names)
             if (partition := groups.examples[groups.index].tobytes()) not in seen:
                 seen.add(partition)
-                candidate = Candidate("clustering", names, in_model=modelled(context, names))
+                nesting = names[0] in labels and _nests(context, groups.index)
+                candidate = Candidate("clustering", names, in_model=modelled(context, names), nesting=nesting)
                 yield between_groups(context, candidate)
+
+
+def _nests(context: ResidualContext, groups: Array) -> bool:
+    """Whether a suspect's covariate is nearly one value for each group, which is more than a band of it.
+
+    Even its own basis then takes up much of the groups' effects, so that the residuals need not show them.
+    """
+    rows, smooths = context.rows, context.spec.smooths
+    for name in {name for index in context.suspects for name in rows.numeric(smooths[index].variables)}:
+        x = numeric(rows.frame, name)
+        banded = np.count_nonzero(np.diff(groups[rows.order(name)])) <= groups.max()
+        if not banded and np.var(x - group_means(x, groups)) < _NEARLY_CONSTANT * x.var():
+            return True
+    return False
 
 
 def _varying_effects(context: ResidualContext) -> Iterator[Candidate]:
