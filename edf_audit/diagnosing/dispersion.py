@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.obstructions import squares_of_cycles
 from edf_audit.engine.likelihoods.density import Density
 from edf_audit.engine.likelihoods.families import Binomial
 from edf_audit.engine.likelihoods.hurdle import Hurdle
@@ -18,7 +19,7 @@ _ABSORBING = 0.15  # edf for each row, above which the fit may have soaked up th
 
 
 def check_dispersion(context: ResidualContext) -> tuple[Check, ResidualContext]:
-    """Measured at a large k, because a small basis alone inflates the dispersion."""
+    """Measured at a large k, because a small basis alone inflates the dispersion, as a cycle does."""
     family, response = context.fit.family, context.fit.estimate.response
     if family.name in CATEGORICAL:
         return Check("overdispersion", "not_checked", exemption="likelihood"), context
@@ -39,24 +40,23 @@ def check_dispersion(context: ResidualContext) -> tuple[Check, ResidualContext]:
 
 def _dispersion(context: ResidualContext) -> tuple[float, float]:
     """The dispersion, and its distance from 1 in standard errors."""
-    assert context.working.scale is not None
+    scale = context.working.scale
+    assert scale is not None
     if context.gains.fit.edf_total > _ABSORBING * context.working.n and context.mean.min() > 0.2:
         free = context.reweighted(context.weights, free_scale=True).gains.fit
-        return free.scale / context.working.scale, float(
-            np.sqrt(max(context.gains.fit.value - free.value, 0))
-        )
+        return free.scale / scale, float(np.sqrt(max(context.gains.fit.value - free.value, 0)))
     family, response, rows = context.fit.family, context.fit.estimate.response, context.used
     if isinstance(family, Hurdle):
         rows = rows & (response.y > 0)
         each = family.excess_squares(response.y, context.fit.estimate.eta) + context.leverage
     else:
-        each = _excess(context)
+        each = _excess(context, scale)
     left = float((1 - context.leverage[rows]).sum())
-    excess = float(each[rows].sum()) / left
+    excess = (float(each[rows].sum()) - squares_of_cycles(context) / scale) / left
     return 1 + excess, excess * np.sqrt(left / 2)
 
 
-def _excess(context: ResidualContext) -> Array:
+def _excess(context: ResidualContext, scale: float) -> Array:
     """Squared Pearson residuals less their mean, and less the skewness term of Dean and Lawless (1989).
 
     That term gives each row a variance of about 2, even where the expected count is tiny.
@@ -64,7 +64,7 @@ def _excess(context: ResidualContext) -> Array:
     family, residuals = context.fit.family, context.residuals / np.sqrt(np.maximum(context.weights, 1e-300))
     variance, slope, _ = family.variance(context.mean)
     skew = slope / variance * family.link.slopes(context.fit.estimate.eta, context.mean)[0] * residuals
-    squares = context.residuals**2 / (context.working.scale or 1)
+    squares = context.residuals**2 / scale
     return (squares - (1 - context.leverage) - skew) * context.used
 
 

@@ -72,6 +72,17 @@ def _least_value(gains: Gains, indices: list[int]) -> float:
     return gains.fit.value - sum(max(fall, 0) for fall in falls)
 
 
+def squares_of_cycles(context: ResidualContext) -> float:
+    """The residuals' sum of squares that lies in steady cycles, which are part of the curves."""
+    found = dict[tuple[str, str | None], float]()
+    for index in context.suspects:
+        if (peak := _leftover_peak(context, index)) and peak[1]:
+            smooth = context.spec.smooths[index]
+            noise = np.mean(context.residuals[context.rows.of(smooth) & context.used] ** 2)
+            found[peak[0].variable, smooth.level] = peak[0].evidence * max(noise, context.working.scale or 0)
+    return float(sum(found.values()))
+
+
 def with_gains(
     context: ResidualContext, detailed: frozenset[int] = frozenset()
 ) -> tuple[ResidualContext, dict[int, BasisGain], dict[int, Cycle]]:

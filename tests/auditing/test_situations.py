@@ -408,3 +408,9 @@ def test_groups_are_seen_through_curves_that_nearly_fit_each_one(replicate):
     sample = data_set("unnamed-groups/fine", replicate, seed=21)
     model = unrepaired(sample.formula, sample.table, **sample.keywords)
     assert "too_small" not in verdicts(model) and model["causes"] == ["clustering"]
+
+
+def test_a_cycle_that_reml_smooths_away_is_no_overdispersion():
+    sample = data_set("weak-cycle", 25, seed=21)  # a larger k cuts its true error by more than half
+    model = unrepaired(sample.formula, sample.table, **sample.keywords)
+    assert "too_small" in verdicts(model) and model["causes"] == []

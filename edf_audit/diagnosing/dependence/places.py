@@ -6,7 +6,7 @@ neighbours in their plane share what neither column's own effect nor a gentle in
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 
 import numpy as np
@@ -70,7 +70,7 @@ class _Plane:
         return means - means.mean()
 
 
-def unjoined_places(context: ResidualContext, known: list[tuple[str, ...]]) -> list[Candidate]:
+def unjoined_places(context: ResidualContext, known: Sequence[tuple[str, ...]]) -> list[Candidate]:
     """Of the pairs whose neighbours plainly agree, that where they differ least, unless ``known``."""
     rows = context.rows
     followers = {name for i in context.suspects for name in rows.numeric(context.spec.smooths[i].variables)}
