@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from edf_audit.fitting import Fit, Model
-from edf_audit.model.changes import Change, IndependentErrors, NewFamily
+from edf_audit.model.changes import Change, CorrelatedErrors, IndependentErrors, NewFamily
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, Progress
@@ -155,7 +155,9 @@ class Trials:
                 continue
             if not best or self.validation.no_worse(*after, (best[-1].revision, best[-1].fit)):
                 best = kept
-            if not self.validation.harm(*after, before, clear=False):
+            # A series takes its effects from within already, so that a mean costs them little precision.
+            cheap = isinstance(step.change, CorrelatedErrors)
+            if not (cheap and self.validation.harm(*after, before, clear=False)):
                 break
         if best:
             self.declined.pop(step.change, None)
