@@ -62,7 +62,7 @@ def _with_ranks(context: ResidualContext, name: str) -> ResidualContext:
     first = Gains(working, working.fit(sizes), before.limits)
     for index in (i for i in before.limits.growable if name in context.spec.smooths[i].variables):
         sizes[index] = max(sizes[index], first.of(index).enough.size)
-    gains = replace(first, fit=working.fit(sizes))
+    gains = first if tuple(sizes) == first.fit.sizes else replace(first, fit=working.fit(sizes))
     return with_gains(replace(context, gains=gains, rows=rows.with_column(name, ranks)))[0]
 
 
