@@ -44,10 +44,9 @@ def fold_structure(checks: Sequence[Check], rows: RowIndex) -> FoldStructure:
                 found = replace(found, time=values(rows.frame[time or ROW_ORDER]), groups=groups)
             case Clustering(groups=()):
                 found = replace(found, time=values(rows.frame[ROW_ORDER]))
-            case Clustering(groups=names) if not series or rows.count((*series, *names)) == rows.count(
-                series
-            ):
-                found = replace(found, groups=rows.groups(names).index)
+            case Clustering(groups=names):
+                if not series or rows.count((*series, *names)) == rows.count(series):
+                    found = replace(found, groups=rows.groups(names).index)
             case SpatialCorrelation(coordinates=names):
                 found = replace(found, coordinates=np.column_stack([values(rows.frame[n]) for n in names]))
             case RepeatedRows():
