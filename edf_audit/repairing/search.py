@@ -48,6 +48,8 @@ class Search:
                 break
             if _fails(last) and not _fails(found.last):
                 break
+            if self.trials.adrift(trials, last.resized.fit):
+                break
             remedies = (*staying, *(trial.remedy for trial in trials))
             found = self._resized(trials[-1].revision, remedies, last)
         return found

@@ -95,6 +95,13 @@ class Trials:
         after[-1] = replace(plain, remedy=last.remedy)
         return before + [t.with_aic_fall(None) for t in after]  # which was that of the other family
 
+    def adrift(self, kept: list[Trial], fit: Fit) -> bool:
+        """Remedies that each passed can still, with a new basis or k, carry the mean away between them."""
+        steps = [t.remedy.step for t in kept if t.remedy.step.fault]
+        if harm := self.validation.adrift(kept[-1].revision, fit) if steps else 0.0:
+            self.declined.update({step.change: Declined(step, harm) for step in steps})
+        return bool(harm)
+
     def fit(self, revision: Revision, near: Fit) -> Fit:
         return as_fitted(revised_model(self.loaded, revision), self.options, near)[1]
 

@@ -76,7 +76,7 @@ class Validation:
 
         Near a unit root the errors can carry the whole level, and then predict well beside any mean.
         If ``strict``, it is held to the user's mean instead. So it is outside the linear model, where no
-        likelihood vouches for the fit.
+        likelihood vouches for the fit, and for series whose errors the user's curves cannot have followed.
         """
         if not (self._possible and fit.spec.errors.correlated):
             return 0.0
@@ -91,8 +91,16 @@ class Validation:
                     (slice(None), np.full(len(y), np.average(y, weights=weights))),
                 )
             )
+        strict = strict or self._series_share_curves(revision)
         allowed = _ADRIFT * (max(constant, old) if fit.family.linear and not strict else old)
         return new / old - 1 if new > allowed and old else 0.0
+
+    def _series_share_curves(self, revision: Revision) -> bool:
+        own, errors = self.first.fitted.spec, revision.spec.errors
+        series = {*(errors.correlation.groups if errors.correlation else ())}
+        series |= {name for column in revision.derived if column.function == "first" for name in column.of}
+        theirs = any(series & {*smooth.variables, smooth.by} for smooth in own.smooths)
+        return bool(series) and not (theirs or own.errors.correlated or own.errors.random)
 
     @cached_property
     def _weights(self) -> Array:

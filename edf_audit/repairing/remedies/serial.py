@@ -17,6 +17,7 @@ from edf_audit.model.frame import numeric, row_count
 from edf_audit.model.repair import Step
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import CorrelationSpec, ErrorSpec, MarginSpec
+from edf_audit.repairing.remedies import slopes
 from edf_audit.repairing.remedies.groups import in_gam, random_intercept
 from edf_audit.repairing.remedies.remedy import (
     Case,
@@ -52,7 +53,9 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
         in_bam = (each for remedy in _rho(serial, case) for each in in_gam(remedy, case))
         offers += [replace(remedy, last_resort=True) for remedy in in_bam]
     if serial.series:
-        return offers + _intercepts(serial.series, case)
+        curves = slopes.remedies(serial.series, serial.time, "autocorrelation", case) if serial.time else []
+        bending = [replace(each, last_resort=True) for each in curves[1:]]
+        return [*offers, *bending, *_intercepts(serial.series, case)]
     if not (field := _slow_field(serial, case)):
         ours = bool(spec.errors.correlated and case.revision.order and not spec.errors.ar_start)
         return [replace(remedy, keeps_mean=ours) for remedy in offers]
