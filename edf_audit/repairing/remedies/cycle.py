@@ -26,6 +26,8 @@ from edf_audit.repairing.revised import key, positions
 _K = 8
 _TRIALS = 201
 _LEAST_ROUNDS = 8  # of a season; fewer waves are no sign that they go on repeating
+_CALENDAR = np.array([1, 4, 7, 12, 13, 24, 26, 48, 52.18, 96, 168, 365.25])  # units or steps in a season
+_SLIP = 0.4  # of a round, over all of the times
 
 
 def for_season(smooth: SmoothSpec, fitted: Fit, frame: Frame, case: Case) -> list[Remedy]:
@@ -36,16 +38,21 @@ def for_season(smooth: SmoothSpec, fitted: Fit, frame: Frame, case: Case) -> lis
 
 
 def _season(smooth: SmoothSpec, fitted: Fit, frame: Frame, larger: Fit) -> Cycle | None:
-    """A cycle that comes round often in evenly spaced times, and is most of what a ``larger`` k adds."""
+    """A cycle that comes round often in evenly spaced times, and is most of what a ``larger`` k adds.
+
+    Only those of the calendar keep their phase, as a term for them assumes.
+    """
     rows = RowIndex(frame, 0)
     if len(smooth.variables) != 1 or not rows.numeric(smooth.variables) or is_cyclic(smooth.margins[0]):
         return None
     (name,), own = smooth.variables, rows.of(smooth)
-    if not _step(rows.distinct(name)) or fitted.spec.family.general:
+    if not (step := _step(rows.distinct(name))) or fitted.spec.family.general:
         return None
     weights, residuals = _weights(fitted)[own], fitted.working_residuals()[own]
     along = Residuals(numeric(frame, name)[own], weights, residuals, smooth.k[0])
     rounds, squares = along.strongest_cycle()
+    if np.abs(along.extent / np.outer([1, step], _CALENDAR) - rounds).min() > _SLIP:
+        return None
     evidence = squares / float(np.mean(weights * residuals**2))
     added = float(weights @ (larger.linear_predictor - fitted.linear_predictor)[own] ** 2)
     plain = rounds >= _LEAST_ROUNDS and evidence > 2 * thresholds.FEATURE_COST and squares > added / 2
