@@ -8,13 +8,14 @@ from math import prod
 from edf_audit.auditing.rule import Evidence, shortfall
 from edf_audit.diagnosing import Diagnosis, diagnose
 from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.copies import Copies
 from edf_audit.diagnosing.dependence import hold_detail
+from edf_audit.diagnosing.main_effect import check_main_effect
 from edf_audit.diagnosing.obstructions import far_values, with_gains
 from edf_audit.diagnosing.predictors import calibrated, later_gains, of_predictor
 from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.fitting import Fit
 from edf_audit.model import thresholds
-from edf_audit.model.frame import Array
 from edf_audit.model.options import AuditOptions
 from edf_audit.model.results import Cycle, FarValue
 from edf_audit.model.spec import ModelSpec, Size
@@ -57,7 +58,7 @@ class _Examined:
 
 
 def gather(
-    ladder: Ladder, fitted: Fit, rows: RowIndex, copies: Array, options: AuditOptions
+    ladder: Ladder, fitted: Fit, rows: RowIndex, copies: Copies, options: AuditOptions
 ) -> ModelEvidence:
     """A smooth that needs all of its cap gets a higher one, so that the k recommended is itself checked."""
     limits, found = ladder.limits, None
@@ -124,21 +125,30 @@ def _rows_suffice(limits: KLimits, sizes: list[Size], spec: ModelSpec) -> bool:
 
 def _examine(whole: ResidualContext, before: Diagnosis | None) -> _Examined:
     """Faults are looked for in the first linear predictor."""
-    several = whole.fit.observed.predictors > 1
-    first, plain, cycles = with_gains(of_predictor(whole, 0) if several else whole)
-    if several:
-        plain = replace(whole.gains, cycles=frozenset(cycles)).of_all()
+    first, plain, cycles = _with_all_gains(whole)
+    main, mended = check_main_effect(whole)
+    net = plain
+    if mended is not whole:
+        first, net, cycles = _with_all_gains(mended)
     far, ranked = far_values(first)
-    diagnosis = diagnose(ranked, before)
+    diagnosis = diagnose(ranked, main, before)
     if diagnosis.allowing is ranked:
-        return _Examined(diagnosis, plain, plain, cycles, far)
+        return _Examined(diagnosis, plain, net, cycles, far)
     _, allowing, cycles = with_gains(diagnosis.allowing, diagnosis.dependence.detailed)
-    lost = {i: plain[i] for i in allowing if plain[i].material and not allowing[i].material and i not in far}
+    lost = {i: net[i] for i in allowing if net[i].material and not allowing[i].material and i not in far}
     detailed = frozenset() if diagnosis.allowing.correlated else hold_detail(diagnosis.allowing, lost)
     if detailed:
         _, allowing, cycles = with_gains(diagnosis.allowing, detailed)
-    allowing |= later_gains(whole, plain, first, diagnosis.allowing)
+    allowing |= later_gains(mended, net, first, diagnosis.allowing)
     return _Examined(diagnosis, plain, allowing, cycles, far, detailed)
+
+
+def _with_all_gains(whole: ResidualContext) -> tuple[ResidualContext, dict[int, BasisGain], dict[int, Cycle]]:
+    """The first linear predictor, the gains in all, and the first one's cycles."""
+    if whole.fit.observed.predictors == 1:
+        return with_gains(whole)
+    first, _, cycles = with_gains(of_predictor(whole, 0))
+    return first, replace(whole.gains, cycles=frozenset(cycles)).of_all(), cycles
 
 
 def _separated(fit: Fit) -> bool:

@@ -49,6 +49,9 @@ def fold_structure(checks: Sequence[Check], rows: RowIndex) -> FoldStructure:
                     found = replace(found, groups=rows.groups(names).index)
             case SpatialCorrelation(coordinates=names):
                 found = replace(found, coordinates=np.column_stack([values(rows.frame[n]) for n in names]))
+            case RepeatedRows(time=str(time), series=within):
+                groups = rows.groups(within).index if within else None
+                found = replace(found, time=values(rows.frame[time]), groups=groups)
             case RepeatedRows():
                 found = replace(found, groups=np.unique(rows.row_hash, return_inverse=True)[1])
     return found

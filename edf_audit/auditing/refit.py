@@ -10,9 +10,9 @@ from edf_audit.auditing.evidence import ModelEvidence, gather
 from edf_audit.auditing.held_out import fold_structure, held_out
 from edf_audit.auditing.ratio import judge_by_ratio
 from edf_audit.auditing.rule import Evidence, decide, rises, shortfall
+from edf_audit.diagnosing.copies import copied_rows
 from edf_audit.diagnosing.k_check import k_check
 from edf_audit.diagnosing.rows import RowIndex
-from edf_audit.diagnosing.weights import copied_rows
 from edf_audit.fitting import Fit, Model
 from edf_audit.fitting.folds import FoldStructure
 from edf_audit.fitting.mixed import MixedFit
@@ -60,7 +60,7 @@ def audit_with_data(
         return Audited(audit, model, fitted, fitted, Resized(fitted))
     cleared = _cleared(model, before) if before else {}
     copies = copied_rows(rows, model.spec)
-    limits = KLimits(model, options.max_k, frozenset(cleared) if before else None, int(copies.sum()))
+    limits = KLimits(model, options.max_k, frozenset(cleared) if before else None, int(copies.mask.sum()))
     first = first_rung(model, fitted, loaded.saved is not None)
     ladder = Ladder(model, limits, first, options.tolerance, progress)
     ladder.climb()

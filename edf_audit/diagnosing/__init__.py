@@ -10,7 +10,6 @@ from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.cyclic import check_cyclic_ends
 from edf_audit.diagnosing.dependence import DependenceFound, check_dependence
 from edf_audit.diagnosing.dispersion import check_dispersion
-from edf_audit.diagnosing.main_effect import check_main_effect
 from edf_audit.diagnosing.obstructions import with_gains
 from edf_audit.diagnosing.outliers import check_outliers
 from edf_audit.diagnosing.variance import check_variance, measure_variance
@@ -21,7 +20,6 @@ from edf_audit.model.checks import Check, CheckName, Exemption
 _Step: TypeAlias = Callable[[ResidualContext], tuple[Check, ResidualContext]]
 # Each check sees the model as the earlier ones left it.
 _REWEIGHTING = (
-    check_main_effect,
     check_weights,
     check_cyclic_ends,
     check_variance,
@@ -45,8 +43,17 @@ class Diagnosis:
         return self.dependence.allowing or self.independent
 
 
-def diagnose(context: ResidualContext, before: Diagnosis | None = None) -> Diagnosis:
-    """``before`` is that of a lower rung. Dependence is weighed beyond the own k, so it holds on any rung."""
+def diagnose(context: ResidualContext, main: Check, before: Diagnosis | None = None) -> Diagnosis:
+    """``main`` is the check of the main effects, which ``context`` allows for.
+
+    ``before`` is that of a lower rung. Dependence is weighed beyond the own k, so it holds on any rung.
+    """
+    found = _of_errors(context, before)
+    others = (check for check in found.others if check.name != main.name)
+    return replace(found, others=(main, *others))
+
+
+def _of_errors(context: ResidualContext, before: Diagnosis | None) -> Diagnosis:
     known = before.dependence if before else None
     if context.spec.family.name == "cox.ph":
         return _of_hazards(context, known)
@@ -80,7 +87,8 @@ def _in_turn(
 def _of_hazards(context: ResidualContext, known: DependenceFound | None) -> Diagnosis:
     """A partial likelihood is not a sum over rows, so its rows are examined as counts of events."""
     ends, context = check_cyclic_ends(context)
-    about = context.first if context.copies.any() else context.fit  # a large k can rank copied rows exactly
+    # A large k can rank copied rows exactly.
+    about = context.first if context.copies.mask.any() else context.fit
     if (working := as_counts(context.working, about)) is None:
         return _only(ends, context, "likelihood")
     counts = context.on(working)

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from edf_audit.diagnosing.copies import Copies
 from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.engine.error_models.dependence import Dependence
 from edf_audit.engine.error_models.rescaled import Rescaled
@@ -31,7 +32,7 @@ class ResidualContext:
     first: Fit  # the same on the first rung
     gains: Gains
     rows: RowIndex
-    copies: Array  # a mask of the rows that repeat an earlier one
+    copies: Copies
     options: AuditOptions
     suspects: Mapping[int, BasisGain]  # smooths that a larger k seems to improve
     spread: Array | None = None  # each row's relative standard deviation, where that was found to vary

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.predictors import calibrated
 from edf_audit.fitting import Model
 from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model import thresholds
@@ -22,11 +23,15 @@ from edf_audit.model.spec import ModelSpec, ParametricSpec, Size
 
 def check_main_effect(context: ResidualContext) -> tuple[Check, ResidualContext]:
     spec = context.spec
-    factors = dict.fromkeys(s.by for s in spec.smooths if s.by and s.level is not None and not s.random)
+    factors = dict.fromkeys(
+        s.by for s in spec.smooths if s.by and s.level is not None and not (s.random or s.predictor)
+    )
     if not factors:
         return Check("missing_main_effect", "allowed_for", exemption="does_not_apply"), context
     if not (bare := [name for name in factors if not _has_heights(context, name)]):
         return Check("missing_main_effect", "allowed_for", exemption="in_model"), context
+    if context.exact:
+        return Check("missing_main_effect", "not_checked", exemption="exact_fit"), context
     old, own, needed = context.working, context.gains.limits.own, list[str]()
     working, risk = old, _risk(old, own)
     for name in bare:
@@ -38,7 +43,15 @@ def check_main_effect(context: ResidualContext) -> tuple[Check, ResidualContext]
     if not needed:
         return Check("missing_main_effect", "not_found", along), context
     found = Check("missing_main_effect", "found", along, measured=MissingMainEffect(tuple(needed)))
-    return found, context.on(working)
+    return found, context.on(working) if context.fit.family.linear else _refitted(context, working.model)
+
+
+def _refitted(context: ResidualContext, model: Model) -> ResidualContext:
+    """The rows' weights, and any spread, were those of a mean that was far out."""
+    first, last = (model.fit(sizes, "REML") for sizes in (context.first.sizes, context.fit.sizes))
+    working = WorkingModel.at(model, last, None)
+    gains = calibrated(last, replace(context.gains, working=working, fit=working.refit(last)))
+    return replace(context, fit=last, first=first, gains=gains)
 
 
 def with_main_effects(spec: ModelSpec, factors: tuple[str, ...]) -> ModelSpec:
@@ -48,7 +61,7 @@ def with_main_effects(spec: ModelSpec, factors: tuple[str, ...]) -> ModelSpec:
 def _has_heights(context: ResidualContext, name: str) -> bool:
     """Whether a term of factors alone has this one's levels, or finer ones that are not shrunk."""
     rows, spec = context.rows, context.spec
-    fixed = (term.variables for term in spec.parametric)
+    fixed = (term.variables for term in spec.parametric if not term.predictor)
     fixed = (names for names in fixed if all(isinstance(rows.frame[each], Factor) for each in names))
     random = [s.variables for s in spec.smooths if s.random] + [part.groups for part in spec.errors.random]
     return (name,) in random or any(rows.count((*names, name)) == rows.count(names) for names in fixed)

@@ -74,6 +74,18 @@ class RowIndex(Covariates):
                 self._orders[name] = self._shuffled[np.argsort(column[self._shuffled], kind="stable")]
         return self._orders[name]
 
+    def in_series(self, time: str, series: tuple[str, ...]) -> tuple[Array, Array]:
+        """The rows in order of time within each series, and their series."""
+        order = self.order(time)
+        codes = self.groups(series).index if series else np.zeros(self.n, dtype=int)
+        order = order[np.argsort(codes[order], kind="stable")]
+        return order, codes[order]
+
+    def regular(self, name: str) -> bool:
+        """Whether most of a column's values are evenly spaced."""
+        gaps = np.diff(self.distinct(name))
+        return len(gaps) > 0 and bool(np.mean(gaps <= 1.2 * gaps.min()) >= 0.7)
+
     def of(self, smooth: SmoothSpec) -> Array:
         """A mask of the rows that a smooth applies to."""
         if smooth.by is None:

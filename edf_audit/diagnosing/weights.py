@@ -6,44 +6,21 @@ import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.outliers import check_outliers
-from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.engine.likelihoods.families import Binomial
 from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, RepeatedRows, SamplingWeights
 from edf_audit.model.frame import Array, numeric
-from edf_audit.model.spec import ModelSpec
 
 _POWERS = np.linspace(-0.25, 1, 6)
 
 
 def check_repeats(context: ResidualContext) -> tuple[Check, ResidualContext]:
     copies = context.copies
-    if not copies.any():
+    if not copies.mask.any():
         return Check("repeated_rows", "not_found"), context
-    found = Check("repeated_rows", "found", measured=RepeatedRows(context.rows.names(copies)))
-    return found, context.reweighted(context.weights * ~copies, free_scale=context.spec.scale > 0)
-
-
-def copied_rows(rows: RowIndex, spec: ModelSpec) -> Array:
-    """Discrete data repeat by chance. Then many rows that share their covariates differ in their response."""
-    copies = np.zeros(rows.n, dtype=bool)
-    if any(rows.count((name,)) == rows.n for name in rows.numeric(spec.covariates)):
-        return copies
-    _, first, counts = np.unique(rows.row_hash, return_index=True, return_counts=True)
-    covariates = set(rows.own) - {spec.response}
-    tied, equal = (_pairs(rows.hash_of(names)) for names in (covariates, [spec.response]))
-    chance, identical = equal / (rows.n * (rows.n - 1) / 2), _pairs(rows.row_hash)
-    all_agree = tied - identical < 0.02 * tied * (1 - chance)
-    all_copied = counts.min() > 1 and identical > 3 * chance * tied
-    if identical * (1 - chance) < thresholds.DECISIVE or not (all_agree or all_copied):
-        return copies
-    copies[first] = True
-    return ~copies
-
-
-def _pairs(keys: Array) -> float:
-    counts = np.unique(keys, return_counts=True)[1]
-    return float(counts @ (counts - 1) / 2)
+    measured = RepeatedRows(context.rows.names(copies.mask), copies.time, copies.series)
+    allowing = context.reweighted(context.weights * ~copies.mask, free_scale=context.spec.scale > 0)
+    return Check("repeated_rows", "found", measured=measured), allowing
 
 
 def check_weights(context: ResidualContext) -> tuple[Check, ResidualContext]:

@@ -35,6 +35,8 @@ RowName: TypeAlias = str | int
 @dataclass(frozen=True)
 class RepeatedRows:
     rows: tuple[RowName, ...]  # every copy after the first
+    time: str | None = None  # along which the rows' responses were filled in, if that is how they repeat
+    series: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,13 @@ class Autocorrelation:
     correlation: float  # between the errors of neighbouring rows
     evidence: float  # fall in -2 log likelihood
     undecided: bool  # a rough curve with independent errors fits about as well
+    finer: tuple[str, ...] = ()  # a column that orders the rows within each step of the time
+    window: int = 0  # the steps over which the errors were averaged, if they were
+    shared: Autocorrelation | None = None  # a further process, which several series have in common
+
+    @property
+    def times(self) -> tuple[str, ...]:
+        return (self.time, *self.finer) if self.time else ()
 
 
 @dataclass(frozen=True)

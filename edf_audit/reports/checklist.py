@@ -30,7 +30,7 @@ _TONES: dict[Status, Tone] = {
 _NO_REFIT = "This needs a refit with the data."
 _NO_K = "No smooth has a k to raise."
 _OTHER_REQUESTS: dict[CheckName, str] = {
-    "repeated_rows": "say why some rows are exact copies of others",
+    "repeated_rows": "say why some rows only repeat others",
     "sampling_weights": "say whether the weights are sampling weights, which the model treats as precisions",
     "outliers": "check the few extreme rows, and show whether the results depend on them",
     "cyclic_ends": "check that the end points of each cyclic smooth are those of its period",

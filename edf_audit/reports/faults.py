@@ -109,6 +109,8 @@ def evidence(model: ModelAudit, check: Check) -> str:
 def advice(measured: Measurement) -> str:
     """What mends this kind of fault, for where the audit has no repaired model to show."""
     match measured:
+        case RepeatedRows(time=str()):
+            return "If those responses were filled in, model only the ones that were measured."
         case RepeatedRows():
             return "Check whether the copies are a mistake, such as a table joined twice; if so, drop them."
         case SamplingWeights():
@@ -124,8 +126,11 @@ def advice(measured: Measurement) -> str:
             return "Check those rows. If they are real, use a family with heavy tails, such as mgcv's scat."
         case Overdispersion():
             return "Use a family that estimates the dispersion, such as mgcv's nb or a quasi family."
-        case Autocorrelation(time, series, coefficients):
-            where = f" along {time}" * bool(time) + f" within {numbers.listing(series)}" * bool(series)
+        case Autocorrelation(window=window) if window:
+            return "If the response is a rolling mean, model the values that were averaged."
+        case Autocorrelation(series=series, coefficients=coefficients, times=times):
+            where = f" along {numbers.listing(times)}" * bool(times)
+            where += f" within {numbers.listing(series)}" * bool(series)
             return f"Give the model AR({len(coefficients)}) errors{where}, as mgcv's gamm can."
         case Clustering(groups, along=str(along)):
             return f"Give each {' by '.join(groups)} a random slope or curve along {along}."
@@ -167,6 +172,11 @@ def _closes(cycle: CyclicEnds) -> str:
 
 def _found(measured: Measurement) -> str:
     match measured:
+        case RepeatedRows(rows, str(time)):
+            return (
+                f"In {len(rows):,} rows the response repeats the one before along {time}, or lies on the "
+                f"line between its neighbours, as values that were filled in do: {named_rows(rows)}."
+            )
         case RepeatedRows(rows):
             copies = "1 row repeats" if len(rows) == 1 else f"{len(rows):,} rows repeat"
             return f"{copies} an earlier row exactly: {named_rows(rows)}."
@@ -213,12 +223,16 @@ def _found(measured: Measurement) -> str:
 
 
 def _serial(serial: Autocorrelation) -> str:
-    where = f"along {serial.time}" if serial.time else "in the order of the rows"
+    where = f"along {numbers.listing(serial.times)}" if serial.time else "in the order of the rows"
     within = f" within {numbers.listing(serial.series)}" if serial.series else ""
     kind = f"AR({len(serial.coefficients)})" + " plus noise" * (serial.share < 1)
+    if serial.window:
+        kind = f"a rolling mean of {serial.window} values"
+    shared = ""
+    if other := serial.shared:
+        shared = f" Rows that agree in {numbers.listing([*other.series, *other.times])} share a further part."
     return (
         f"The errors {where}{within} behave like {kind}, with a correlation of {serial.correlation:.2f} "
         f"between neighbours (-2 log likelihood falls by {serial.evidence:.0f})."
-        + _UNDECIDED
-        * serial.undecided
+        f"{shared}{_UNDECIDED * serial.undecided}"
     )

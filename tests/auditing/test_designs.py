@@ -13,9 +13,8 @@ def wandering(rng, rho, shape):
 
 
 def audited(formula, table, **keywords):
-    (record,) = edf_audit.audit(formula, data=table.sample(frac=1, random_state=0), **keywords).to_dict()[
-        "models"
-    ]
+    shuffled = pd.DataFrame(table).sample(frac=1, random_state=0)
+    (record,) = edf_audit.audit(formula, data=shuffled, **keywords).to_dict()["models"]
     assert "too_small" not in [term["verdict"] for term in record["terms"]]
     return record
 
@@ -30,7 +29,7 @@ def test_a_series_with_no_column_for_time_is_ordered_by_year_and_week(sites):
     record = audited("y ~ s(week) + s(year)" + " + site" * (sites > 1), table)
     assert record["causes"] == ["autocorrelation"]
     assert f"order({'site, ' * (sites > 1)}year, week)" in record["recommended"]
-    assert float(record["recommended"].split("rho = ")[1].split(",")[0]) == pytest.approx(0.7, abs=0.07)
+    assert float(record["recommended"].split("rho = ")[1][:4].strip(",)")) == pytest.approx(0.7, abs=0.07)
 
 
 def test_words_that_cross_each_subjects_series_are_not_a_curve_of_their_frequency():
@@ -77,3 +76,63 @@ def test_heavy_tails_do_not_make_precisions_look_like_sampling_weights(seed):
     table["y"] = np.sin(5 * table["x"]) + 0.3 * rng.standard_t(4, 400) / np.sqrt(table["n"])
     table.loc[table["n"].idxmax(), "y"] += 10
     assert "sampling_weights" not in audited("y ~ s(x)", table, weights="n")["causes"]
+
+
+def test_hourly_errors_run_on_past_midnight():
+    day, hour = np.divmod(np.arange(24 * 60), 24)
+    errors = wandering(np.random.default_rng(0), 0.95, (1, len(day)))
+    record = audited("y ~ s(day) + s(hour)", {"day": day, "hour": hour, "y": np.cos(day / 20) + 0.4 * errors})
+    assert "order(day, hour)" in record["recommended"] and "AR.start" not in record["recommended"]
+    assert "s(day)" in record["recommended"].splitlines()[-1]
+
+
+def test_errors_that_start_afresh_in_each_trial_do_not():
+    trial, time = np.divmod(np.arange(24 * 60), 24)
+    errors = wandering(np.random.default_rng(0), 0.8, (60, 24))
+    record = audited("y ~ s(trial) + s(time)", {"trial": trial, "time": time, "y": trial / 30 + errors})
+    assert "!duplicated(trial)" in record["recommended"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_years_that_a_region_s_units_share_are_no_detail_of_the_common_curve(seed):
+    rng, (unit, year) = np.random.default_rng(seed), np.divmod(np.arange(30 * 60), 60)
+    shocks = wandering(rng, 0.6, (4, 60))[unit % 4 * 60 + year]
+    table = pd.DataFrame({"year": year, "region": np.array(list("nesw"))[unit % 4]})
+    record = audited(
+        "y ~ s(year)", table.assign(y=np.cos(year / 20) + 0.3 * shocks + rng.normal(0, 0.3, 1800))
+    )
+    assert "along year within region" in record["checks"][-3]["evidence"]
+
+
+def tree_rings(memory):
+    rng, (tree, year) = np.random.default_rng(0), np.divmod(np.arange(15 * 100), 100)
+    errors = 0.3 * wandering(rng, memory, (1, 100))[year] + 0.35 * wandering(rng, 0.6, (15, 100))
+    return pd.DataFrame({"tree": [f"t{code}" for code in tree], "year": year, "y": year / 50 + errors})
+
+
+@pytest.mark.parametrize("memory", [0, 0.5])
+def test_series_beside_shared_years_get_both_remedies_and_keep_k(memory):
+    repaired = audited("y ~ s(year)", tree_rings(memory))["repaired"]
+    kinds = {change["kind"] for change in repaired["changes"]}
+    assert "correlation" in kinds and kinds & {"random_effect", "field"}
+    assert repaired["terms"][0]["k"] == 10 and repaired["remaining"] == []
+
+
+@pytest.mark.parametrize("correlation", ["corAR1(form=~year|tree)", "corARMA(form=~year|tree, p=1, q=1)"])
+def test_shared_years_are_seen_beside_a_model_s_own_series(correlation):
+    record = audited("y ~ s(year)", tree_rings(0), correlation=correlation)
+    assert record["causes"] == ["clustering"]
+
+
+@pytest.mark.parametrize("family", ["gaulss", "cox.ph"])
+def test_a_missing_main_effect_is_found_in_other_likelihoods_and_accuses_no_spread(family):
+    rng = np.random.default_rng(0)
+    x, level = rng.uniform(size=900), rng.integers(3, size=900)
+    mean, table = 1.5 * level + np.sin(3 * x), pd.DataFrame({"x": x, "g": np.array(list("abc"))[level]})
+    if family == "gaulss":
+        table["y"] = mean + 0.3 * np.exp(x) * rng.normal(size=900)
+        record = audited("list(y ~ s(x, by=g), ~ s(x))", table, family=family)
+    else:
+        table["y"], table["died"] = rng.exponential(np.exp(-mean)), 1
+        record = audited("y ~ s(x, by=g)", table, family=family, weights="died")
+    assert [change["kind"] for change in record["repaired"]["changes"]] == ["main_effect"]

@@ -10,7 +10,7 @@ from edf_audit.engine.detail import Residuals
 from edf_audit.engine.error_models.against_detail import Costs, DetailModel
 from edf_audit.engine.error_models.banded import BandedRoot
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
-from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, SecondOrder
+from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, Rolling, SecondOrder
 from edf_audit.engine.shrinkage import posterior
 
 N = 60
@@ -47,6 +47,20 @@ def test_second_order_series_with_missed_times():
         correlations.append(first * correlations[-1] + second * correlations[-2])
     variance = np.exp(0.3) / (1 - first * correlations[1] - second * correlations[2])
     assert_covariance(np.ones(N), [process], own, variance * toeplitz(correlations)[np.ix_(time, time)])
+
+
+@SEEDS
+@given(st.integers(0, 1000), st.integers(2, 9), st.floats(-2, 2))
+def test_rolling_means_of_two_series_with_missed_times(seed, window, reach):
+    rng, own = np.random.default_rng(seed), np.array([0.5, reach])
+    series, time = np.divmod(rng.choice(70, N, replace=False), 35)
+    process, groups = Rolling(Markov(time * 7.0, series), window), rng.integers(4, size=N)
+    raw = np.exp(0.5) * (1 + np.exp(reach)) * toeplitz(np.exp(-np.arange(50) / np.exp(reach)))
+    sums = (time[:, None] <= np.arange(50)) & (np.arange(50) < time[:, None] + window)
+    latent = sums @ raw @ sums.T / window * (series == series[:, None])
+    assert process.variance(own) == pytest.approx(latent[0, 0])
+    latent += groups == groups[:, None]
+    assert_covariance(rng.uniform(0.5, 2, N), [process, Intercepts(groups)], [*own, 0], latent)
 
 
 def test_a_field_is_close_to_the_exponential_one():

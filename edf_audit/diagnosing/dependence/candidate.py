@@ -9,8 +9,9 @@ import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.rows import ROW_ORDER
+from edf_audit.engine.error_models.processes import Markov
 from edf_audit.formula.derived import group_means
-from edf_audit.model.frame import Array, Factor, numeric
+from edf_audit.model.frame import Array, Factor, numeric, values
 
 Kind: TypeAlias = Literal["autocorrelation", "clustering", "spatial_correlation"]
 
@@ -24,7 +25,7 @@ PLAIN = 2.5  # a score that chance seldom reaches
 @dataclass(frozen=True)
 class Candidate:
     kind: Kind
-    along: tuple[str, ...]  # the time, the groups or the coordinates
+    along: tuple[str, ...]  # the groups, the coordinates, or the time; that may be a day and an hour
     series: tuple[str, ...] = ()
     score: float = 0.0  # of the residuals at a large k; about standard normal under independence
     own_score: float = 0.0  # of those at the model's own k
@@ -35,6 +36,7 @@ class Candidate:
     crossed: bool = False  # the model's groups, split by a condition whose effect may differ between them
     nesting: bool = False  # a smooth that seems too small hardly varies within these groups
     slope: str | None = None  # the covariate along which the model's groups may differ in slope
+    window: int = 0  # the steps over which the series seems to have been averaged
 
     @property
     def names(self) -> set[str]:
@@ -73,9 +75,32 @@ def loadings(context: ResidualContext, candidate: Candidate) -> Array:
     return np.asarray(x / x.std())
 
 
+def time_of(context: ResidualContext, candidate: Candidate) -> Array:
+    """A finer second column fills each step of the first, as the hours do a day."""
+    rows, (coarse, *finer) = context.rows, candidate.along
+    time = values(rows.frame[coarse]).astype(float)
+    for name in finer:
+        phases = rows.distinct(name)
+        period = np.ptp(phases) + np.median(np.diff(phases))
+        time += np.diff(rows.distinct(coarse)).min() * (numeric(rows.frame, name) - phases[0]) / period
+    return time
+
+
+def in_time(context: ResidualContext, candidate: Candidate) -> Array:
+    """The rows in order of time, or of their groups' first column."""
+    if candidate.kind != "autocorrelation" or len(candidate.along) == 1:
+        return context.rows.order(candidate.along[0])
+    order = context.rows.order(candidate.along[1])
+    return order[np.argsort(time_of(context, candidate)[order], kind="stable")]
+
+
+def markov_of(context: ResidualContext, candidate: Candidate, rows: Array) -> Markov:
+    return Markov(time_of(context, candidate)[rows], series_of(context, candidate)[rows])
+
+
 def in_series(context: ResidualContext, candidate: Candidate) -> tuple[Array, Array]:
     """The rows in order of time within each series, and their series."""
-    order, codes = context.rows.order(candidate.along[0]), series_of(context, candidate)
+    order, codes = in_time(context, candidate), series_of(context, candidate)
     if candidate.series:
         order = order[np.argsort(codes[order], kind="stable")]
     order = order[context.used[order]]

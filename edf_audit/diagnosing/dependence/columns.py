@@ -10,7 +10,7 @@ import numpy as np
 from edf_audit.bases.frequency import as_waves
 from edf_audit.bases.registry import curve_count
 from edf_audit.diagnosing.context import ResidualContext
-from edf_audit.diagnosing.dependence.candidate import LEAST_VALUES, Candidate
+from edf_audit.diagnosing.dependence.candidate import LEAST_VALUES, Candidate, in_time
 from edf_audit.engine.columns import Block
 from edf_audit.engine.detail import Residuals, waves_of_levels
 from edf_audit.engine.error_models.against_detail import Costs, Detail, DetailModel
@@ -91,7 +91,7 @@ def _sample(context: ResidualContext, candidate: Candidate, columns: dict[int, i
     elif candidate.kind == "spatial_correlation":
         return np.sort(rows.sample(used, _MOST_ROWS))
     else:
-        order = rows.order(candidate.along[0])
+        order = in_time(context, candidate)
         units = np.argsort(order) // (_STRETCH * (rows.count(grouped) if grouped else 1))
     ranks = np.random.default_rng(context.options.seed).permutation(units.max() + 1)
     for index in context.suspects:  # a level that seems to need a larger k comes first

@@ -17,6 +17,8 @@ from edf_audit.diagnosing.dependence.scores import serial
 from edf_audit.diagnosing.rows import ROW_ORDER, SERIES
 from edf_audit.model.frame import numeric
 
+FIRST_ORDER = ("bam", "AR1", "CAR1")
+
 
 def own_series(context: ResidualContext) -> Iterator[Candidate]:
     """A ρ that is too high leaves negative correlation, which is as much a reason to look."""
@@ -28,7 +30,7 @@ def own_series(context: ResidualContext) -> Iterator[Candidate]:
         context,
         Candidate("autocorrelation", (*errors.correlation.covariates, ROW_ORDER)[:1], series, declared=True),
     )
-    yield replace(found, score=abs(found.score))
+    yield replace(found, score=abs(found.score), in_model=errors.correlation.kind not in FIRST_ORDER)
 
 
 def rivals_of(context: ResidualContext, declared: Candidate) -> list[int]:

@@ -12,7 +12,7 @@ from edf_audit.diagnosing.dependence.screen import modelled
 from edf_audit.diagnosing.dependence.search import Explanation
 from edf_audit.diagnosing.rows import ROW_ORDER, SERIES
 from edf_audit.engine.error_models.latent import LatentErrors
-from edf_audit.engine.error_models.processes import Field, Markov, SecondOrder
+from edf_audit.engine.error_models.processes import Field, Markov, Rolling, SecondOrder
 from edf_audit.model.checks import Autocorrelation, Clustering, Measurement, SpatialCorrelation
 
 
@@ -25,10 +25,15 @@ def design_effect(found: Explanation, errors: LatentErrors) -> float:
 def measurements(
     context: ResidualContext, found: Explanation, evidence: float, undecided: bool
 ) -> dict[Kind, Measurement]:
-    """For each kind, that of its first candidate, and of that one's processes the one with most variance."""
+    """For each kind, that of its first candidate, and of that one's processes the one with most variance.
+
+    Series of their own beside one that they share are given with it.
+    """
     structure, measured = found.structure, dict[Kind, Measurement]()
     shares = np.array(found.variances) / (1 + sum(found.variances))
     for position in np.lexsort((shares, [each == found.candidates[0] for each in found.candidates])):
+        if position < found.beside_own:
+            continue
         candidate, process = found.candidates[position], structure.processes[position]
         parameters, share = structure.split(found.best.parameters)[position], float(shares[position])
         each: Measurement
@@ -41,7 +46,7 @@ def measurements(
             along = candidate.along[0] if modelled(context, candidate.series) else None
             count = context.rows.count(candidate.series)
             each = Clustering(candidate.series, count, share, evidence, undecided, along)
-        elif isinstance(process, Markov | SecondOrder):
+        elif isinstance(process, Markov | SecondOrder | Rolling):
             markov = process if isinstance(process, Markov) else process.markov
             coefficients = process.coefficients(parameters)
             # Another candidate's process has a remedy of its own, and is no part of these errors.
@@ -58,9 +63,18 @@ def measurements(
                 correlation=share * coefficients[0] / (1 - sum(coefficients[1:])),
                 evidence=evidence,
                 undecided=undecided,
+                finer=candidate.along[1:],
+                window=candidate.window,
             )
         else:
             count = context.rows.count(candidate.along)
             each = Clustering(candidate.along, count, share, evidence, undecided, candidate.slope)
+        earlier = measured.get(candidate.kind)
+        if (
+            isinstance(each, Autocorrelation)
+            and isinstance(earlier, Autocorrelation)
+            and each.tied != earlier.tied
+        ):
+            each = replace(earlier, shared=each) if each.tied else replace(each, shared=earlier)
         measured[candidate.kind] = each
     return measured

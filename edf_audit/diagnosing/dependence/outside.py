@@ -32,18 +32,16 @@ def unmodelled_times(context: ResidualContext, factors: Iterable[tuple[str, ...]
 def _is_regular(context: ResidualContext, name: str) -> bool:
     """Numbers that only count the rows are the file's order, and no time."""
     times = context.rows.distinct(name)
-    gaps = np.diff(times)
-    if len(times) < LEAST_VALUES or np.quantile(gaps, 0.7) > 1.2 * gaps.min():
+    if len(times) < LEAST_VALUES or not context.rows.regular(name):
         return False
-    return not (len(times) == context.rows.n and gaps.min() == 1 and 0 <= times[0] < len(times))
+    return not (len(times) == context.rows.n and np.diff(times).min() == 1 and 0 <= times[0] < len(times))
 
 
 def _drifts(context: ResidualContext, candidate: Candidate) -> bool:
     """Not if the response or a covariate is sorted by it: then it is a rank, or the model has it."""
     rows = context.rows
-    codes = rows.groups(candidate.series).index if candidate.series else np.zeros(rows.n, dtype=int)
-    order = np.lexsort((numeric(rows.frame, candidate.along[0]), codes))
-    codes, within = codes[order], np.diff(codes[order]) == 0
+    order, codes = rows.in_series(candidate.along[0], candidate.series)
+    within = np.diff(codes) == 0
     steps = {name: np.diff(numeric(rows.frame, name)[order])[within] for name in rows.numeric(rows.own)}
     for name, each in steps.items():
         moves = np.sign(each[each != 0] if name == context.spec.response else each)

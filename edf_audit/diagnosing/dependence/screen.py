@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import combinations, islice
 from math import prod
 
 import numpy as np
@@ -24,18 +23,17 @@ from edf_audit.diagnosing.dependence.candidate import (
     Kind,
     is_factor,
 )
-from edf_audit.diagnosing.dependence.declared import own_series
-from edf_audit.diagnosing.dependence.outside import unmodelled_times
+from edf_audit.diagnosing.dependence.declared import FIRST_ORDER, own_series
 from edf_audit.diagnosing.dependence.places import unjoined_places
 from edf_audit.diagnosing.dependence.scores import between_groups, could_be_errors, serial, spatial
+from edf_audit.diagnosing.dependence.times import shared_times, times
+from edf_audit.diagnosing.dependence.windows import with_window
 from edf_audit.diagnosing.rows import ROW_ORDER
 from edf_audit.formula.derived import group_means
 from edf_audit.model.frame import Array, Factor, numeric, values
 from edf_audit.model.spec import SmoothSpec
 
-FIRST_ORDER = ("bam", "AR1", "CAR1")
 _NEARLY_CONSTANT = 0.05  # share of a covariate's variance that lies within groups
-_MOST_CROSSED = 4  # factors, of which two may name the series together
 
 
 def screen(context: ResidualContext) -> list[Candidate]:
@@ -44,21 +42,23 @@ def screen(context: ResidualContext) -> list[Candidate]:
     own = context.spec.errors.correlation
     if own and own.kind not in FIRST_ORDER:
         kind: Kind = "spatial_correlation" if len(own.covariates) > 1 else "autocorrelation"
-        if kind == "autocorrelation" and own.kind in ("ARMA", "Exp") and not own.fixed:
-            return [replace(candidate, in_model=True) for candidate in own_series(context)]
-        return [Candidate(kind, own.covariates or (ROW_ORDER,), in_model=True)]
+        if kind != "autocorrelation" or own.kind not in ("ARMA", "Exp") or own.fixed:
+            return [Candidate(kind, own.covariates or (ROW_ORDER,), in_model=True)]
     slow = cache(lambda index: could_be_errors(context, index))
 
     def marked(candidate: Candidate) -> Candidate:
         smooths = context.spec.smooths
         along = [i for i in context.suspects if set(candidate.along) <= set(smooths[i].variables)]
+        if candidate.kind == "autocorrelation" and (candidate.declared or candidate.own_score > PLAIN):
+            candidate = with_window(context, candidate)
         hidden = candidate.own_score > PLAIN and (not along or any(map(slow, along)))
+        hidden |= bool(candidate.window)
         return _with_doubt(context, candidate, hidden)
 
     ordered = (
-        [*own_series(context)]
+        [*own_series(context), *shared_times(context, labels)]
         if own
-        else [*_times(context, groups, labels), *(() if labels else _runs(context))]
+        else [*times(context, groups, labels), *(() if labels else _runs(context))]
     )
     found = (*groups, *_varying_effects(context), *ordered, *_places(context))
     return [marked(candidate) for candidate in found if not _within_reach(context, candidate)]
@@ -195,78 +195,6 @@ def modelled(context: ResidualContext, names: tuple[str, ...]) -> bool:
     terms = [term for term in terms if all(is_factor(context, name) for name in term)]
     terms += [random.groups for random in spec.errors.random]
     return any(rows.count(term) == rows.count(names) == rows.count((*term, *names)) for term in terms)
-
-
-def _times(context: ResidualContext, groups: list[Candidate], labels: list[str]) -> Iterator[Candidate]:
-    """A label may name the series if its groups differ, if they are few, or if it parts rows at one time."""
-    rows, options = context.rows, context.options
-    unnamed = [each for each in groups if each.along[0] in rows.others and each.own_score > 1]
-    factors: set[tuple[str, ...]] = {(name,) for name in context.covariates if is_factor(context, name)}
-    factors |= {each.along for each in sorted(unnamed, key=lambda each: -each.own_score)[:2]}
-    factors |= set(zip([name for name in labels if rows.count((name,)) < LEAST_VALUES][:3]))
-    factors |= {(options.group,)} if options.group else {r.groups for r in context.spec.errors.random}
-    clock = [] if options.time else _clock(context)
-    if not (options.time or clock):
-        outside = unmodelled_times(context, [*sorted(factors), *zip(labels)])
-        yield from (serial(context, candidate) for candidate in outside)
-    for time in [options.time] if options.time else [*rows.numeric(context.covariates), *clock]:
-        if options.time or rows.count((time,)) >= LEAST_VALUES:
-            tied = rows.count((time,)) < rows.n / 2
-            yield serial(context, Candidate("autocorrelation", (time,)))
-            parting = [(name,) for name in labels if tied and _parts(context, (name,), time)][:2]
-            crossed = _crossed(context, sorted({*factors, *zip(labels)}), time) if tied else []
-            rounds = _rounds(context, sorted(factors), time) if tied and not (parting or crossed) else []
-            for series in sorted({*factors, *parting, *crossed, *rounds} - {(time,)}):
-                count, codes = rows.count(series), rows.groups(series).index[rows.order(time)]
-                overlap = np.count_nonzero(np.diff(codes)) >= 2 * count  # otherwise they are one series
-                times = rows.count((*series, time))
-                one_at_a_time = times > rows.n / 2 or series == (options.group,)
-                if overlap and one_at_a_time and count <= times / LEAST_SERIES:
-                    yield serial(context, Candidate("autocorrelation", (time,), series))
-
-
-def _clock(context: ResidualContext) -> list[str]:
-    """A column outside the model that two covariates count off between them, as year and month do a date."""
-    rows = context.rows
-    covariates = rows.numeric(context.covariates)
-    for name in rows.numeric(rows.others):
-        coarse = (each for each in covariates if 1 < rows.count((each,)) < rows.count((name,)) / 2)
-        for slow in (each for each in coarse if _rises_with(context, each, name)):
-            if any(rows.count((slow, fast)) == rows.count((name,)) for fast in covariates):
-                return [name]
-    return []
-
-
-def _rises_with(context: ResidualContext, name: str, other: str) -> bool:
-    return bool((np.diff(numeric(context.rows.frame, name)[context.rows.order(other)]) >= 0).all())
-
-
-def _parts(context: ResidualContext, groups: tuple[str, ...], time: str) -> bool:
-    """Whether nearly every row is alone in its group at its time."""
-    return context.rows.count((*groups, time)) > 0.9 * context.rows.n
-
-
-def _crossed(context: ResidualContext, groups: list[tuple[str, ...]], time: str) -> list[tuple[str, ...]]:
-    """Two factors, such as subject and item, that part the rows at one time where neither does alone."""
-    finest = sorted(groups, key=context.rows.count, reverse=True)[:_MOST_CROSSED]
-    if any(_parts(context, each, time) for each in finest):
-        return []
-    pairs = (tuple(dict.fromkeys((*first, *second))) for first, second in combinations(finest, 2))
-    return [*islice((pair for pair in pairs if _parts(context, pair, time)), 1)]
-
-
-def _rounds(context: ResidualContext, factors: list[tuple[str, ...]], time: str) -> list[tuple[str, ...]]:
-    """A covariate that counts the rounds of a time, as the year does for the day of the year.
-
-    It may do so within a factor, such as the site.
-    """
-    rows = context.rows
-    if any(_parts(context, each, time) for each in factors):
-        return []
-    slow = (name for name in rows.numeric(context.covariates) if name != time)
-    slow = (name for name in slow if rows.count((name,)) <= rows.n / LEAST_SERIES)
-    series = ((*factor, name) for name in slow for factor in [(), *factors] if name not in factor)
-    return [*islice((each for each in series if _parts(context, each, time)), 1)]
 
 
 def _runs(context: ResidualContext) -> Iterator[Candidate]:

@@ -15,14 +15,14 @@ from itertools import product
 import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
-from edf_audit.diagnosing.dependence.candidate import Candidate, coordinates, loadings, series_of
+from edf_audit.diagnosing.dependence.candidate import Candidate, coordinates, loadings, markov_of
 from edf_audit.diagnosing.dependence.columns import detail_model
 from edf_audit.diagnosing.dependence.declared import variants_of
 from edf_audit.engine.error_models.against_detail import Estimate
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
-from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, Process, SecondOrder
+from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, Process, Rolling, SecondOrder
 from edf_audit.model import thresholds
-from edf_audit.model.frame import Array, values
+from edf_audit.model.frame import Array
 from edf_audit.model.spec import CorrelationSpec
 from edf_audit.model.spec.family import WITH_SPREAD
 
@@ -39,6 +39,7 @@ class Explanation:
     smooth: Estimate  # with no detail in the curves
     rough: Estimate
     cost: float
+    beside_own: bool = False  # its first process is the model's own, and so no finding
 
     @property
     def best(self) -> Estimate:
@@ -84,7 +85,7 @@ def _nearest(own: CorrelationSpec, markov: Markov) -> Process:
 
 def _is_shared(found: Explanation) -> bool:
     """Whether several rows take each value of the process, as replicates do."""
-    process = found.structure.processes[0]
+    process = found.structure.processes[found.beside_own]
     process = process.markov if isinstance(process, SecondOrder) else process
     return isinstance(process, Intercepts) or (isinstance(process, Markov) and process.tied)
 
@@ -93,7 +94,8 @@ class Search:
     """``declared`` is the model's own series, which then has to be beaten in place of independence."""
 
     def __init__(self, context: ResidualContext, worth: list[Candidate], declared: Candidate | None) -> None:
-        self._context, self._worth = context, worth
+        self._context, self._declared = context, declared
+        self._worth = list(dict.fromkeys(each for one in worth for each in (replace(one, window=0), one)))
         self._model, self._rows = detail_model(context, [*worth, *filter(None, [declared])])
         self._rough = self._model.independent(True) if context.suspects else Estimate(np.empty(0), np.inf)
         self._smooth = self._model.independent(False).value
@@ -101,6 +103,7 @@ class Search:
         self.scaled = bool(context.spec.errors.correlation) or context.fit.family.name in _FREE_SPREAD
         self.own: Explanation | None = None
         if declared and (own := context.spec.errors.correlation):
+            declared = replace(declared, window=0)
             process = self._process(declared, self._rows)
             assert isinstance(process, Markov)
             self.own = self._explain((declared,), [_nearest(own, process)])
@@ -111,12 +114,13 @@ class Search:
         found: list[Explanation] = []
         open_scaling = self._weights_may_scale()
         if self.own and self.own.detailed:  # the detail may be making up for the model's own errors
-            others = variants_of(self._context, self.own.candidates[0])
+            others = [*variants_of(self._context, self.own.candidates[0]), *filter(None, [self._declared])]
             self._worth = list(dict.fromkeys([*self._worth, *others]))
         for candidate in self._worth if self._model.residual_df > 10 else ():
             # Where the residuals show nothing, dependence can only matter as a rival to the detail.
             rival = min([self.baseline, *(each.value for each in found)]) + thresholds.DECISIVE
-            ceiling = rival if candidate.score < 2 and not (candidate.named or candidate.declared) else np.inf
+            shown = candidate.score >= 2 or candidate.named or candidate.declared or candidate.window
+            ceiling = np.inf if shown else rival
             hopeless = rival + thresholds.DECISIVE if found else np.inf
             explain = partial(self._explain, (candidate,), [self._process(candidate, self._rows)], ceiling)
             found.append(explain(hopeless))
@@ -126,18 +130,21 @@ class Search:
                     found[-1] = other
                 else:
                     self.scaled = not self.scaled
+        found += self._beside_own()
         if not found or (best := self._cheapest(found)).value > self.baseline + thresholds.DECISIVE:
             return None
         if best.candidates[0].kind == "autocorrelation":  # in a surface's covariate, it may imitate a field
             near = min(best.value + thresholds.DECISIVE, self.baseline)
             fields = (each for each in found if each.candidates[0].kind == "spatial_correlation")
             best = next((each for each in fields if each.value < near), best)
-        best = self._extended(best)
+        if len(best.candidates) == 1:
+            best = self._extended(best)
         if best.value < self.baseline + thresholds.PARAMETER_COST + _IMPRECISION:
             self._allow_latent_noise()
         # A near tie with a rough curve is no reason to doubt what the user said, or what the data show.
-        first = best.candidates[0]
-        trusted = first.named or first.declared or first.score > np.sqrt(cost) or _is_shared(best)
+        first = best.candidates[best.beside_own]
+        shown = first.score > np.sqrt(cost) or first.window
+        trusted = first.named or first.declared or shown or _is_shared(best)
         to_beat = min(self.baseline, self._smooth - cost) if trusted else self.baseline - cost
         if (first.sites or first.named) and self._context.suspects:  # there is something to explain
             to_beat = self.baseline
@@ -218,7 +225,8 @@ class Search:
         structure = _structure(self._context, processes, self._rows, self.scaled)
         if first and structure.count * (structure.width + structure.border / 2) > _MOST_BAND:
             return first
-        cost = thresholds.PARAMETER_COST * sum(process.free_parameters for process in processes)
+        parameters = sum(process.free_parameters + isinstance(process, Rolling) for process in processes)
+        cost = thresholds.PARAMETER_COST * parameters
         cost += thresholds.DEPENDENCE_COST * (
             len(set(candidates)) - 1 - sum(c.named for c in set(candidates))
         )
@@ -237,13 +245,28 @@ class Search:
             )
         return Explanation(candidates, structure, smooth, rough, cost)
 
+    def _beside_own(self) -> list[Explanation]:
+        """Each other candidate as a second process, beside the model's own errors as they are."""
+        if (own := self.own) is None:
+            return []
+        bounds = own.smooth.value + own.cost, own.value + thresholds.DECISIVE / 2
+        others = (other for other in self._worth if not (other.declared or other.runs))
+        trials = (
+            self._explain(
+                (*own.candidates, other),
+                [*own.structure.processes, self._process(other, self._rows)],
+                *bounds,
+                own,
+            )
+            for other in others
+        )
+        return [replace(each, beside_own=True) for each in trials if each is not own]
+
     def _extended(self, single: Explanation) -> Explanation:
         """AR(2) in place of AR(1); or a second process: another candidate, or longer memory."""
         (candidate,), (process,) = single.candidates, single.structure.processes
-        others, trials = (
-            [other for other in self._worth if other is not candidate and not other.runs],
-            [single],
-        )
+        same, trials = (candidate, replace(candidate, window=0)), [single]
+        others = [other for other in self._worth if not (other in same or other.runs or other.window)]
         bounds = single.smooth.value + single.cost, single.value + thresholds.DECISIVE / 2
         if isinstance(process, Markov) and not candidate.runs:
             others.append(candidate)
@@ -272,5 +295,5 @@ class Search:
             return Intercepts(
                 index.groups(candidate.along).index[rows], loadings(self._context, candidate)[rows]
             )
-        series = series_of(self._context, candidate)[rows]
-        return Markov(values(index.frame[candidate.along[0]])[rows].astype(float), series)
+        markov = markov_of(self._context, candidate, rows)
+        return Rolling(markov, candidate.window) if candidate.window else markov

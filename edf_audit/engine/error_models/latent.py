@@ -29,7 +29,8 @@ class LatentStructure:
         self.weights, self.processes = weights, tuple(processes)
         offsets = np.cumsum([0, *(len(process.neighbours) for process in processes)])
         self.count = int(offsets[-1])
-        nodes = np.column_stack([p.nodes + at for p, at in zip(processes, offsets, strict=False)])
+        taken = [p.nodes.reshape(len(weights), -1) + at for p, at in zip(processes, offsets, strict=False)]
+        nodes = np.hstack(taken)
         cliques = [
             np.column_stack([np.arange(len(p.neighbours)), p.neighbours]) + at
             for p, at in zip(processes, offsets, strict=False)
@@ -37,7 +38,7 @@ class LatentStructure:
         place = _banded_order([nodes, *cliques], self.count) if len(processes) > 1 else np.arange(self.count)
         self.width, self.border = _width(place[each] for each in (nodes, *cliques)), 0
         for position, process in enumerate(processes if len(processes) == 2 else ()):
-            width, levels = _width([cliques[1 - position]]), len(process.neighbours)
+            width, levels = _width([cliques[1 - position], taken[1 - position]]), len(process.neighbours)
             if isinstance(process, Intercepts) and width + levels < self.width + self.border:
                 self.width, self.border = width, levels
                 place = (np.arange(self.count) - offsets[position + 1]) % self.count
@@ -48,9 +49,12 @@ class LatentStructure:
             [weights * (1 if isinstance(p, Intercepts) else spread**2) for p in processes]
         )
         roots = np.sqrt(scaled / scaled[weights > 0].mean(axis=0))
-        for position, process in enumerate(processes):
-            roots[:, position] *= process.loadings
-        self._data = self._cells_of(nodes), (roots[:, :, None] * roots[:, None, :]).ravel()
+        roots = np.hstack(
+            [
+                root[:, None] * np.broadcast_to(process.loadings, process.nodes.shape).reshape(own.shape)
+                for root, process, own in zip(roots.T, processes, taken, strict=True)
+            ]
+        )
         pointers = np.arange(0, nodes.size + 1, nodes.shape[1])
         self.members = csr_array(
             (roots.ravel(), nodes.ravel(), pointers), shape=(len(nodes), self.count)
@@ -64,11 +68,12 @@ class LatentStructure:
     def factorise(self, parameters: Array) -> tuple[BandedRoot, float]:
         """The Cholesky factor of M, and log |V| + log |W|."""
         if self._information is None:
-            self._information = self._stored(*self._data)
+            products = (self.members.T @ self.members).tocoo()
+            self._information = self._stored(self._cells_at(*products.coords), products.data)
         band, log_determinant = self._information.copy(), 0.0
         for process, own, cells in zip(self.processes, self.split(parameters), self._cells, strict=True):
             coefficients, variances = process.conditionals(own)
-            variances = variances * process.variance(own)
+            variances = variances * process.node_variance(own)
             rows = np.column_stack([np.ones(len(variances)), -coefficients]) / np.sqrt(variances)[:, None]
             band += self._stored(cells, (rows[:, :, None] * rows[:, None, :]).ravel())
             log_determinant += float(np.log(variances).sum())
@@ -77,8 +82,11 @@ class LatentStructure:
         return root, log_determinant + root.log_determinant
 
     def _cells_of(self, cliques: Array) -> Array:
-        """Where each pair of a clique's nodes goes: the band's lower triangle, the border, or past both."""
-        row, column, inner = cliques[:, :, None], cliques[:, None, :], self.count - self.border
+        return self._cells_at(cliques[:, :, None], cliques[:, None, :])
+
+    def _cells_at(self, row: Array, column: Array) -> Array:
+        """Where each pair of nodes goes: the band's lower triangle, the border, or past both."""
+        inner = self.count - self.border
         in_band = np.where((column <= row) & (row < inner), column * self.width + row - column, self._size)
         in_border = inner * self.width + row * self.border + column - inner
         return np.where(column >= inner, in_border, in_band).ravel()

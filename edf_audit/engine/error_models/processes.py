@@ -24,8 +24,8 @@ _HELD = 0.01  # the width of the bounds on a parameter that is held
 
 
 class Process(ABC):
-    nodes: Array  # of each row
-    loadings: Array | float = 1.0  # each row's multiple of its node
+    nodes: Array  # of each row, which may have several
+    loadings: Array | float = 1.0  # each row's multiple of each
     neighbours: Array  # nodes x m
     starts: Array  # parameter vectors that cover the plausible ones coarsely
     bounds: list[tuple[float, float]]
@@ -36,6 +36,9 @@ class Process(ABC):
 
     def variance(self, parameters: Array) -> float:
         return float(np.exp(parameters[0]))
+
+    def node_variance(self, parameters: Array) -> float:
+        return self.variance(parameters)
 
     @property
     def free_parameters(self) -> int:
@@ -110,6 +113,17 @@ class Markov(_Exponential):
         whole = np.abs(steps - np.maximum(steps.round(), 1)) < 0.12
         return bool(len(steps) and whole.mean() > 0.95 and steps.mean() < 3)
 
+    def on_steps(self, lead: int = 0) -> tuple[Array, Array]:
+        """Each row's place among all whole steps, and for each place the first of its series.
+
+        A series begins ``lead`` steps before its first row.
+        """
+        first = np.isinf(self.gaps)
+        steps = np.where(first, 1 + lead, np.maximum(np.round(self.gaps / self.step), 1))
+        places = np.cumsum(steps).astype(int) - 1
+        every, beginnings = np.arange(places[-1] + 1), places[first] - lead
+        return places[self.nodes], beginnings[np.searchsorted(beginnings, every, "right") - 1]
+
     def outlasts_series(self, parameters: Array) -> bool:
         """Whether it is nearly one level for each series, and hardly changes from row to row."""
         return bool(parameters[1] > self.bounds[1][1] - 1.5 and parameters[0] < -2)
@@ -133,11 +147,9 @@ class SecondOrder(Process):
     """
 
     def __init__(self, markov: Markov) -> None:
-        self.markov, first = markov, np.isinf(markov.gaps)
-        place = np.cumsum(np.where(first, 1, np.maximum(np.round(markov.gaps / markov.step), 1))).astype(int)
-        self.nodes, every = place[markov.nodes] - 1, np.arange(place[-1])
-        beginnings = place[first] - 1
-        self._stage = np.minimum(every - beginnings[np.searchsorted(beginnings, every, "right") - 1], 2)
+        self.markov, (self.nodes, beginnings) = markov, markov.on_steps()
+        every = np.arange(len(beginnings))
+        self._stage = np.minimum(every - beginnings, 2)
         self.neighbours = every[:, None] - np.array([[0, 0], [1, 0], [1, 2]])[self._stage]
         self.starts = np.array(list(product((-1.0, 4.0), (0.5, 1.2), (-0.5, 0.3))))
         self.bounds = [_VARIANCE_BOUNDS, (-1.0, 3.5), (-0.65, 2.5)]
@@ -159,6 +171,37 @@ class SecondOrder(Process):
 
     def variance(self, parameters: Array) -> float:
         return float(np.exp(parameters[0]) / np.prod(1 - np.tanh(parameters[1:]) ** 2))
+
+
+class Rolling(Process):
+    """The rolling mean of an AR(1) on whole steps."""
+
+    def __init__(self, markov: Markov, window: int) -> None:
+        places, beginnings = markov.on_steps(window - 1)
+        self.markov, self._raw = markov, Markov(np.arange(float(len(beginnings))), beginnings)
+        self.nodes, self.loadings = places[:, None] - np.arange(window), window**-0.5
+        self.neighbours, self.bounds = self._raw.neighbours, self._raw.bounds
+        self.starts = np.array(list(product((1.0, 4.0, 7.0), (-2.0, 0.5))))
+
+    def conditionals(self, parameters: Array) -> tuple[Array, Array]:
+        return self._raw.conditionals(parameters)
+
+    def node_variance(self, parameters: Array) -> float:
+        return self._raw.variance(parameters)
+
+    def variance(self, parameters: Array) -> float:
+        return self.node_variance(parameters) * self._covariance(parameters, 0)
+
+    def coefficients(self, parameters: Array) -> tuple[float, ...]:
+        """Of the AR(2) with the same first two autocorrelations."""
+        zero, one, two = (self._covariance(parameters, lag) for lag in range(3))
+        second = (two * zero - one**2) / (zero**2 - one**2)
+        return one / zero * (1 - second), second
+
+    def _covariance(self, parameters: Array, lag: int) -> float:
+        steps = np.arange(self.nodes.shape[1])
+        correlations = self._raw.coefficients(parameters)[0] ** np.abs(steps[:, None] - steps + lag)
+        return float(correlations.sum() / len(steps))
 
 
 class Field(_Exponential):

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from edf_audit.fitting import Fit
-from edf_audit.model.checks import Check, CheckName, Clustering
+from edf_audit.model.checks import Autocorrelation, Check, CheckName, Clustering
 from edf_audit.model.frame import Frame
 from edf_audit.model.results import NEEDS_ACTION, Cycle, ModelAudit
 from edf_audit.model.spec import ModelSpec
@@ -82,7 +82,10 @@ def for_faults(checks: Iterable[Check]) -> Iterator[Proposer]:
     offers = {name: partial(remedies, found[name]) for name, remedies in _FOR_FAULTS.items() if name in found}
     # Heavy tails and a changing variance mimic each other, and a model has one family, so they compete.
     rivals = [offers.pop(name) for name in ("outliers", "unequal_variance") if name in offers]
-    yield from offers.values()
+    for name, offer in offers.items():
+        if isinstance(series := found[name], Autocorrelation) and series.shared:
+            yield partial(serial.remedies, series.shared)  # first, or it would pass for noise in each series
+        yield offer
     if rivals:
         yield partial(_competing, rivals)
     yield from (partial(remedies, found[name]) for name, remedies in _LAST.items() if name in found)

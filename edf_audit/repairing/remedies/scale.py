@@ -11,11 +11,12 @@ from functools import partial
 
 import numpy as np
 
+from edf_audit.diagnosing.copies import filled_rows
 from edf_audit.diagnosing.rows import RowIndex
 from edf_audit.formula.code import STATS_FAMILIES
 from edf_audit.model.changes import InflatedScale
 from edf_audit.model.checks import CheckName, RepeatedRows, SamplingWeights
-from edf_audit.model.frame import numeric
+from edf_audit.model.frame import Array, numeric
 from edf_audit.model.repair import Step
 from edf_audit.repairing.remedies.remedy import Case, Remedy, changed, rounded
 
@@ -32,18 +33,31 @@ def for_sampling_weights(found: SamplingWeights, case: Case) -> list[Remedy]:
     return _inflated(float(effect), "sampling_weights", case)
 
 
-def for_repeated_rows(_: RepeatedRows, case: Case) -> list[Remedy]:
-    keys = RowIndex(case.columns, 0).hash_of([case.spec.response, *case.spec.covariates])
+def for_repeated_rows(found: RepeatedRows, case: Case) -> list[Remedy]:
+    rows = RowIndex(case.columns, 0)
+    if found.time:
+        return _for_filled(rows, found.time, found.series, case)
+    keys = rows.hash_of([case.spec.response, *case.spec.covariates])
     copies = np.unique(keys, return_counts=True)[1]
     return _inflated(float(copies @ copies / copies.sum()), "repeated_rows", case)
 
 
-def _inflated(effect: float, fault: CheckName, case: Case) -> list[Remedy]:
+def _for_filled(rows: RowIndex, time: str, series: tuple[str, ...], case: Case) -> list[Remedy]:
+    """A value that was measured counts for the rows that are nearer to it than to the next."""
+    measured = ~filled_rows(rows, case.spec.response, time, series)
+    places = np.flatnonzero(measured[rows.in_series(time, series)[0]])
+    copies = np.diff([-0.5, *(places[1:] + places[:-1]) / 2, rows.n - 0.5])
+    return _inflated(float(copies @ copies / copies.sum()), "repeated_rows", case, measured)
+
+
+def _inflated(effect: float, fault: CheckName, case: Case, rows: Array | slice = slice(None)) -> list[Remedy]:
+    """``rows`` are those that show the noise in full."""
     spec, fit = case.spec, case.fit
     if spec.family.name not in STATS_FAMILIES or spec.errors.function or spec.errors.rho:
         return []
     squares = fit.observed.pearson(fit.linear_predictor) ** 2
-    scale = effect * float(squares.sum()) / max(fit.observed.n - fit.edf_total, 1)
+    total = float(squares[rows].mean()) * len(squares)
+    scale = effect * total / max(fit.observed.n - fit.edf_total, 1)
     # A scale that was fixed for this leaves a smoother curve, and so larger residuals, than it came from.
     if scale < _NEAR * fit.scale * (effect**0.5 if spec.scale > 0 else 1):
         return []

@@ -39,7 +39,7 @@ _FUNCTIONS_A_RANGE = 3  # with which a field holds over nine tenths of the error
 def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
     if case.made_by(serial.time, "modulo", "mean"):
         return []
-    times = (*serial.series, serial.time) if serial.time else ()
+    times = (*serial.series, *serial.times) if serial.time else ()
     if serial.tied and times and len(combinations(case.columns, times).levels) < row_count(case.columns):
         return _shared_process(serial, case)
     spec, offers = case.spec, []
@@ -53,8 +53,8 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
         in_bam = (each for remedy in _rho(serial, case) for each in in_gam(remedy, case))
         offers += [replace(remedy, last_resort=True) for remedy in in_bam]
     if serial.series:
-        curves = slopes.remedies(serial.series, serial.time, "autocorrelation", case) if serial.time else []
-        bending = [replace(each, last_resort=True) for each in curves[1:]]
+        curves = slopes.curves(serial.series, serial.time, "autocorrelation", case) if serial.time else []
+        bending = [replace(each, last_resort=True) for each in curves]
         return [*offers, *bending, *_intercepts(serial.series, case)]
     if not (field := _slow_field(serial, case)):
         ours = bool(spec.errors.correlated and case.revision.order and not spec.errors.ar_start)
@@ -123,7 +123,7 @@ def _rho(serial: Autocorrelation, case: Case) -> list[Remedy]:
 
 
 def _sorted(revision: Revision, serial: Autocorrelation) -> Revision:
-    return sorted_by(revision, (*serial.series, serial.time)) if serial.time else revision
+    return sorted_by(revision, (*serial.series, *serial.times)) if serial.time else revision
 
 
 def _structures(serial: Autocorrelation, case: Case) -> list[CorrelationSpec]:
@@ -152,7 +152,12 @@ def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
         return []
     if serial.series or _range(serial) < serial.step:
         choices = [serial.series] * bool(serial.series) + [(*serial.series, serial.time)]
-        return [remedy for groups in choices for remedy in random_intercept(groups, "autocorrelation", case)]
+        offers = [each for groups in choices for each in random_intercept(groups, "autocorrelation", case)]
+        k = Covariates(case.columns).resolved((serial.time,)) // 2
+        lasting = serial.series and _range(serial) >= serial.step
+        return offers + (
+            slopes.curves(serial.series, serial.time, "autocorrelation", case, k) if lasting else []
+        )
     if _has_field(case):
         return []
     k = min(Covariates(case.columns).resolved((serial.time,)), _MOST_TIMES)
@@ -186,6 +191,10 @@ def _intercepts(groups: tuple[str, ...], case: Case) -> list[Remedy]:
 
 def _remedy(structure: CorrelationSpec, serial: Autocorrelation, apply: Edit, case: Case) -> Remedy:
     """Along the rows, the errors are along whatever an earlier remedy sorted those by."""
-    *series, time = (*serial.series, serial.time) if serial.time else case.revision.order or (None,)
-    along, within = (time,) if time else (), serial.series or tuple(filter(None, series))
+    along, within = serial.times, serial.series
+    if not along and (order := case.revision.order):
+        starts = [column.of for column in case.revision.derived if column.function == "first"]
+        correlation = case.spec.errors.correlation
+        within = within or (starts[0] if starts else correlation.groups if correlation else order[:-1])
+        along = tuple(name for name in order if name not in within)[-2:]
     return Remedy(Step(CorrelatedErrors(structure, along, within), "autocorrelation"), apply)
