@@ -238,9 +238,8 @@ class BlocksPlusLowRank(_Structured):
         for at in row_chunks(self.left.shape[1], len(supports) * other.left.shape[1] // 64, least=1):
             left = moments(self.left[:, at], other.left)
             if other.mirrored and self.left is self.right:
-                right = left.reshape(len(left), -1, 2, other.left.shape[1] // 2)[:, :, ::-1].reshape(
-                    left.shape
-                )
+                halves = left.reshape(len(left), self.left[:, at].shape[1], 2, other.left.shape[1] // 2)
+                right = halves[:, :, ::-1].reshape(left.shape)
             else:
                 right = left if same else moments(self.right[:, at], other.right)
             traces += left @ right.T

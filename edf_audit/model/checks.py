@@ -93,6 +93,8 @@ class Autocorrelation:
     undecided: bool  # a rough curve with independent errors fits about as well
     finer: tuple[str, ...] = ()  # a column that orders the rows within each step of the time
     window: int = 0  # the steps over which the errors were averaged, if they were
+    period: int = 0  # the steps after which the errors are alike again, if they are
+    smooth: bool = False  # each series leaves the common curve without corners
     shared: Autocorrelation | None = None  # a further process, which several series have in common
 
     @property

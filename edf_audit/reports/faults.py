@@ -226,6 +226,9 @@ def _serial(serial: Autocorrelation) -> str:
     where = f"along {numbers.listing(serial.times)}" if serial.time else "in the order of the rows"
     within = f" within {numbers.listing(serial.series)}" if serial.series else ""
     kind = f"AR({len(serial.coefficients)})" + " plus noise" * (serial.share < 1)
+    kind += f" that recurs after {serial.period} steps" * bool(serial.period)
+    if serial.smooth:
+        kind = "a smooth curve for each series"
     if serial.window:
         kind = f"a rolling mean of {serial.window} values"
     shared = ""

@@ -136,3 +136,26 @@ def test_a_missing_main_effect_is_found_in_other_likelihoods_and_accuses_no_spre
         table["y"], table["died"] = rng.exponential(np.exp(-mean)), 1
         record = audited("y ~ s(x, by=g)", table, family=family, weights="died")
     assert [change["kind"] for change in record["repaired"]["changes"]] == ["main_effect"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_season_that_changes_from_year_to_year_is_no_detail_of_the_trend(seed):
+    step = np.arange(480)
+    errors = lfilter([1], [1, *[0] * 11, -0.6], wandering(np.random.default_rng(seed), 0.5, 720))[240:]
+    table = {"time": step / 12, "month": step % 12, "y": step / 300 + np.cos(step * np.pi / 6) + 0.3 * errors}
+    checks = audited("y ~ s(time) + s(month)", table)["checks"]
+    assert any("recurs after 12 steps" in check["evidence"] for check in checks)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("casts", [4, 10])
+def test_numbered_profiles_with_smooth_errors_at_uneven_depths(casts, seed):
+    rng, cast = np.random.default_rng(seed), np.repeat(np.arange(casts), 120)
+    depth = rng.uniform(size=len(cast))
+    smooth = lfilter([0.07], [1, -0.95], wandering(rng, 0.95, (casts, 2000)).reshape(casts, -1))
+    table = {
+        "depth": depth,
+        "cast": cast + 1,
+        "y": np.cos(3 * depth) + 0.3 * smooth[cast, (2000 * depth).astype(int)],
+    }
+    assert "along depth within cast" in audited("y ~ s(depth)", table)["checks"][-3]["evidence"]

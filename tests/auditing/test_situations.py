@@ -414,3 +414,13 @@ def test_a_cycle_that_reml_smooths_away_is_no_overdispersion():
     sample = data_set("weak-cycle", 25, seed=21)  # a larger k cuts its true error by more than half
     model = unrepaired(sample.formula, sample.table, **sample.keywords)
     assert "too_small" in verdicts(model) and model["causes"] == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_spread_that_follows_a_rough_mean_does_not_make_it_correlation(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.gamma(3, size=800)
+    model = unrepaired(
+        "y ~ s(x)", {"x": x, "y": np.exp(np.sin(5 * np.minimum(x, 9)) + rng.normal(0, 0.6, 800))}
+    )
+    assert verdicts(model) == ["too_small"] and not {"autocorrelation", "clustering"} & {*model["causes"]}

@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import toeplitz
+from scipy.signal import lfilter
 
 from edf_audit.engine.detail import Residuals
 from edf_audit.engine.error_models.against_detail import Costs, DetailModel
 from edf_audit.engine.error_models.banded import BandedRoot
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
-from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, Rolling, SecondOrder
+from edf_audit.engine.error_models.processes import Field, Intercepts, Markov
+from edf_audit.engine.error_models.series import Gliding, Rolling, Seasonal, SecondOrder
 from edf_audit.engine.shrinkage import posterior
 
 N = 60
@@ -61,6 +63,28 @@ def test_rolling_means_of_two_series_with_missed_times(seed, window, reach):
     assert process.variance(own) == pytest.approx(latent[0, 0])
     latent += groups == groups[:, None]
     assert_covariance(rng.uniform(0.5, 2, N), [process, Intercepts(groups)], [*own, 0], latent)
+
+
+def test_a_seasonal_series_is_close_to_the_product_of_its_two_factors():
+    process, own = Seasonal(Markov(np.arange(N) / 12, np.zeros(N, int)), 12), np.array([0, 0.5, 0.7])
+    step, year = np.tanh(own[1:])
+    impulse = lfilter([1], np.convolve([1, -step], [1, *[0] * 11, -year]), np.eye(600)[0])
+    correlations = np.correlate(impulse, impulse, "full")[599 : 599 + N] / (impulse @ impulse)
+    errors = LatentErrors(LatentStructure(np.ones(N), [process]), own)
+    latent = np.linalg.inv(errors.times(np.eye(N))) - np.eye(N)
+    assert latent[36:, 36:] == pytest.approx(toeplitz(correlations)[36:, 36:], abs=0.05)
+
+
+def test_a_gliding_series_has_matern_s_correlation_between_neighbours():
+    rng = np.random.default_rng(0)
+    time, series, own = np.sort(rng.uniform(size=(2, N // 2))).ravel(), np.arange(N) // 30, np.array([0, 1.0])
+    markov = Markov(time, series)
+    lags = np.abs(time - time[:, None]) / markov.range(own)
+    expected = (1 + lags) * np.exp(-lags) * (series == series[:, None])
+    errors = LatentErrors(LatentStructure(np.ones(N), [Gliding(markov)]), own)
+    latent = np.linalg.inv(errors.times(np.eye(N))) - np.eye(N)
+    assert np.tril(np.triu(latent - expected, -2), 2) == pytest.approx(0, abs=1e-4)
+    assert latent == pytest.approx(expected, abs=0.15)
 
 
 def test_a_field_is_close_to_the_exponential_one():

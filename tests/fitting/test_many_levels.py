@@ -39,6 +39,7 @@ def reported(formula, options):
     ("formula", "options"),
     [
         ("y ~ g + s(x, k=5) + s(x, by=g, k=7, id=1)", {"method": "GCV"}),
+        ("y ~ g + s(x, by=g, k=7, sp=0.1)", {"method": "GCV"}),
         ("y ~ g * x + s(x, by=g, k=8, id=1)", {"weights": "used"}),
         ("y ~ 0 + s(x, g, bs='fs', k=10)", {"method": "ML"}),
         ("y ~ half + s(x, g, bs='fs', k=5, by=half) + s(item, bs='re')", {}),

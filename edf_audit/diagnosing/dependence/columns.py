@@ -19,6 +19,7 @@ from edf_audit.engine.spectrum import Spectrum
 from edf_audit.model import thresholds
 from edf_audit.model.frame import Array, Factor, numeric, values
 from edf_audit.model.spec import SmoothSpec
+from edf_audit.model.spec.family import WITH_SPREAD
 
 _MOST_ROWS = 4000
 _MOST_FIXED = 130  # columns, beyond which only some levels of a factor are examined
@@ -48,7 +49,8 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
     fixed = [roots * _present(block, rows)[0] for block in blocks]
     fixed += [roots * _level_trends(context, each, rows) for each in candidates if each.series]
     suspects = [index for index in suspects if context.rows.of(smooths[index])[rows].any()]
-    details, features = [], [np.empty((len(rows), 0))]
+    details = [Detail(_MOST_DETAIL, roots * each[rows, None]) for each in _spreads(context) if suspects]
+    features = [np.empty((len(rows), 0))]
     for index in suspects:
         basis = _present(own[index + 1].block, rows)[0]
         fixed.append(roots * basis)
@@ -65,6 +67,13 @@ def detail_model(context: ResidualContext, candidates: Sequence[Candidate]) -> t
     shared, waves = _shared_detail(context, suspects, rows, scaled, own_columns)
     pairs = roots * np.hstack(features)
     return DetailModel(scaled, own_columns, [*shared, *details], pairs, scale, costs, waves), rows
+
+
+def _spreads(context: ResidualContext) -> list[Array]:
+    """A spread that follows the mean has the curve's shape, which errors as wide as it could claim."""
+    if context.spec.family.name in WITH_SPREAD:
+        return [np.where(context.used, context.weights, 1) ** -0.5]
+    return [] if context.spread is None else [context.spread]
 
 
 def _factors_of(context: ResidualContext, series: tuple[str, ...]) -> list[str]:

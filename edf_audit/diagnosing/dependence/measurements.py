@@ -12,7 +12,8 @@ from edf_audit.diagnosing.dependence.screen import modelled
 from edf_audit.diagnosing.dependence.search import Explanation
 from edf_audit.diagnosing.rows import ROW_ORDER, SERIES
 from edf_audit.engine.error_models.latent import LatentErrors
-from edf_audit.engine.error_models.processes import Field, Markov, Rolling, SecondOrder
+from edf_audit.engine.error_models.processes import Field, Markov
+from edf_audit.engine.error_models.series import Gliding, Seasonal, Variant
 from edf_audit.model.checks import Autocorrelation, Clustering, Measurement, SpatialCorrelation
 
 
@@ -46,7 +47,7 @@ def measurements(
             along = candidate.along[0] if modelled(context, candidate.series) else None
             count = context.rows.count(candidate.series)
             each = Clustering(candidate.series, count, share, evidence, undecided, along)
-        elif isinstance(process, Markov | SecondOrder | Rolling):
+        elif isinstance(process, Markov | Variant):
             markov = process if isinstance(process, Markov) else process.markov
             coefficients = process.coefficients(parameters)
             # Another candidate's process has a remedy of its own, and is no part of these errors.
@@ -65,6 +66,8 @@ def measurements(
                 undecided=undecided,
                 finer=candidate.along[1:],
                 window=candidate.window,
+                period=process.period if isinstance(process, Seasonal) else 0,
+                smooth=isinstance(process, Gliding),
             )
         else:
             count = context.rows.count(candidate.along)

@@ -174,6 +174,8 @@ def _labels(context: ResidualContext, name: str) -> bool:
         return True
     if column.ndim > 1 or (column % 1).any() or not 2 < (count := rows.count((name,))) < len(column) / 3:
         return False
+    if count < LEAST_VALUES:  # too few to tell, and they can only name series
+        return True
     coarser = (
         each for each in rows.numeric(context.covariates) if LEAST_VALUES <= rows.count((each,)) < count
     )

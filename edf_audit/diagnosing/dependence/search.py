@@ -15,12 +15,14 @@ from itertools import product
 import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
-from edf_audit.diagnosing.dependence.candidate import Candidate, coordinates, loadings, markov_of
+from edf_audit.diagnosing.dependence.candidate import Candidate, coordinates, is_factor, loadings, markov_of
 from edf_audit.diagnosing.dependence.columns import detail_model
 from edf_audit.diagnosing.dependence.declared import variants_of
+from edf_audit.diagnosing.dependence.windows import period_of
 from edf_audit.engine.error_models.against_detail import Estimate
 from edf_audit.engine.error_models.latent import LatentErrors, LatentStructure
-from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, Process, Rolling, SecondOrder
+from edf_audit.engine.error_models.processes import Field, Intercepts, Markov, Process
+from edf_audit.engine.error_models.series import Gliding, Rolling, Seasonal, SecondOrder, Variant
 from edf_audit.model import thresholds
 from edf_audit.model.frame import Array
 from edf_audit.model.spec import CorrelationSpec
@@ -28,6 +30,7 @@ from edf_audit.model.spec.family import WITH_SPREAD
 
 # A Tweedie's weights follow its mean, so errors that were scaled by them could pass for a curve.
 _FREE_SPREAD = set(WITH_SPREAD) - {"twlss"}
+_LEAST_SHARING = 3
 _IMPRECISION = 1.0  # of a minimum along a flat ridge
 _MOST_BAND = 300_000  # entries in the band of a structure of two processes; those of its border cost half
 
@@ -86,7 +89,7 @@ def _nearest(own: CorrelationSpec, markov: Markov) -> Process:
 def _is_shared(found: Explanation) -> bool:
     """Whether several rows take each value of the process, as replicates do."""
     process = found.structure.processes[found.beside_own]
-    process = process.markov if isinstance(process, SecondOrder) else process
+    process = process.markov if isinstance(process, Variant) else process
     return isinstance(process, Intercepts) or (isinstance(process, Markov) and process.tied)
 
 
@@ -166,12 +169,12 @@ class Search:
         every = np.arange(self._context.rows.n)
         if len(self._rows) == len(every):
             return found.structure.processes
-        processes = (self._process(candidate, every) for candidate in found.candidates)
+        pairs = zip(found.candidates, found.structure.processes, strict=True)
         return tuple(
-            SecondOrder(process)
-            if isinstance(process, Markov) and isinstance(sampled, SecondOrder)
-            else process
-            for process, sampled in zip(processes, found.structure.processes, strict=True)
+            sampled.on(markov_of(self._context, candidate, every))
+            if isinstance(sampled, Variant)
+            else self._process(candidate, every)
+            for candidate, sampled in pairs
         )
 
     def _standing(self, found: Explanation) -> float:
@@ -263,7 +266,7 @@ class Search:
         return [replace(each, beside_own=True) for each in trials if each is not own]
 
     def _extended(self, single: Explanation) -> Explanation:
-        """AR(2) in place of AR(1); or a second process: another candidate, or longer memory."""
+        """A smoother series in place of AR(1); or a second process: another candidate, or longer memory."""
         (candidate,), (process,) = single.candidates, single.structure.processes
         same, trials = (candidate, replace(candidate, window=0)), [single]
         others = [other for other in self._worth if not (other in same or other.runs or other.window)]
@@ -272,15 +275,28 @@ class Search:
             others.append(candidate)
             if process.even:
                 trials.append(self._explain((candidate,), [SecondOrder(process)], *bounds))
+            if period := period_of(self._context, process, self._rows):
+                trials.append(self._explain((candidate,), [Seasonal(process, period)], *bounds))
+            if self._share_curves(candidate):
+                trials.append(self._explain((candidate,), [Gliding(process)], *bounds))
         for other in others:
             second = self._process(other, self._rows)
             trials.append(self._explain((candidate, other), [process, second], *bounds, single))
         return self._cheapest(trials)
 
+    def _share_curves(self, candidate: Candidate) -> bool:
+        """Whether several series have each curve in common. Otherwise smooth errors would be a curve."""
+        rows, smooths = self._context.rows, self._context.spec.smooths
+        levels = {name for each in smooths if not each.random for name in (*each.variables, each.by) if name}
+        counts = [rows.count((name,)) for name in levels if is_factor(self._context, name)]
+        return bool(candidate.series) and rows.count(candidate.series) >= _LEAST_SHARING * max(
+            counts, default=1
+        )
+
     def _simplified(self, found: Explanation) -> Explanation:
         """A series with no white noise beside it, if that fits as well."""
         process, *others = found.structure.processes
-        markov = process.markov if isinstance(process, SecondOrder) else process
+        markov = process.markov if isinstance(process, SecondOrder | Seasonal) else process
         if others or self._model.scale or not isinstance(markov, Markov) or markov.tied:
             return found
         ceiling = np.inf if found.detailed else found.value + thresholds.DECISIVE

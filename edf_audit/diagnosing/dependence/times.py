@@ -22,6 +22,7 @@ from edf_audit.model.frame import numeric
 
 _MOST_CROSSED = 4  # factors, of which two may name the series together
 _LEAST_REGIONS = 3
+_MOST_LABELS = 8
 
 
 def times(context: ResidualContext, groups: list[Candidate], labels: list[str]) -> Iterator[Candidate]:
@@ -49,7 +50,7 @@ def times(context: ResidualContext, groups: list[Candidate], labels: list[str]) 
                 if one_at_a_time and _side_by_side(context, series, time):
                     yield serial(context, Candidate("autocorrelation", (time,), series))
             unbroken += [Candidate("autocorrelation", (each[-1], time), each[:-1]) for each in rounds]
-            yield from _regions(context, labels, time) if tied else ()
+            yield from _regions(context, labels, time) if tied else _unnamed(context, labels, time, factors)
     every = np.flatnonzero(context.used)
     even = (serial(context, each) for each in unbroken if not clock and markov_of(context, each, every).even)
     yield from sorted(even, key=lambda each: each.score)[-1:]
@@ -85,6 +86,21 @@ def _regions(context: ResidualContext, labels: list[str], time: str) -> Iterator
     ]
     if cells and (best := max(cells, key=lambda each: each.score)).score > PLAIN:
         yield Candidate("autocorrelation", (time,), best.along[:1], best.score, best.own_score)
+
+
+def _unnamed(
+    context: ResidualContext, labels: list[str], time: str, known: set[tuple[str, ...]]
+) -> Iterator[Candidate]:
+    """Where few rows share a time, only the residuals can tell which label names the series."""
+    if time not in _suspected(context):
+        return
+    found = [
+        serial(context, Candidate("autocorrelation", (time,), series))
+        for series in zip(labels[:_MOST_LABELS])
+        if series not in known and _side_by_side(context, series, time)
+    ]
+    if found and (best := max(found, key=lambda each: each.own_score)).own_score > PLAIN:
+        yield best
 
 
 def _side_by_side(context: ResidualContext, series: tuple[str, ...], time: str) -> bool:

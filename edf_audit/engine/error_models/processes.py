@@ -18,7 +18,7 @@ import numpy as np
 from edf_audit.model.frame import Array
 
 _LOG_VARIANCES = (-5.0, -2.0, 1.0, 4.0)
-_VARIANCE_BOUNDS = (-14.0, 7.0)
+VARIANCE_BOUNDS = (-14.0, 7.0)
 _FIELD_NEIGHBOURS, _MOST_SITES = 5, 400
 _HELD = 0.01  # the width of the bounds on a parameter that is held
 
@@ -46,7 +46,7 @@ class Process(ABC):
 
     def noiseless(self, *starts: Array) -> Self:
         """With so large a variance that white noise beside it is nothing."""
-        return self._holding(0, _VARIANCE_BOUNDS[1], starts)
+        return self._holding(0, VARIANCE_BOUNDS[1], starts)
 
     def _holding(self, position: int, value: float, starts: tuple[Array, ...] = ()) -> Self:
         held = copy(self)
@@ -61,7 +61,7 @@ class Intercepts(Process):
     def __init__(self, groups: Array, loadings: Array | float = 1.0) -> None:
         self.nodes, self.loadings = np.unique(groups, return_inverse=True)[1], loadings
         self.neighbours = np.empty((self.nodes.max() + 1, 0), dtype=int)
-        self.starts, self.bounds = np.array(_LOG_VARIANCES)[:, None], [_VARIANCE_BOUNDS]
+        self.starts, self.bounds = np.array(_LOG_VARIANCES)[:, None], [VARIANCE_BOUNDS]
 
     def conditionals(self, parameters: Array) -> tuple[Array, Array]:
         return np.empty(self.neighbours.shape), np.ones(len(self.neighbours))
@@ -78,7 +78,7 @@ class _Exponential(Process, ABC):
     def _span(self, extent: float) -> None:
         longest = float(np.log(max(extent / self.step, 4)))
         self.starts = np.array(list(product(_LOG_VARIANCES[:3], np.linspace(0, 0.7 * longest, 3))))
-        self.bounds = [_VARIANCE_BOUNDS, (-2.0, longest + 1)]
+        self.bounds = [VARIANCE_BOUNDS, (-2.0, longest + 1)]
 
     def range(self, parameters: Array) -> float:
         return self.step * float(np.exp(parameters[1]))
@@ -138,70 +138,6 @@ class Markov(_Exponential):
     def conditionals(self, parameters: Array) -> tuple[Array, Array]:
         lags = self.gaps / self.range(parameters)
         return np.exp(-lags)[:, None], np.maximum(-np.expm1(-2 * lags), 1e-7)
-
-
-class SecondOrder(Process):
-    """AR(2) on whole steps, with a node for each missed time too.
-
-    After the log variance of an innovation come the inverse tanh of two partial autocorrelations.
-    """
-
-    def __init__(self, markov: Markov) -> None:
-        self.markov, (self.nodes, beginnings) = markov, markov.on_steps()
-        every = np.arange(len(beginnings))
-        self._stage = np.minimum(every - beginnings, 2)
-        self.neighbours = every[:, None] - np.array([[0, 0], [1, 0], [1, 2]])[self._stage]
-        self.starts = np.array(list(product((-1.0, 4.0), (0.5, 1.2), (-0.5, 0.3))))
-        self.bounds = [_VARIANCE_BOUNDS, (-1.0, 3.5), (-0.65, 2.5)]
-
-    def noiseless(self, *starts: Array) -> Self:
-        """Only then may it oscillate strongly. Beside white noise that would be a smooth curve."""
-        alone = super().noiseless(*starts)
-        alone.bounds[2] = (-2.0, 2.5)
-        return alone
-
-    def coefficients(self, parameters: Array) -> tuple[float, ...]:
-        first, second = np.tanh(parameters[1:]).tolist()
-        return first * (1 - second), second
-
-    def conditionals(self, parameters: Array) -> tuple[Array, Array]:
-        partial = np.tanh(parameters[1:])
-        coefficients = np.array([(0, 0), (partial[0], 0), self.coefficients(parameters)])
-        return coefficients[self._stage], np.cumprod([1, *(1 - partial**2)])[self._stage]
-
-    def variance(self, parameters: Array) -> float:
-        return float(np.exp(parameters[0]) / np.prod(1 - np.tanh(parameters[1:]) ** 2))
-
-
-class Rolling(Process):
-    """The rolling mean of an AR(1) on whole steps."""
-
-    def __init__(self, markov: Markov, window: int) -> None:
-        places, beginnings = markov.on_steps(window - 1)
-        self.markov, self._raw = markov, Markov(np.arange(float(len(beginnings))), beginnings)
-        self.nodes, self.loadings = places[:, None] - np.arange(window), window**-0.5
-        self.neighbours, self.bounds = self._raw.neighbours, self._raw.bounds
-        self.starts = np.array(list(product((1.0, 4.0, 7.0), (-2.0, 0.5))))
-
-    def conditionals(self, parameters: Array) -> tuple[Array, Array]:
-        return self._raw.conditionals(parameters)
-
-    def node_variance(self, parameters: Array) -> float:
-        return self._raw.variance(parameters)
-
-    def variance(self, parameters: Array) -> float:
-        return self.node_variance(parameters) * self._covariance(parameters, 0)
-
-    def coefficients(self, parameters: Array) -> tuple[float, ...]:
-        """Of the AR(2) with the same first two autocorrelations."""
-        zero, one, two = (self._covariance(parameters, lag) for lag in range(3))
-        second = (two * zero - one**2) / (zero**2 - one**2)
-        return one / zero * (1 - second), second
-
-    def _covariance(self, parameters: Array, lag: int) -> float:
-        steps = np.arange(self.nodes.shape[1])
-        correlations = self._raw.coefficients(parameters)[0] ** np.abs(steps[:, None] - steps + lag)
-        return float(correlations.sum() / len(steps))
 
 
 class Field(_Exponential):
