@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.outliers import check_outliers
 from edf_audit.engine.likelihoods.families import Binomial
+from edf_audit.fitting import Model
+from edf_audit.fitting.working_model import WorkingModel
 from edf_audit.model import thresholds
 from edf_audit.model.checks import Check, RepeatedRows, SamplingWeights
+from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.frame import Array, numeric
+from edf_audit.model.spec import ErrorSpec
 
 _POWERS = np.linspace(-0.25, 1, 6)
+_OVERFITTED = 0.1  # edf for each row
+_NAME = "(weights)"
 
 
 def check_repeats(context: ResidualContext) -> tuple[Check, ResidualContext]:
@@ -19,17 +27,46 @@ def check_repeats(context: ResidualContext) -> tuple[Check, ResidualContext]:
     if not copies.mask.any():
         return Check("repeated_rows", "not_found"), context
     measured = RepeatedRows(context.rows.names(copies.mask), copies.time, copies.series)
-    allowing = context.reweighted(context.weights * ~copies.mask, free_scale=context.spec.scale > 0)
+    allowing = _refitted(context, _prior(context) * ~copies.mask) or context
+    allowing = allowing.reweighted(allowing.weights * ~copies.mask, free_scale=context.spec.scale > 0)
     return Check("repeated_rows", "found", measured=measured), allowing
+
+
+def _prior(context: ResidualContext) -> Array:
+    name = context.spec.weights
+    return numeric(context.rows.frame, name) if name else np.ones(context.rows.n)
+
+
+def _refitted(context: ResidualContext, prior: Array) -> ResidualContext | None:
+    """With other weights, where a large basis has followed single rows so closely as to spoil theirs."""
+    old, fit = context.working, context.fit
+    plain = (
+        fit.observed.predictors == 1 and context.spec.errors == ErrorSpec() and fit.family.name != "cox.ph"
+    )
+    if fit.family.linear or not plain or context.gains.fit.edf_total < _OVERFITTED * np.count_nonzero(prior):
+        return None
+    try:
+        model = Model(replace(context.spec, weights=_NAME), {**old.model.frame, _NAME: prior}, fit)
+        fit = model.fit(fit.sizes, "REML")
+    except EdfAuditError:
+        return None
+    new = WorkingModel.at(model, fit)
+    return replace(context, fit=fit).on(WorkingModel(old.model, new.data, new.weights, new.scale))
 
 
 def check_weights(context: ResidualContext) -> tuple[Check, ResidualContext]:
     """A precision makes a row's variance 1/w. Under a sampling weight it is the same for all rows."""
-    rows, name = context.rows, context.spec.weights
-    prior = numeric(rows.frame, name) if name else np.ones(1)
+    prior = _prior(context)
     if np.ptp(prior[prior > 0]) == 0 or _frequencies(context, prior):
         return Check("sampling_weights", "allowed_for", exemption="does_not_apply"), context
     prior = np.where(prior > 0, prior, 1)
+    even = _refitted(context, 1.0 * context.used)
+    given = even.reweighted(even.weights * prior / prior.mean(), free_scale=True) if even else context
+    check, allowing = _examined(given, prior)
+    return check, allowing if check.status == "found" else context
+
+
+def _examined(context: ResidualContext, prior: Array) -> tuple[Check, ResidualContext]:
     check, allowing = _measured(context, prior)
     if check.status == "found" and (rest := check_outliers(allowing)[1]) is not allowing:
         # An outlier that happens to have a large weight would decide the matter.

@@ -424,3 +424,14 @@ def test_a_spread_that_follows_a_rough_mean_does_not_make_it_correlation(seed):
         "y ~ s(x)", {"x": x, "y": np.exp(np.sin(5 * np.minimum(x, 9)) + rng.normal(0, 0.6, 800))}
     )
     assert verdicts(model) == ["too_small"] and not {"autocorrelation", "clustering"} & {*model["causes"]}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "replicate"),
+    [("sampling-weights/fine", 2004), ("sampling-weights/small", 2000), ("repeated-rows/fine", 2024)],
+)
+def test_a_tweedie_fit_that_follows_its_heaviest_rows_is_judged_on_one_that_does_not(scenario, replicate):
+    sample = data_set(scenario, replicate)
+    model = unrepaired(sample.formula, sample.table, **sample.keywords)
+    assert model["causes"] == [scenario.split("/")[0].replace("-", "_")]
+    assert ("too_small" in verdicts(model)) == scenario.endswith("small")

@@ -192,7 +192,7 @@ class Search:
     def _weights_may_scale(self) -> bool:
         """A row's precision may be that of its whole error, or only of the noise beside a series or field."""
         context = self._context
-        precisions = self.scaled or (context.spec.weights and context.working.scale is None)
+        precisions = self.scaled or (context.spec.weights and context.fit.family.linear)
         return bool(
             precisions and not context.spec.errors.correlation and np.ptp(context.weights[self._rows])
         )
