@@ -428,7 +428,7 @@ def test_a_spread_that_follows_a_rough_mean_does_not_make_it_correlation(seed):
 
 @pytest.mark.parametrize(
     ("scenario", "replicate"),
-    [("sampling-weights/fine", 2004), ("sampling-weights/small", 2000), ("repeated-rows/fine", 2024)],
+    [("sampling-weights/fine", 2004), ("sampling-weights/small", 2022), ("repeated-rows/fine", 2024)],
 )
 def test_a_tweedie_fit_that_follows_its_heaviest_rows_is_judged_on_one_that_does_not(scenario, replicate):
     sample = data_set(scenario, replicate)

@@ -42,7 +42,9 @@ def measurements(
             each = SpatialCorrelation(candidate.along, process.range(parameters), share, evidence, undecided)
         elif candidate.runs:
             each = Clustering((), 0, share, evidence, undecided)
-        elif candidate.series and isinstance(process, Markov) and process.outlasts_series(parameters):
+        elif (
+            candidate.series and isinstance(process, Markov | Gliding) and process.outlasts_series(parameters)
+        ):
             candidate = replace(candidate, kind="clustering")
             along = candidate.along[0] if modelled(context, candidate.series) else None
             count = context.rows.count(candidate.series)

@@ -11,6 +11,7 @@ import numpy as np
 from edf_audit.engine.error_models.processes import VARIANCE_BOUNDS, Markov, Process
 from edf_audit.model.frame import Array
 
+_REACH = 2.146  # ranges, at which a gliding series has a correlation of 1/e
 _NUGGET = 1e-6  # which keeps close nodes apart
 
 
@@ -98,12 +99,16 @@ class Gliding(Variant):
         self.starts = markov.starts + np.array([3, 0])
 
     def coefficients(self, parameters: Array) -> tuple[float, ...]:
-        return (float(self._correlation(self.markov.step, parameters)),)
+        return (float(np.exp(-self.markov.step / (_REACH * self.markov.range(parameters)))),)
 
     def conditionals(self, parameters: Array) -> tuple[Array, Array]:
         one, two, between = self._correlation(self._lags, parameters).T
         coefficients = np.column_stack([one - between * two, two - between * one]) / (1 - between**2)[:, None]
         return coefficients, np.maximum(1 - coefficients[:, 0] * one - coefficients[:, 1] * two, 1e-7)
+
+    def outlasts_series(self, parameters: Array) -> bool:
+        """Whether it is nearly one straight line for each series."""
+        return bool(parameters[1] + np.log(_REACH) > self.bounds[1][1] - 1.5)
 
     def _correlation(self, lags: Array | float, parameters: Array) -> Array:
         scaled = np.minimum(np.divide(lags, self.markov.range(parameters)), 100)

@@ -33,6 +33,7 @@ from edf_audit.repairing.remedies.remedy import (
 _LONGEST_SERIES = 1400  # gamm factorises each series' covariance, which takes R minutes beyond this
 _NEGLIGIBLE = 0.05
 _MOST_TIMES = 200  # basis functions of a field
+_MOST_IN_A_SERIES = 30
 _FUNCTIONS_A_RANGE = 3  # with which a field holds over nine tenths of the errors' variance
 
 
@@ -52,6 +53,7 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
     if mixed and (spec.errors.function or not serial.even):  # gamm has no crossed intercepts, for one
         in_bam = (each for remedy in _rho(serial, case) for each in in_gam(remedy, case))
         offers += [replace(remedy, last_resort=True) for remedy in in_bam]
+    offers = [*_smooth_curves(serial, case), *offers]
     if serial.series:
         curves = slopes.curves(serial.series, serial.time, "autocorrelation", case) if serial.time else []
         bending = [replace(each, last_resort=True) for each in curves]
@@ -162,6 +164,16 @@ def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
         return []
     k = min(Covariates(case.columns).resolved((serial.time,)), _MOST_TIMES)
     return [_field(serial.time, _range(serial), k, case), *_intercepts((serial.time,), case)]
+
+
+def _smooth_curves(serial: Autocorrelation, case: Case) -> list[Remedy]:
+    """For series that leave the common curve so slowly that a smooth of each can hold them."""
+    if not (serial.smooth and serial.time):
+        return []
+    k = math.ceil(_FUNCTIONS_A_RANGE * np.ptp(numeric(case.columns, serial.time)) / _range(serial))
+    if k > _MOST_IN_A_SERIES:
+        return []
+    return slopes.curves(serial.series, serial.time, "autocorrelation", case, max(k, slopes.K))
 
 
 def _slow_field(serial: Autocorrelation, case: Case) -> Remedy | None:

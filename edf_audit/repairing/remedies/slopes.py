@@ -15,7 +15,7 @@ from edf_audit.model.spec import MarginSpec, SmoothSpec
 from edf_audit.repairing.remedies.groups import grouping
 from edf_audit.repairing.remedies.remedy import Case, Remedy, adding, rounded
 
-_K = 5
+K = 5
 _NO_TREND = ("mean", "equals", "modulo")
 _MOST_COLUMNS = 1000  # which gam treats as dense
 
@@ -41,12 +41,12 @@ def remedies(groups: tuple[str, ...], along: str, fault: CheckName, case: Case) 
     return offers + curves(groups, along, fault, case)
 
 
-def curves(groups: tuple[str, ...], along: str, fault: CheckName, case: Case, k: int = _K) -> list[Remedy]:
+def curves(groups: tuple[str, ...], along: str, fault: CheckName, case: Case, k: int = K) -> list[Remedy]:
     """Of up to ``k`` columns each, about a smooth that the model has."""
     name, count, columns = grouping(groups, case)
     k = min(k, _MOST_COLUMNS // count, len(np.unique(numeric(case.columns, along))) - 1)
     smoothed = any(along in smooth.variables and not smooth.random for smooth in case.spec.smooths)
-    if k < _K or not smoothed or case.knotted(along) or case.made_by(along, *_NO_TREND):
+    if k < K or not smoothed or case.knotted(along) or case.made_by(along, *_NO_TREND):
         return []
     smooth, step = (
         case.smooth(MarginSpec((along, name), "fs", (1,)), k),
