@@ -118,6 +118,15 @@ def test_series_beside_shared_years_get_both_remedies_and_keep_k(memory):
     assert repaired["terms"][0]["k"] == 10 and repaired["remaining"] == []
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_shared_years_are_seen_beside_series_of_second_order(seed):
+    rng, (tree, year) = np.random.default_rng(seed), np.divmod(np.arange(15 * 60), 60)
+    own = lfilter([1], [1, -1.2, 0.5], rng.normal(size=(15, 100)))[:, 40:].ravel()
+    y = year / 50 + 0.15 * own + 0.3 * rng.normal(size=60)[year]
+    record = audited("y ~ s(year)", {"tree": [f"t{code}" for code in tree], "year": year, "y": y})
+    assert "autocorrelation" in record["causes"]
+
+
 @pytest.mark.parametrize("correlation", ["corAR1(form=~year|tree)", "corARMA(form=~year|tree, p=1, q=1)"])
 def test_shared_years_are_seen_beside_a_model_s_own_series(correlation):
     record = audited("y ~ s(year)", tree_rings(0), correlation=correlation)

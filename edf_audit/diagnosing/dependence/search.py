@@ -7,7 +7,7 @@ is not mistaken for correlation, as it is by a plain refit with AR errors.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -266,23 +266,31 @@ class Search:
         return [replace(each, beside_own=True) for each in trials if each is not own]
 
     def _extended(self, single: Explanation) -> Explanation:
-        """A smoother series in place of AR(1); or a second process: another candidate, or longer memory."""
+        """Another kind of series in place of AR(1), and then a second process: longer memory, or another."""
         (candidate,), (process,) = single.candidates, single.structure.processes
         same, trials = (candidate, replace(candidate, window=0)), [single]
-        others = [other for other in self._worth if not (other in same or other.runs or other.window)]
         bounds = single.smooth.value + single.cost, single.value + thresholds.DECISIVE / 2
+        pairs = []
         if isinstance(process, Markov) and not candidate.runs:
-            others.append(candidate)
-            if process.even:
-                trials.append(self._explain((candidate,), [SecondOrder(process)], *bounds))
-            if period := period_of(self._context, process, self._rows):
-                trials.append(self._explain((candidate,), [Seasonal(process, period)], *bounds))
-            if self._share_curves(candidate):
-                trials.append(self._explain((candidate,), [Gliding(process)], *bounds))
-        for other in others:
-            second = self._process(other, self._rows)
-            trials.append(self._explain((candidate, other), [process, second], *bounds, single))
+            trials += [
+                self._explain((candidate,), [each], *bounds) for each in self._variants(candidate, process)
+            ]
+            pairs = [(single, candidate)]
+        best = self._cheapest(trials)
+        pairs += [(best, other) for other in self._worth if not (other in same or other.runs or other.window)]
+        for first, other in pairs:
+            processes = [*first.structure.processes, self._process(other, self._rows)]
+            bounds = first.smooth.value + first.cost, first.value + thresholds.DECISIVE / 2
+            trials.append(self._explain((candidate, other), processes, *bounds, first))
         return self._cheapest(trials)
+
+    def _variants(self, candidate: Candidate, markov: Markov) -> Iterator[Process]:
+        if markov.even:
+            yield SecondOrder(markov)
+        if period := period_of(self._context, markov, self._rows):
+            yield Seasonal(markov, period)
+        if self._share_curves(candidate):
+            yield Gliding(markov)
 
     def _share_curves(self, candidate: Candidate) -> bool:
         """Whether several series have each curve in common. Otherwise smooth errors would be a curve."""
