@@ -26,6 +26,7 @@ _STEP = 0.25
 _SCAN = np.arange(-22, 32, _STEP)  # log λ, about its centre
 _ROUGH = (2.5, 5.0)  # in log λ, below that centre
 _VAGUE = 1e-11  # a relative ridge on a term that the others may span
+_FAINTEST = 1e-6  # a penalty, relative to the data
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,8 @@ def scan_term(
         shift, curvature = vertex(values[best - 1 : best + 2], _STEP)
         log_t, value = log_t + shift, value - float(curvature * shift**2 / 2)
     if len(centre) > 1 or term.coupling:
-        found = search_term(squares, penalties, criterion, centre + log_t, slice(None))
+        floor = _floor(information, term.penalties)
+        found = search_term(squares, penalties, criterion, centre + log_t, floor, slice(None))
     else:
         _, deviance, edf = along(log_t)
         beta = spectrum.coefficients(components / spectrum.diagonal(log_t))
@@ -102,10 +104,10 @@ def scan_term(
 
 
 def search_term(
-    squares: LeastSquares, penalties: Penalties, criterion: Criterion, rho: Array, span: slice
+    squares: LeastSquares, penalties: Penalties, criterion: Criterion, rho: Array, floor: Array, span: slice
 ) -> TermOptimum:
     """Newton's method from ``rho``, where only the term at ``span`` has free λ."""
-    optimum = least_squares(squares, penalties, criterion, rho, TOLERANCE)
+    optimum = least_squares(squares, penalties, criterion, rho, TOLERANCE, floor=floor)
     solution, value = optimum.evaluation.solution, optimum.evaluation.value
     beta = solution.coefficients
     deviance = solution.penalised_deviance - float(beta[span] @ (solution.penalty @ beta)[span])
@@ -119,16 +121,18 @@ def search_wide_term(
     term: Term, squares: LeastSquares, penalties: Penalties, criterion: Criterion, rho: Array, span: slice
 ) -> TermOptimum:
     """For a term too wide to scan. A smooth optimum is compared with a few rough values of the main λ."""
-    found = search_term(squares, penalties, criterion, rho, span)
+    information = squares.gram.diagonal()[span]
+    floor = _floor(information, term.penalties)
+    found = search_term(squares, penalties, criterion, rho, floor, span)
     if found.edf > term.block.columns / 4:
         return found
     main, rho = int((term.penalties > 0).sum(axis=0).argmax()), np.log(found.lambdas)
-    centre = _centre_of_scan(squares.gram.diagonal()[span], term.penalties)[main]
+    centre = _centre_of_scan(information, term.penalties)[main]
     points = [np.where(np.arange(len(rho)) == main, centre - step, rho) for step in _ROUGH]
     values = [criterion(squares.solve(penalties.total(point)), penalties, point).value for point in points]
     if min(values) - null_volume(squares.gram, penalties) >= found.value:
         return found
-    return search_term(squares, penalties, criterion, points[int(np.argmin(values))], span)
+    return search_term(squares, penalties, criterion, points[int(np.argmin(values))], floor, span)
 
 
 def null_volume(gram: Gram, penalties: Penalties) -> float:
@@ -136,13 +140,28 @@ def null_volume(gram: Gram, penalties: Penalties) -> float:
     return float(np.linalg.slogdet(gram[np.ix_(penalties.null, penalties.null)])[1])
 
 
+def _floor(information: Array, penalties: Array) -> Array:
+    """The least log λ that outweighs rounding.
+
+    Under strong correlation, that can leave a negative eigenvalue where the other terms span this one. At a
+    λ that just cancelled it, -2 REML would fall without end.
+    """
+    least = [each.min() if len(each) else 1e-300 for each in _ratios(information, penalties)]
+    return np.log(_FAINTEST * np.array(least))
+
+
+def _ratios(information: Array, penalties: Array) -> list[Array]:
+    """For each penalty, the λ at which it matches the data on each coefficient that it acts on."""
+    acts = (penalties > 0) & (information > 0)[:, None]
+    return [information[on] / penalty[on] for penalty, on in zip(penalties.T, acts.T, strict=True)]
+
+
 def _centre_of_scan(information: Array, penalties: Array) -> Array:
     """log λ at which each penalty matches the data on the median coefficient that it acts on.
 
     One that acts only on the null space of the widest is made as weak as that is on its smoothest.
     """
-    acts = (penalties > 0) & (information > 0)[:, None]
-    ratios = [information[on] / penalty[on] for penalty, on in zip(penalties.T, acts.T, strict=True)]
+    acts, ratios = (penalties > 0) & (information > 0)[:, None], _ratios(information, penalties)
     centres = np.array([median(each.tolist() or [1.0]) for each in ratios])
     if acts.any():
         widest = int(acts.sum(axis=0).argmax())

@@ -43,19 +43,16 @@ def least_squares(
     rho: Array,
     tolerance: float = TOLERANCE,
     steepest_if_nonconvex: bool = False,
+    floor: Array | float = -np.inf,
 ) -> Optimum:
-    """The best λ for a quadratic deviance."""
+    """The best λ for a quadratic deviance, with no ρ below ``floor``."""
 
     def objective(point: Array) -> Evaluation:
         return criterion(squares.solve(penalties.total(point)), penalties, point)
 
-    return minimise(
-        objective,
-        rho,
-        *penalties.limits(squares.gram),
-        tolerance,
-        steepest_if_nonconvex=steepest_if_nonconvex,
-    )
+    low, high = penalties.limits(squares.gram)
+    low = np.clip(floor, low, high)
+    return minimise(objective, rho, low, high, tolerance, steepest_if_nonconvex=steepest_if_nonconvex)
 
 
 def prediction_errors_along(

@@ -46,7 +46,7 @@ class Improvement:
     remaining: float
 
     def material(self, share: float = 1.0) -> bool:
-        return self.fall > share * thresholds.ERROR_SHARE * self.remaining
+        return self.fall > share * thresholds.ERROR_SHARE * max(self.remaining, 0)
 
 
 @dataclass(frozen=True)

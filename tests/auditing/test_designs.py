@@ -168,3 +168,24 @@ def test_numbered_profiles_with_smooth_errors_at_uneven_depths(casts, seed):
         "y": np.cos(3 * depth) + 0.3 * smooth[cast, (2000 * depth).astype(int)],
     }
     assert "along depth within cast" in audited("y ~ s(depth)", table)["checks"][-3]["evidence"]
+
+
+def gliding_sites(seed):
+    rng, (site, time) = np.random.default_rng(seed), np.divmod(np.arange(6 * 96), 96)
+    smooth = lfilter([0.07], [1, -0.9], wandering(rng, 0.9, (6, 156)).reshape(6, -1))[:, 60:].ravel()
+    y = np.sin(time / 24) + smooth + 0.02 * rng.normal(size=len(time))
+    return pd.DataFrame({"site": [f"s{code}" for code in site], "time": time, "y": y})
+
+
+def test_smooth_errors_are_not_taken_for_differences_between_sites_that_have_none():
+    repairs = [audited("y ~ s(time) + site", gliding_sites(seed))["repaired"] for seed in range(3)]
+    effects = [each for repair in repairs for each in repair["coefficients"] if "site" in each["name"]]
+    assert len(effects) == 15
+    assert sum(abs(each["estimate"]) > 1.96 * each["se"] for each in effects) <= 2
+
+
+def test_curves_whose_heights_other_terms_span_keep_a_possible_edf_under_strong_correlation():
+    result = edf_audit.audit('y ~ s(time) + site + s(time, site, bs="fs", k=17, m=1)', data=gliding_sites(0))
+    (record,) = result.to_dict()["models"]
+    assert "autocorrelation" in record["causes"]
+    assert all(0 < term["edf_allowing"] < 6 * 96 for term in record["terms"])

@@ -48,6 +48,7 @@ def errors(independent_rows=100, detail=15, undecided=True, estimated=True, deta
 RISING = gain(1, edf=(7, 9))
 CASES = {
     "nothing": (evidence(), "no_gain"),
+    "an edf that is rounded to below zero": (evidence(gain(0, remaining=-1e-13)), "no_gain"),
     "a fifth of the error": (evidence(gain(4)), "no_gain"),
     "a quarter of the error": (evidence(gain(5)), "larger_basis_better"),
     "a cycle that only GCV follows": (evidence(gain(40, by_risk=True)), "hidden_detail"),

@@ -52,6 +52,11 @@ def measurements(
         elif isinstance(process, Markov | Variant):
             markov = process if isinstance(process, Markov) else process.markov
             coefficients = process.coefficients(parameters)
+            near = (
+                float(process.correlation(markov.step, parameters))
+                if isinstance(process, Gliding)
+                else coefficients[0] / (1 - sum(coefficients[1:]))
+            )
             # Another candidate's process has a remedy of its own, and is no part of these errors.
             alike = [each == candidate for each in found.candidates]
             share = found.variances[position] / (1 + float(np.dot(found.variances, alike)))
@@ -63,7 +68,7 @@ def measurements(
                 even=markov.even,
                 tied=markov.tied,
                 share=1.0 if share > 0.99 else share,
-                correlation=share * coefficients[0] / (1 - sum(coefficients[1:])),
+                correlation=share * near,
                 evidence=evidence,
                 undecided=undecided,
                 finer=candidate.along[1:],

@@ -102,7 +102,7 @@ class Gliding(Variant):
         return (float(np.exp(-self.markov.step / (_REACH * self.markov.range(parameters)))),)
 
     def conditionals(self, parameters: Array) -> tuple[Array, Array]:
-        one, two, between = self._correlation(self._lags, parameters).T
+        one, two, between = self.correlation(self._lags, parameters).T
         coefficients = np.column_stack([one - between * two, two - between * one]) / (1 - between**2)[:, None]
         return coefficients, np.maximum(1 - coefficients[:, 0] * one - coefficients[:, 1] * two, 1e-7)
 
@@ -110,7 +110,7 @@ class Gliding(Variant):
         """Whether it is nearly one straight line for each series."""
         return bool(parameters[1] + np.log(_REACH) > self.bounds[1][1] - 1.5)
 
-    def _correlation(self, lags: Array | float, parameters: Array) -> Array:
+    def correlation(self, lags: Array | float, parameters: Array) -> Array:
         scaled = np.minimum(np.divide(lags, self.markov.range(parameters)), 100)
         return np.asarray((1 - _NUGGET) * (1 + scaled) * np.exp(-scaled))
 

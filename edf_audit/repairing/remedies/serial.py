@@ -157,9 +157,7 @@ def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
         offers = [each for groups in choices for each in random_intercept(groups, "autocorrelation", case)]
         k = Covariates(case.columns).resolved((serial.time,)) // 2
         lasting = serial.series and _range(serial) >= serial.step
-        return offers + (
-            slopes.curves(serial.series, serial.time, "autocorrelation", case, k) if lasting else []
-        )
+        return offers + (_as_curves(serial, k, case) if lasting else [])
     if _has_field(case):
         return []
     k = min(Covariates(case.columns).resolved((serial.time,)), _MOST_TIMES)
@@ -171,9 +169,15 @@ def _smooth_curves(serial: Autocorrelation, case: Case) -> list[Remedy]:
     if not (serial.smooth and serial.time):
         return []
     k = math.ceil(_FUNCTIONS_A_RANGE * np.ptp(numeric(case.columns, serial.time)) / _range(serial))
-    if k > _MOST_IN_A_SERIES:
+    return _as_curves(serial, max(k, slopes.K), case) if k <= _MOST_IN_A_SERIES else []
+
+
+def _as_curves(serial: Autocorrelation, k: int, case: Case) -> list[Remedy]:
+    """Not where each series has a coefficient, which would take its errors' mean for a known effect."""
+    fixed = any(set(serial.series) <= set(term.variables) for term in case.spec.parametric)
+    if fixed or serial.time is None:
         return []
-    return slopes.curves(serial.series, serial.time, "autocorrelation", case, max(k, slopes.K))
+    return slopes.curves(serial.series, serial.time, "autocorrelation", case, k)
 
 
 def _slow_field(serial: Autocorrelation, case: Case) -> Remedy | None:
