@@ -112,7 +112,7 @@ def _steps(writer: Writer, found: Searched, written: Fitted) -> Iterator[Step]:
         if isinstance(change, changes.InflatedScale) and change.scale != found.revision.spec.scale:
             continue
         if remedy in written.remedies:
-            yield remedy.step
+            yield _as_written(remedy.step, written.revision.spec)
         else:
             yield replace(
                 remedy.step, omitted="predicts_worse" if writer.reviser.expresses(change) else "library"
@@ -127,6 +127,14 @@ def _steps(writer: Writer, found: Searched, written: Fitted) -> Iterator[Step]:
         yield Step(changes.ByReml())
     if not writer.loaded.library.selects_lambda and written.fit is not writer.first.fitted:
         yield Step(changes.NewLambda(tuple(smooth.label for smooth in writer.own.smooths), was_fixed=False))
+
+
+def _as_written(step: Step, spec: ModelSpec) -> Step:
+    """A later remedy can move bam's rho into gamm, which has an estimate of its own."""
+    change, correlation = step.change, spec.errors.correlation
+    if isinstance(change, changes.CorrelatedErrors) and correlation and spec.errors.function:
+        return replace(step, change=replace(change, correlation=replace(correlation, fixed=False)))
+    return step
 
 
 def _basis_steps(own: ModelSpec, new: ModelSpec, too_small: set[int]) -> Iterator[Step]:

@@ -117,6 +117,8 @@ class Trials:
             if (best and remedy.last_resort) or (trial := self._try(remedy, case)) is None:
                 continue
             if remedy.needed:
+                if remedy.keeps_mean and self._carries_off(trial, case):
+                    continue
                 return [trial]
             fall = _aic_fall(case.fit, trial.fit)
             if fall is None and remedy.step.fault:
@@ -130,6 +132,9 @@ class Trials:
             if worthwhile and (kept := self._accepted(trial, case)):
                 best, to_beat = kept, gain + _WORTH
         return best
+
+    def _carries_off(self, trial: Trial, case: Case) -> float:
+        return self.validation.carried_off(trial.revision, trial.fit, (case.revision, case.fit))
 
     def _smaller_and_no_worse(self, trial: Trial, case: Case) -> bool:
         """AIC trusts the errors to be alike and independent, and rewards a large basis that follows them."""
@@ -158,6 +163,7 @@ class Trials:
             kept = [trial, with_means] if with_means else [trial]
             after = kept[-1].revision, kept[-1].fit
             harm = self.validation.adrift(*after, trial.remedy.keeps_mean)
+            harm = harm or (0.0 if clear else self._carries_off(kept[-1], case))
             if harm := harm or self.validation.harm(*after, before, clear):
                 continue
             if not best or self.validation.no_worse(*after, (best[-1].revision, best[-1].fit)):

@@ -95,6 +95,14 @@ class Validation:
         allowed = _ADRIFT * (max(constant, old) if fit.family.linear and not strict else old)
         return new / old - 1 if new > allowed and old else 0.0
 
+    def carried_off(self, revision: Revision, fit: Fit, before: tuple[Revision, Fit]) -> float:
+        """The rise in deviance of the mean alone, if it is far above both the user's and ``before``'s.
+
+        A remedy that is not about the correlation can still tip it towards a unit root.
+        """
+        new, old = (self.adrift(*each, strict=True) for each in ((revision, fit), before))
+        return new if 1 + new > _ADRIFT * (1 + old) else 0.0
+
     def _series_share_curves(self, revision: Revision) -> bool:
         own, errors = self.first.fitted.spec, revision.spec.errors
         series = {*(errors.correlation.groups if errors.correlation else ())}

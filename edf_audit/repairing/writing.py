@@ -16,7 +16,7 @@ from edf_audit.model.frame import Frame
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import ModelSpec
-from edf_audit.repairing.remedies.remedy import Remedy, changed, rounded
+from edf_audit.repairing.remedies.remedy import Remedy, changed, held
 from edf_audit.repairing.remedies.size import outgrown, with_enough_k
 from edf_audit.repairing.revised import key, revised_model
 from edf_audit.repairing.smoothing import prediction_gain, with_edf
@@ -106,10 +106,9 @@ class Writer:
         own = {key(smooth): smooth.k for smooth in self.own.smooths}
         raised = any(smooth.k > own.get(key(smooth), smooth.k) for smooth in fit.spec.smooths)
         correlation = errors.correlation if new_correlation else None
-        if correlation and (raised or _slow_to_estimate(fit.spec, written.frame)):
-            # From its own start for λ, lme can take the whole of a rough curve for correlation.
-            held = tuple(rounded(value, 7) for value in correlation.values)
-            errors = replace(errors, correlation=replace(correlation, values=held, fixed=True))
+        if correlation and (raised or errors.variance or _slow_to_estimate(fit.spec, written.frame)):
+            # From its own start for λ and the variance, lme can take a whole rough curve for correlation.
+            errors = held(errors, correlation)
         return changed(written.revision, family=family, errors=errors)
 
 

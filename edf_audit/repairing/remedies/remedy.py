@@ -14,7 +14,7 @@ from edf_audit.fitting import Fit
 from edf_audit.model.frame import Array, Frame
 from edf_audit.model.repair import Step
 from edf_audit.model.revision import Derived, Revision
-from edf_audit.model.spec import MarginSpec, ModelSpec, SmoothSpec
+from edf_audit.model.spec import CorrelationSpec, ErrorSpec, MarginSpec, ModelSpec, SmoothSpec
 from edf_audit.sources.revising import Reviser
 
 Edit: TypeAlias = Callable[[Revision], Revision]
@@ -125,6 +125,14 @@ def plain_gaussian(spec: ModelSpec) -> bool:
 def piled_at_a_bound(y: Array) -> bool:
     """As binary or censored values are. A density's spread could then shrink onto them."""
     return bool(np.mean((y == y.min()) | (y == y.max())) > _PILED + 2 / len(y))
+
+
+def held(errors: ErrorSpec, estimated: CorrelationSpec | None) -> ErrorSpec:
+    """With the correlation fixed at these estimates."""
+    if estimated is None:
+        return errors
+    values = tuple(rounded(value, 7) for value in estimated.values)
+    return replace(errors, correlation=replace(estimated, values=values, fixed=True))
 
 
 def rounded(value: float, digits: int) -> float:

@@ -173,9 +173,12 @@ def _smooth_curves(serial: Autocorrelation, case: Case) -> list[Remedy]:
 
 
 def _as_curves(serial: Autocorrelation, k: int, case: Case) -> list[Remedy]:
-    """Not where each series has a coefficient, which would take its errors' mean for a known effect."""
+    """Not where each series has a coefficient, which would take its errors' mean for a known effect.
+
+    Under white noise the curves are no longer the errors but effects, as those coefficients are.
+    """
     fixed = any(set(serial.series) <= set(term.variables) for term in case.spec.parametric)
-    if fixed or serial.time is None:
+    if (fixed and serial.share >= 1) or serial.time is None:
         return []
     return slopes.curves(serial.series, serial.time, "autocorrelation", case, k)
 
