@@ -72,6 +72,10 @@ class Designer:
         """For each margin, the distinct values among the smooth's own rows, or the basis's limit if lower."""
         return self._builder.ceiling(index)
 
+    def buildable(self, index: int) -> Size:
+        """The same among all rows, from which the basis of a smooth with ``by`` is built."""
+        return self._builder.buildable(index)
+
     def reserve(self, index: int, sizes: Sequence[Size]) -> None:
         """Announce sizes that will probably be asked for, so that they share one decomposition or band."""
         self._builder.reserve(index, sizes)

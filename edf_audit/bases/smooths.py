@@ -85,6 +85,9 @@ class SmoothBuilder:
                 own = Covariates(take_rows({name: frame[name] for name in smooth.variables}, rows))
         return tuple(margin.ceiling(own) for margin in margins)
 
+    def buildable(self, index: int) -> Size:
+        return tuple(margin.ceiling(margin.data) for margin in self._margins[index])
+
     def build(self, index: int, size: Size, zeroed: tuple[int, ...] = ()) -> Smooth:
         """The smooth with the library's ``zeroed`` coefficients left out."""
         if index in self._lenders:

@@ -163,10 +163,15 @@ def capped(model: Model, sizes: Sequence[Size]) -> list[Size]:
                 f"{smooth.label} has no rows left, and a curve of its own cannot be predicted for an unseen "
                 f"level of '{smooth.by}'. Use folds that leave each level some rows."
             )
+        if smooth.by is not None and not all(model.ceiling(index)):
+            raise DataError(
+                f"{smooth.label} has no rows left in which '{smooth.by}' is not zero. "
+                "Use folds that leave it some."
+            )
     return [
         size
         if smooth.random or smooth.margins[0].basis.startswith(("pygam_", "statsmodels_"))
-        else tuple(map(min, size, model.ceiling(index)))
+        else tuple(map(min, size, model.designer.buildable(index)))
         for index, (smooth, size) in enumerate(zip(model.spec.smooths, sizes, strict=True))
     ]
 

@@ -173,3 +173,22 @@ def test_a_fault_in_one_training_set_names_the_fold():
     frame["y"] = (frame["day"] > 45).astype(float)
     with pytest.raises(DataError, match="without fold 5 of 5"):
         cross_validate([("", smooth(5))], frame, replace(FIVE, time="day"))
+
+
+def by_curves(by, levels=(None,)):
+    smooths = (replace(smooth(30).smooths[0], label=f"s(x):{level}", by=by, level=level) for level in levels)
+    return ModelSpec("y", tuple(smooths))
+
+
+def test_a_level_with_fewer_rows_than_its_basis_needs_is_scored_with_the_rest():
+    frame = table(600)
+    frame["g"] = Factor((np.arange(600) < 3).astype(int), ("common", "rare"))
+    (score,) = cross_validate([("own", by_curves("g", frame["g"].levels))], frame, FIVE)
+    assert score.squared_error == pytest.approx(0.3**2, rel=0.5)
+
+
+def test_a_fold_that_takes_every_row_of_a_varying_coefficient_is_named():
+    frame = table()
+    frame["dose"] = 1.0 * (frame["site"] == 0)
+    with pytest.raises(DataError, match="no rows left in which 'dose' is not zero"):
+        cross_validate([("own", by_curves("dose"))], frame, replace(FIVE, group="site"))
