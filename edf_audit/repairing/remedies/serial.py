@@ -165,11 +165,15 @@ def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
 
 
 def _smooth_curves(serial: Autocorrelation, case: Case) -> list[Remedy]:
-    """For series that leave the common curve so slowly that a smooth of each can hold them."""
+    """For series that leave the common curve so slowly that a smooth of each can hold them.
+
+    With a function for nearly every row it would hold any errors, and conditional AIC would favour that.
+    """
     if not (serial.smooth and serial.time):
         return []
     k = math.ceil(_FUNCTIONS_A_RANGE * np.ptp(numeric(case.columns, serial.time)) / _range(serial))
-    return _as_curves(serial, max(k, slopes.K), case) if k <= _MOST_IN_A_SERIES else []
+    rows = case.fit.observed.n / len(combinations(case.columns, serial.series).levels)
+    return _as_curves(serial, max(k, slopes.K), case) if k <= min(_MOST_IN_A_SERIES, rows / 2) else []
 
 
 def _as_curves(serial: Autocorrelation, k: int, case: Case) -> list[Remedy]:
