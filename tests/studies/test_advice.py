@@ -36,7 +36,7 @@ def test_a_larger_k_predicts_the_motorcycle_crash_far_better_than_a_k_of_four():
     assert row.verdict == "too_small" and max(row.k_alone, row.repaired) < 0.6
 
 
-@pytest.mark.parametrize(("name", "size"), [("scoring", 59), ("tuning", 186)])
+@pytest.mark.parametrize(("name", "size"), [("scoring", 56), ("tuning", 245)])
 def test_each_sample_has_the_stated_number_of_panels_surveys_series_and_maps(name, size):
     sample = read_manifest(SAMPLES[name])
     assert len(sample) == len(sources(sample)) == size
@@ -79,13 +79,13 @@ def test_the_study_tabulates_the_scoring_sample_alone(run_unaudited, tmp_path):
     assert run_unaudited("held-out", "--sample=scoring") == 0
     summary, each = held_out.tables(Records.read([tmp_path])).values()
     assert each["data set"].tolist() == ids("scoring")
-    assert "sample" not in summary and summary["given for"].tolist() == ["0 of 59", "59 of 59", "0 of 59"]
+    assert "sample" not in summary and summary["given for"].tolist() == ["0 of 56", "56 of 56", "0 of 56"]
 
 
 def test_one_command_scores_and_tabulates_the_tuning_sample(run_unaudited, tmp_path):
     assert run_unaudited("tuning") == 0
     assert pd.read_csv(tmp_path / "held_out_each.csv")["data set"].tolist() == ids("tuning")
-    assert pd.read_csv(tmp_path / "held_out.csv")["over 2% better"].tolist() == [0, 186, 0]
+    assert pd.read_csv(tmp_path / "held_out.csv")["over 2% better"].tolist() == [0, 245, 0]
 
 
 @pytest.mark.parametrize(
