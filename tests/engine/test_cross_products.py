@@ -72,6 +72,21 @@ def test_compact_blocks_under_dependence_give_the_dense_products(latent, monkeyp
     np.testing.assert_allclose(matrix.gram(errors), dense.T @ errors.times(dense), atol=1e-7)
 
 
+@pytest.mark.parametrize("columns", [None, 29, 12])
+def test_dense_rows_too_large_to_whiten_at_once_give_the_textbook_products(columns, monkeypatch):
+    monkeypatch.setattr("edf_audit.engine.error_models.dependence._ENTRIES", 5000)
+    monkeypatch.setattr("edf_audit.engine.columns._CHUNK", 1)
+    rng, rows = np.random.default_rng(0), 700
+    weights, series, time = rng.uniform(0.5, 2, rows), rng.integers(3, size=rows), rng.permutation(rows) * 1.0
+    errors = Correlated(weights, Predecessors(series, time).innovations(lambda gaps: 0.8**gaps))
+    correlation = 0.8 ** np.abs(time[:, None] - time) * (series[:, None] == series)
+    covariance = correlation / np.sqrt(np.outer(weights, weights))
+    blocks = [Block(rng.normal(size=(rows, 30)), columns and rng.normal(size=(30, columns))) for _ in "ab"]
+    matrix = ModelMatrix(blocks, as_given=True)
+    dense = matrix.dense()
+    np.testing.assert_allclose(matrix.gram(errors), dense.T @ np.linalg.solve(covariance, dense), atol=1e-7)
+
+
 def test_a_wide_band_times_a_matrix():
     rng = np.random.default_rng(0)
     band, right, left = banded_block(rng, 16, 12), rng.normal(size=(16, 9)), rng.normal(size=(ROWS, 9))

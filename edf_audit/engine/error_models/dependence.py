@@ -98,7 +98,9 @@ class Dependence(Errors, ABC):
         if left.columns < right.columns and right not in self._recent:
             return self.cross(right, left).T
         if not _fits(right):
-            return np.hstack([left.transposed_times(self.times(piece)) for piece in dense_pieces(right)])
+            raw = _untransformed(right)
+            pieces = [left.transposed_times(self.times(piece)) for piece in dense_pieces(raw)]
+            return np.hstack(pieces) if raw is right else _transformed(np.hstack(pieces), right)
         if right not in self._recent:
             self._recent[right] = self.times(right.dense())
             if len(self._recent) > _KEPT:
@@ -134,10 +136,22 @@ class Correlated(Dependence):
         )
 
     def cross(self, left: Block, right: Block) -> Array:
-        if left is right and isinstance(left.rows, np.ndarray) and _fits(left):
+        """A block's product with itself needs L alone, and only one triangle."""
+        root = self._narrow_root
+        if left is not right or left in self._recent or (root is not None and left.sparse_rows is not None):
+            return super().cross(left, right)
+        if _fits(left):
             whitened = self._whitening @ (self._scaling * left.dense())
             return whitened.T @ whitened
-        return super().cross(left, right)
+        if root is None:
+            return super().cross(left, right)
+        raw, root = _untransformed(left), root.multiply(self._scaling.T).tocsr()
+        square = np.zeros((raw.columns, raw.columns))
+        for at in row_chunks(len(raw), raw.columns, _ENTRIES // 4 // raw.columns):
+            reached = np.unique(root[at].indices)
+            whitened = root[at][:, reached] @ raw.take(reached).dense()
+            square += whitened.T @ whitened
+        return square if raw is left else _transformed(_transformed(square, left).T, left)
 
     def normalised(self, residuals: Array) -> Array:
         return self._whitening @ super().normalised(residuals)
@@ -159,6 +173,12 @@ def _transformed(table: csr_array | Array, block: Block) -> Array:
     return table if isinstance(table, np.ndarray) else table.toarray()
 
 
+def _untransformed(block: Block) -> Block:
+    """Dense rows without their transform, if that saves more than their further columns cost."""
+    raw = Block(block.rows)
+    return raw if isinstance(block.rows, np.ndarray) and raw.columns < 1.5 * block.columns else block
+
+
 def dense_pieces(block: Block) -> Iterator[Array]:
     """The block's columns, as many at a time as memory allows."""
     if _fits(block):
@@ -166,7 +186,10 @@ def dense_pieces(block: Block) -> Iterator[Array]:
         return
     step = max(_ENTRIES // len(block), 1)
     for at in range(0, block.columns, step):
-        yield block.times(np.eye(block.columns, min(step, block.columns - at), -at))
+        if isinstance(block.rows, np.ndarray) and block.transform is None:
+            yield block.rows[:, at : at + step]
+        else:
+            yield block.times(np.eye(block.columns, min(step, block.columns - at), -at))
 
 
 def _fits(block: Block) -> bool:

@@ -68,39 +68,37 @@ class Unbroken:
     """
 
     def __init__(self, groups: Array, time: Array, moving: int) -> None:
-        self._order, self._moving = np.lexsort((time, groups)), moving
-        self._place, series = np.argsort(self._order), groups[self._order]
-        every = np.arange(len(series))
+        order, every, self._moving = np.lexsort((time, groups)), np.arange(len(time)), moving
+        series, in_order = groups[order], (order == every).all()
+        self._order: Array | slice = slice(None) if in_order else order
+        self._place: Array | slice = slice(None) if in_order else np.argsort(order)
         self._before = every - np.searchsorted(series, series)
         self._after = np.searchsorted(series, series, "right") - 1 - every
 
     def innovations(self, correlation: Callable[[Array], Array], autoregression: Array) -> Innovations:
+        from scipy.sparse import diags_array
         from scipy.sparse.linalg import LinearOperator
 
-        p, rows = len(autoregression), len(self._order)
+        p, rows = len(autoregression), len(self._before)
         lags = np.arange(max(p, self._moving + 1))
 
-        def filtered(columns: Array, before: Array, transposed: bool = False) -> Array:
-            result = columns.copy()
-            for lag, slope in enumerate(autoregression, 1):
-                into, source = (np.s_[:-lag], np.s_[lag:])[:: 1 if transposed else -1]
-                result[into] -= slope * (before[lag:, None] >= p) * columns[source]
-            return result
+        def filter_for(before: Array) -> csr_array:
+            slopes = [-slope * (before[lag:] >= p) for lag, slope in enumerate(autoregression, 1)]
+            return diags_array([np.ones(len(before)), *slopes], offsets=-np.arange(p + 1), format="csr")
 
         steps = np.arange(p + len(lags))
-        covariance = filtered(filtered(toeplitz(correlation(1.0 * steps)), steps).T, steps)
+        first, whole = filter_for(steps), filter_for(self._before)
+        covariance = first @ (first @ toeplitz(correlation(1.0 * steps))).T
         position = np.minimum(self._before, p)[:, None]
         band = covariance[position + lags, position] * (lags <= self._after[:, None])
         root = BandedRoot(band, np.empty((rows, 0)))
 
         def times(columns: Array) -> Array:
-            return root.half_solve(filtered(columns.reshape(rows, -1)[self._order], self._before))[
-                self._place
-            ]
+            return root.half_solve(whole @ columns.reshape(rows, -1)[self._order])[self._place]
 
         def transposed_times(columns: Array) -> Array:
             solved = root.half_solve(columns.reshape(rows, -1)[self._order], transposed=True)
-            return filtered(solved, self._before, transposed=True)[self._place]
+            return (whole.T @ solved)[self._place]
 
         matrix = LinearOperator((rows, rows), times, transposed_times, times, float, transposed_times)
         return Innovations(matrix, root.log_determinant)
