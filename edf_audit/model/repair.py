@@ -92,6 +92,7 @@ class Repair:
     remaining: tuple[Check, ...]  # faults that the last audit still found
     unresolved: tuple[str, ...]  # smooths that it could not clear
     rough_curve: RoughCurve | None = None
+    unchecked: tuple[Check, ...] = ()  # faults that were not mended, and that it could not look for
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from edf_audit.auditing.refit import Audited
 from edf_audit.fitting import Fit, Model
 from edf_audit.formula.code import STATS_FAMILIES
 from edf_audit.model import changes
+from edf_audit.model.checks import Check, Clustering
 from edf_audit.model.errors import EdfAuditError
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import Progress
@@ -65,6 +66,7 @@ def _with_repair(writer: Writer, found: Searched) -> ModelAudit:
                 if t.verdict == "unresolved" and t.reason_code != "poor_optimum"
             ),
             _rough_curve(writer, found),
+            tuple(_unchecked(first.audit, last, steps)),
         )
     edf = {each: written.fit.edf[index] for each, index in positions(written.fit.spec).items()}
     pairs = zip(first.audit.terms, writer.own.smooths, strict=True)
@@ -75,6 +77,17 @@ def _with_repair(writer: Writer, found: Searched) -> ModelAudit:
         repaired=repaired,
         recipe=Recipe(writer.loaded, writer.with_estimates(written), written.fit.sp),
     )
+
+
+def _unchecked(first: ModelAudit, last: ModelAudit, steps: tuple[Step, ...]) -> Iterator[Check]:
+    """Runs of rows are only tried while some smooth seems too small."""
+    mended, again = {step.fault for step in steps}, {check.name: check for check in last.checks}
+    for check in first.checks:
+        if check.status == "found" and check.name not in mended:
+            later = again[check.name]
+            runs = isinstance(check.measured, Clustering) and not check.measured.groups
+            if later.status == "not_checked" or (runs and later.status != "found" and () not in later.along):
+                yield check
 
 
 def _best(writer: Writer, found: Searched) -> Fitted:

@@ -98,7 +98,7 @@ def _repair_record(model: ModelAudit, repair: Repair) -> dict[str, Any]:
             for step in repair.steps
         ],
         **_conclusions_record(repair.conclusions),
-        "remaining": [check.name for check in repair.remaining],
+        "remaining": [check.name for check in (*repair.remaining, *repair.unchecked)],
         "unresolved": repair.unresolved,
         "rough_curve": {"code": rough.code, **_conclusions_record(rough.conclusions)} if rough else None,
     }
@@ -152,7 +152,7 @@ def _main_figures(measured: checks.Measurement | None) -> tuple[str | None, Sequ
         case checks.MissingMainEffect():
             return measured.factors[0], ()
         case checks.UnequalVariance():
-            return measured.variables[0], [measured.ratio]
+            return next(iter(measured.variables), None), [measured.ratio]
         case checks.Outliers() | checks.RepeatedRows() if measured.rows:
             return None, [len(measured.rows)]
         case checks.Overdispersion():

@@ -61,7 +61,8 @@ def remedy(model: ModelAudit, check: Check) -> str | None:
     if mending := [step for step in steps(model) if step.fault == check.name]:
         advice = " ".join(f"{_capitalised(action(model, s))}.{_omission(model, s)}" for s in mending)
         return f"Check those rows. {advice}" if check.name in _NAME_ROWS else advice
-    if model.repaired and all(left.name != check.name for left in model.repaired.remaining):
+    repair = model.repaired
+    if repair and all(left.name != check.name for left in (*repair.remaining, *repair.unchecked)):
         return "The repaired model no longer shows it."
     return _declined(model, check) or faults.advice(check.measured)
 
@@ -80,6 +81,8 @@ def left(model: ModelAudit) -> list[str]:
     if repair and repair.remaining:
         sentences.append(f"The repaired model still shows {faults.fault_names(repair.remaining)}.")
         sentences += filter(None, (_declined(model, check) for check in repair.remaining))
+    if repair and repair.unchecked:
+        sentences.append(f"Neither mended nor checked again: {faults.fault_names(repair.unchecked)}.")
     if repair and repair.unresolved:
         names = numbers.listing([named(model, label) for label in repair.unresolved])
         sentences.append(f"Still unresolved: the k of {names}.")
