@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias, get_args
 
 from edf_audit.diagnosing.context import ResidualContext
@@ -12,10 +13,11 @@ from edf_audit.diagnosing.dependence import DependenceFound, check_dependence
 from edf_audit.diagnosing.dispersion import check_dispersion
 from edf_audit.diagnosing.obstructions import with_gains
 from edf_audit.diagnosing.outliers import check_outliers
-from edf_audit.diagnosing.variance import check_variance, measure_variance
+from edf_audit.diagnosing.variance import check_variance, measure_variance, with_spread
 from edf_audit.diagnosing.weights import check_repeats, check_weights
 from edf_audit.fitting.hazards import as_counts
 from edf_audit.model.checks import Check, CheckName, Exemption
+from edf_audit.model.frame import Array
 
 _Step: TypeAlias = Callable[[ResidualContext], tuple[Check, ResidualContext]]
 # Each check sees the model as the earlier ones left it.
@@ -33,6 +35,7 @@ class Diagnosis:
     others: tuple[Check, ...]
     independent: ResidualContext  # allowing for every fault found but dependence
     dependence: DependenceFound
+    in_time: _Step | None = None  # allows for a spread that changes with a time outside the model
 
     @property
     def checks(self) -> tuple[Check, ...]:
@@ -60,16 +63,50 @@ def _of_errors(context: ResidualContext, before: Diagnosis | None) -> Diagnosis:
     repeats, context = check_repeats(context)
     if context.exact:
         return _only(repeats, context, "exact_fit")
+    if before and before.in_time:
+        return _with_spread_in_time(context, repeats, before.in_time, known)
     found = _in_turn(context, repeats, _REWEIGHTING, known)
     confirmed = before is not None and before.independent.spread is not None
     if found.dependence.allowing and found.independent.spread is not None and not confirmed:
         # Shared errors make the spread look uneven, so that finding has to hold once they are allowed for.
         steps = [each for each in _REWEIGHTING if each is not check_variance]
         even = _in_turn(context, repeats, steps, found.dependence)
-        if (variance := measure_variance(even.allowing)[0]).status != "found":
+        variance, spread = measure_variance(even.allowing)
+        if (in_time := _spread_in_time(even, spread)) is not None:
+            timed = _with_spread_in_time(context, repeats, in_time, None)
+            if timed.dependence.allowing:
+                return timed
+        if variance.status != "found":
             dependence = even.dependence if known else check_dependence(even.independent)
             return Diagnosis((*even.others, variance), even.independent, dependence)
     return found
+
+
+def _spread_in_time(even: Diagnosis, rival: Array | None) -> _Step | None:
+    """If the errors are likelier with it than with the ``rival`` spread along the covariates.
+
+    A covariate that drifts can stand in for the time, but errors that are scaled by it would move with it.
+    """
+    times = tuple(name for name in even.dependence.times if name not in even.allowing.covariates)
+    if not times:
+        return None
+    check, spread = measure_variance(even.allowing, times)
+
+    def misfit(each: Array | None) -> float:
+        return (
+            even.dependence.on(with_spread(check, each, even.independent)[1]).allowing or even.allowing
+        ).misfit
+
+    return (
+        partial(with_spread, check, spread) if spread is not None and misfit(spread) < misfit(rival) else None
+    )
+
+
+def _with_spread_in_time(
+    context: ResidualContext, first: Check, spread: _Step, known: DependenceFound | None
+) -> Diagnosis:
+    steps = [spread if each is check_variance else each for each in _REWEIGHTING]
+    return replace(_in_turn(context, first, steps, known), in_time=spread)
 
 
 def _in_turn(

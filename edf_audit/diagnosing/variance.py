@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 from scipy.special import fdtrc
 
 from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.rows import ROW_ORDER
 from edf_audit.engine.likelihoods.density import Density
 from edf_audit.engine.likelihoods.families import Binomial, Poisson
 from edf_audit.model import thresholds
@@ -28,15 +30,20 @@ class _Pattern:
 
 
 def check_variance(context: ResidualContext) -> tuple[Check, ResidualContext]:
-    check, spread = measure_variance(context)
+    return with_spread(*measure_variance(context), context)
+
+
+def with_spread(
+    check: Check, spread: Array | None, context: ResidualContext
+) -> tuple[Check, ResidualContext]:
     if spread is None:
         return check, context
     weights = context.weights * np.mean(spread**2) / spread**2
     return check, replace(context.reweighted(weights), spread=spread)
 
 
-def measure_variance(context: ResidualContext) -> tuple[Check, Array | None]:
-    """Levene's test over bins of each covariate, and a trend across the bins. With any uneven spread."""
+def measure_variance(context: ResidualContext, times: tuple[str, ...] = ()) -> tuple[Check, Array | None]:
+    """Levene's test over bins of each covariate, or of ``times``, and a trend. With any uneven spread."""
     if isinstance(context.fit.family, Density):
         return Check("unequal_variance", "not_checked", exemption="likelihood"), None
     if isinstance(context.fit.family, Poisson | Binomial) or context.working.scale is not None:
@@ -44,7 +51,7 @@ def measure_variance(context: ResidualContext) -> tuple[Check, Array | None]:
     sample = context.rows.sample(np.flatnonzero(context.used), _MOST_ROWS)
     if len(sample) < 30:
         return Check("unequal_variance", "not_checked", exemption="few_rows"), None
-    covariates = _covariates(context)
+    covariates = _covariates(context, times)
     residuals = context.innovations[0] if context.correlated else context.studentised
     spread, found = np.ones(context.rows.n), []
     for _ in range(_ROUNDS):
@@ -61,23 +68,24 @@ def measure_variance(context: ResidualContext) -> tuple[Check, Array | None]:
             break
         found.append(worst)
         spread *= np.exp(np.interp(covariates[worst.name][0], worst.positions, np.log(worst.spreads)))
-    along = tuple((name,) if name else () for name in covariates)
+    along = tuple((name,) if name else () for name in covariates if name != ROW_ORDER)
     if not found:
         return Check("unequal_variance", "not_found", along), None
     ratio = float(found[0].spreads.max() / found[0].spreads.min())
-    measured = UnequalVariance(tuple(dict.fromkeys(pattern.name for pattern in found)), ratio)
+    names = dict.fromkeys(takewhile(lambda name: name != ROW_ORDER, (pattern.name for pattern in found)))
+    measured = UnequalVariance(tuple(names), ratio)
     return Check("unequal_variance", "found", along, measured=measured), spread
 
 
-def _covariates(context: ResidualContext) -> dict[str | None, tuple[Array, bool]]:
+def _covariates(context: ResidualContext, times: tuple[str, ...]) -> dict[str | None, tuple[Array, bool]]:
     """With whether each is a factor. None is the fitted values."""
-    columns = {name: context.rows.frame[name] for name in context.covariates}
+    columns = {name: context.rows.frame[name] for name in times or context.covariates}
     covariates: dict[str | None, tuple[Array, bool]] = {
         name: (values(column), isinstance(column, Factor))
         for name, column in columns.items()
         if values(column).ndim == 1
     }
-    return covariates | {None: (context.fit.linear_predictor, False)}
+    return covariates if times else covariates | {None: (context.fit.linear_predictor, False)}
 
 
 def _of_differences(x: Array, factor: bool, sample: Array, residuals: Array) -> float:

@@ -61,7 +61,7 @@ class MissingMainEffect:
 
 @dataclass(frozen=True)
 class UnequalVariance:
-    variables: tuple[str | None, ...]  # the strongest first; None is the fitted values
+    variables: tuple[str | None, ...]  # the strongest first; None is the fitted values; empty for row order
     ratio: float  # of the largest standard deviation to the smallest, along the first
 
 

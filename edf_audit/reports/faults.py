@@ -192,7 +192,8 @@ def _found(measured: Measurement) -> str:
             names = numbers.listing(factors)
             return f"The levels of {names} differ in height, which their centred curves cannot show."
         case UnequalVariance(variables, ratio):
-            first, *others = (name or "the fitted values" for name in dict.fromkeys(variables))
+            along_names = [name or "the fitted values" for name in dict.fromkeys(variables)]
+            first, *others = along_names or ["the order of the rows"]
             also = f", and also with {numbers.listing(others)}" if others else ""
             return f"The residuals' standard deviation changes {ratio:.1f}-fold with {first}{also}."
         case Outliers(rows, cut, furthest):

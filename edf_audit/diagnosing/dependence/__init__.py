@@ -45,6 +45,7 @@ class DependenceFound:
     measured: Dependence | None = None
     involved: frozenset[int] = frozenset()  # smooths of its time, groups or coordinates
     suspects: frozenset[int] = frozenset()
+    times: tuple[str, ...] = ()  # along which the errors run
     errors: Callable[[ResidualContext], Errors] | None = None  # those found, given a context's weights
 
     def on(self, context: ResidualContext) -> DependenceFound:
@@ -157,6 +158,7 @@ def _examine(
         ),
         involved=involved,
         suspects=frozenset(context.suspects),
+        times=tuple(c.along[0] for c in best.candidates if c.kind == "autocorrelation" or c.runs),
         errors=errors,
     ).on(context)
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from edf_audit.bases.registry import curve_count, is_cyclic
 from edf_audit.diagnosing.context import ResidualContext
+from edf_audit.diagnosing.dependence.bands import is_cut_from
 from edf_audit.diagnosing.dependence.candidate import (
     LEAST_SERIES,
     LEAST_SITES,
@@ -171,7 +172,7 @@ def _labels(context: ResidualContext, name: str) -> bool:
     """
     rows, column = context.rows, context.rows.frame[name]
     if isinstance(column, Factor):
-        return True
+        return not any(is_cut_from(rows, name, y) for y in rows.numeric((context.spec.response,)))
     if column.ndim > 1 or (column % 1).any() or not 2 < (count := rows.count((name,))) < len(column) / 3:
         return False
     if count < LEAST_VALUES:  # too few to tell, and they can only name series
