@@ -13,6 +13,7 @@ from edf_audit.fitting import Model
 from edf_audit.model.revision import Revision
 from edf_audit.repairing.remedies.groups import random_intercept
 from edf_audit.repairing.remedies.remedy import Case
+from edf_audit.repairing.trials import Trials
 from studies.models import bind
 
 
@@ -345,3 +346,14 @@ def test_errors_that_wander_far_stay_in_the_predictions_across_a_gap(family):
     assert "field" in [change["kind"] for change in result.to_dict()["models"][0]["repaired"]["changes"]]
     # Between neighbours two steps off on either side, a random walk is known to within one step's spread.
     assert np.std(result.repaired().predict(table[gaps], scale="link") - walk[gaps]) < 0.15
+
+
+@pytest.mark.parametrize(("k", "offered"), [(12, True), (200, False)])
+def test_no_field_is_offered_to_a_model_that_has_one_as_fine(k, offered, monkeypatch):
+    """Where there is no likelihood, nothing else would keep the copy out."""
+    offers = []
+    monkeypatch.setattr(Trials, "_try", lambda _, remedy, case: offers.append(remedy.step.change.kind))
+    rng, time = np.random.default_rng(0), np.repeat(np.arange(1000), 2)
+    y = np.cumsum(rng.normal(size=1000))[time] + rng.normal(0, 0.3, 2000)
+    edf_audit.audit(f'y ~ s(time, bs="gp", k={k}, m=c(-2, 100, 1))', data={"time": time, "y": y}, max_k=240)
+    assert ("field" in offers) == offered

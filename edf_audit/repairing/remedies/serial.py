@@ -34,6 +34,7 @@ _LONGEST_SERIES = 1400  # gamm factorises each series' covariance, which takes R
 _NEGLIGIBLE = 0.05
 _MOST_TIMES = 200  # basis functions of a field
 _MOST_IN_A_SERIES = 30
+_EXPONENTIAL = -2  # in mgcv's m, for a field with no trend
 _FUNCTIONS_A_RANGE = 3  # with which a field holds over nine tenths of the errors' variance
 
 
@@ -158,9 +159,9 @@ def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
         k = Covariates(case.columns).resolved((serial.time,)) // 2
         lasting = serial.series and _range(serial) >= serial.step
         return offers + (_as_curves(serial, k, case) if lasting else [])
-    if _has_field(case):
-        return []
     k = min(Covariates(case.columns).resolved((serial.time,)), _MOST_TIMES)
+    if _has_field(serial.time, k, case):
+        return []
     return [_field(serial.time, _range(serial), k, case), *_intercepts((serial.time,), case)]
 
 
@@ -189,21 +190,27 @@ def _as_curves(serial: Autocorrelation, k: int, case: Case) -> list[Remedy]:
 
 def _slow_field(serial: Autocorrelation, case: Case) -> Remedy | None:
     """For errors that wander so slowly that a smooth can hold them. Predictions then keep them too."""
-    if serial.time is None or case.spec.errors.correlated or case.spec.errors.function or _has_field(case):
+    if serial.time is None or case.spec.errors.correlated or case.spec.errors.function:
         return None
     times = np.unique(numeric(case.columns, serial.time))
     k = min(len(times) // 2, _MOST_TIMES)
     slow = _range(serial) * k > _FUNCTIONS_A_RANGE * np.ptp(times)
-    return _field(serial.time, _range(serial), k, case) if slow else None
+    needed = slow and not _has_field(serial.time, k, case)
+    return _field(serial.time, _range(serial), k, case) if needed else None
 
 
-def _has_field(case: Case) -> bool:
-    return any(column.function == "same" for column in case.revision.derived)
+def _has_field(time: str, k: int, case: Case) -> bool:
+    """From this repair, or one as fine in the user's model, which may be the result of an earlier repair."""
+    curves = (s.margins[0] for s in case.spec.smooths if len(s.variables) == 1 and not s.by and s.k[0] >= k)
+    fields = (m.variables[0] for m in curves if m.basis == "gp" and m.order[:1] == (_EXPONENTIAL,))
+    return any(column.function == "same" for column in case.revision.derived) or any(
+        np.array_equal(numeric(case.columns, name), numeric(case.columns, time)) for name in fields
+    )
 
 
 def _field(time: str, reach: float, k: int, case: Case) -> Remedy:
     column = case.derived(f"{time}_field", "same", (time,))
-    smooth = case.smooth(MarginSpec((column.name,), "gp", (-2, reach, 1)), k)
+    smooth = case.smooth(MarginSpec((column.name,), "gp", (_EXPONENTIAL, reach, 1)), k)
     return Remedy(Step(RandomField((time,)), "autocorrelation"), adding(smooth, column))
 
 
