@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from edf_audit.diagnosing.dependence.bands import is_cut_from
-from edf_audit.diagnosing.rows import RowIndex
-from edf_audit.model.frame import Factor
+from edf_audit.diagnosing.outcomes import are_bands
 from studies.models import unrepaired
 from tests.auditing.audits import audited, found, verdicts
 
@@ -57,6 +55,37 @@ def test_grades_that_were_cut_from_the_marks_get_no_random_intercept(digits):
     assert model["causes"] == [] and model["repaired"] is None
 
 
+def test_bands_of_a_rate_are_no_groups():
+    rng = np.random.default_rng(0)
+    age, people = rng.uniform(40, 90, 1000), rng.integers(1000, 90_000, 1000)
+    table = pd.DataFrame({"age": age, "people": people, "cases": rng.poisson(people * np.exp(age / 50 - 7))})
+    table["band"] = pd.qcut(table.cases / people, 10).astype(str)
+    assert audited("cases ~ s(age) + offset(log(people))", table, family="poisson")["causes"] == []
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [("dead ~ s(age)", {"family": "binomial"}), ("time ~ s(age)", {"family": "cox.ph", "weights": "dead"})],
+)
+def test_the_cause_of_death_is_no_group(formula, options):
+    rng = np.random.default_rng(0)
+    age = rng.uniform(40, 90, 800)
+    death, end = rng.exponential(np.exp((60 - age) / 20)), rng.exponential(1, 800)
+    table = pd.DataFrame({"age": age, "time": np.minimum(death, end), "dead": 1 * (death < end)})
+    table["cause"] = np.where(table.dead, rng.choice(list("abcdefghij"), 800), "alive")
+    assert audited(formula, table, **options)["causes"] == []
+
+
+def test_groups_that_separate_the_outcomes_get_no_intercepts_but_those_of_a_rare_event_do():
+    rng = np.random.default_rng(0)
+    x, site = rng.uniform(size=1500), np.arange(1500) % 50
+    table = pd.DataFrame({"x": x, "site": [f"site {each}" for each in site]})
+    rare = rng.uniform(size=1500) < 1 / (1 + np.exp(4.5 - x - 2 * rng.normal(size=50)[site]))
+    for y, mended in ((site < 20, False), (rare, True)):
+        model = audited("y ~ s(x)", table.assign(y=1 * y), family="binomial")
+        assert model["causes"] == ["clustering"] and ('"re"' in model["recommended"]) == mended
+
+
 @pytest.mark.parametrize("response", ["normal", "count", "binary"])
 @pytest.mark.parametrize("spread", [1, 5, 20])
 @pytest.mark.parametrize(("count", "size"), [(8, 10), (8, 100), (60, 12)])
@@ -65,6 +94,5 @@ def test_real_groups_are_seldom_taken_for_bands_however_far_apart(response, spre
     for rng in map(np.random.default_rng, range(100)):
         y = spread * rng.normal(size=count)[groups] + rng.normal(size=len(groups))
         y = {"normal": y, "count": np.maximum(y.round(), 0), "binary": 1.0 * (y > 0)}[response]
-        rows = RowIndex({"y": y, "group": Factor(groups, tuple(map(str, range(count))))}, 0)
-        mistaken += is_cut_from(rows, "group", "y")
+        mistaken += are_bands(groups, *np.unique(y, return_inverse=True))
     assert mistaken < 5

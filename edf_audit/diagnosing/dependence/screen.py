@@ -14,7 +14,6 @@ import numpy as np
 
 from edf_audit.bases.registry import curve_count, is_cyclic
 from edf_audit.diagnosing.context import ResidualContext
-from edf_audit.diagnosing.dependence.bands import is_cut_from
 from edf_audit.diagnosing.dependence.candidate import (
     LEAST_SERIES,
     LEAST_SITES,
@@ -29,6 +28,7 @@ from edf_audit.diagnosing.dependence.places import unjoined_places
 from edf_audit.diagnosing.dependence.scores import between_groups, could_be_errors, serial, spatial
 from edf_audit.diagnosing.dependence.times import shared_times, times
 from edf_audit.diagnosing.dependence.windows import with_window
+from edf_audit.diagnosing.outcomes import Outcomes
 from edf_audit.diagnosing.rows import ROW_ORDER
 from edf_audit.formula.derived import group_means
 from edf_audit.model.frame import Array, Factor, numeric, values
@@ -38,7 +38,10 @@ _NEARLY_CONSTANT = 0.05  # share of a covariate's variance that lies within grou
 
 
 def screen(context: ResidualContext) -> list[Candidate]:
-    labels = [name for name in context.rows.others if _labels(context, name)]
+    rows, outcomes = context.rows, Outcomes(context.fit.observed)
+    labels = [
+        n for n in rows.others if _labels(context, n) and not outcomes.restated_by(rows.groups((n,)).index)
+    ]
     groups = list(_groups(context, labels))
     own = context.spec.errors.correlation
     if own and own.kind not in FIRST_ORDER:
@@ -172,7 +175,7 @@ def _labels(context: ResidualContext, name: str) -> bool:
     """
     rows, column = context.rows, context.rows.frame[name]
     if isinstance(column, Factor):
-        return not any(is_cut_from(rows, name, y) for y in rows.numeric((context.spec.response,)))
+        return True
     if column.ndim > 1 or (column % 1).any() or not 2 < (count := rows.count((name,))) < len(column) / 3:
         return False
     if count < LEAST_VALUES:  # too few to tell, and they can only name series

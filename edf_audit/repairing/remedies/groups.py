@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
+from edf_audit.diagnosing.outcomes import Outcomes
 from edf_audit.formula.derived import combinations
 from edf_audit.model.changes import RandomIntercept
 from edf_audit.model.checks import CheckName
@@ -33,6 +34,8 @@ def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> l
     name, count, columns = grouping(groups, case)
     widest = max(case.widths(random=True), default=0)
     if count > _MOST_GROUPS * case.fit.observed.n or min(count, widest) > _MOST_CROSSED:
+        return []
+    if Outcomes(case.fit.observed).separated_by(combinations(case.columns, groups).codes):
         return []
     margin, family = MarginSpec((name,), "re"), case.spec.family
     predictors = range(family.predictors if family.name == "multinom" else 1)
