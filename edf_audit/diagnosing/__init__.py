@@ -20,14 +20,6 @@ from edf_audit.model.checks import Check, CheckName, Exemption
 from edf_audit.model.frame import Array
 
 _Step: TypeAlias = Callable[[ResidualContext], tuple[Check, ResidualContext]]
-# Each check sees the model as the earlier ones left it.
-_REWEIGHTING = (
-    check_weights,
-    check_cyclic_ends,
-    check_variance,
-    check_outliers,
-    check_dispersion,
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,18 +56,17 @@ def _of_errors(context: ResidualContext, before: Diagnosis | None) -> Diagnosis:
     if context.exact:
         return _only(repeats, context, "exact_fit")
     if before and before.in_time:
-        return _with_spread_in_time(context, repeats, before.in_time, known)
-    found = _in_turn(context, repeats, _REWEIGHTING, known)
+        return replace(_in_turn(context, repeats, before.in_time, known), in_time=before.in_time)
+    found = _in_turn(context, repeats, check_variance, known)
     confirmed = before is not None and before.independent.spread is not None
     if found.dependence.allowing and found.independent.spread is not None and not confirmed:
         # Shared errors make the spread look uneven, so that finding has to hold once they are allowed for.
-        steps = [each for each in _REWEIGHTING if each is not check_variance]
-        even = _in_turn(context, repeats, steps, found.dependence)
+        even = _in_turn(context, repeats, None, found.dependence)
         variance, spread = measure_variance(even.allowing)
         if (in_time := _spread_in_time(even, spread)) is not None:
-            timed = _with_spread_in_time(context, repeats, in_time, None)
+            timed = _in_turn(context, repeats, in_time, None)
             if timed.dependence.allowing:
-                return timed
+                return replace(timed, in_time=in_time)
         if variance.status != "found":
             dependence = even.dependence if known else check_dependence(even.independent)
             return Diagnosis((*even.others, variance), even.independent, dependence)
@@ -91,29 +82,20 @@ def _spread_in_time(even: Diagnosis, rival: Array | None) -> _Step | None:
     if not times:
         return None
     check, spread = measure_variance(even.allowing, times)
-
-    def misfit(each: Array | None) -> float:
-        return (
-            even.dependence.on(with_spread(check, each, even.independent)[1]).allowing or even.allowing
-        ).misfit
-
-    return (
-        partial(with_spread, check, spread) if spread is not None and misfit(spread) < misfit(rival) else None
-    )
-
-
-def _with_spread_in_time(
-    context: ResidualContext, first: Check, spread: _Step, known: DependenceFound | None
-) -> Diagnosis:
-    steps = [spread if each is check_variance else each for each in _REWEIGHTING]
-    return replace(_in_turn(context, first, steps, known), in_time=spread)
+    if spread is None:
+        return None
+    in_time = partial(with_spread, check, spread)
+    timed, other = (step(even.independent)[1] for step in (in_time, partial(with_spread, check, rival)))
+    return in_time if even.dependence.misfit(timed) < even.dependence.misfit(other) else None
 
 
 def _in_turn(
-    context: ResidualContext, first: Check, steps: Sequence[_Step], known: DependenceFound | None
+    context: ResidualContext, first: Check, variance: _Step | None, known: DependenceFound | None
 ) -> Diagnosis:
+    """Each check sees the model as the earlier ones left it."""
+    steps = check_weights, check_cyclic_ends, variance, check_outliers, check_dispersion
     checks, given = [first], context
-    for examine in steps:
+    for examine in filter(None, steps):
         check, context = examine(context)
         checks.append(check)
     if context is not given:

@@ -140,13 +140,6 @@ class ResidualContext:
     def mean(self) -> Array:
         return self.fit.family.mean(self.fit.estimate.eta)
 
-    @property
-    def misfit(self) -> float:
-        """-2 REML at a large k, which can be compared between different errors of the same rows."""
-        errors = self.working.weights
-        dependence = errors.log_determinant if isinstance(errors, Dependence) else 0.0
-        return float(self.gains.fit.value + dependence - np.log(errors.values[self.used]).sum())
-
     def variance_misfit(self, variance: Array) -> float:
         """-2 log likelihood of the residuals, if their variances are proportional to these."""
         squares, variance = self.studentised[self.used] ** 2, variance[self.used]

@@ -52,6 +52,12 @@ class DependenceFound:
         """The same errors, on another rung or with other weights."""
         return replace(self, allowing=context.with_errors(self.errors(context))) if self.errors else self
 
+    def misfit(self, context: ResidualContext) -> float:
+        """-2 REML at a large k under the same errors, which can be compared between weights of the rows."""
+        assert self.errors is not None
+        errors = self.errors(context)
+        return context.with_errors(errors).gains.fit.value + errors.whole_log_determinant
+
     @property
     def detailed(self) -> frozenset[int]:
         return self.suspects if self.measured and self.measured.detail > thresholds.DECISIVE else frozenset()

@@ -34,6 +34,11 @@ class Errors(Weights):
     def diagonal(self) -> bool:
         return type(self) is Errors
 
+    @property
+    def whole_log_determinant(self) -> float:
+        """log |V|, over the rows that have a weight."""
+        return float(self.log_determinant - np.log(self.values[self.values > 0]).sum())
+
     def times(self, columns: Array) -> Array:
         """V⁻¹ times a vector or a matrix."""
         return (self.values * columns.T).T
@@ -143,15 +148,17 @@ class Correlated(Dependence):
         if _fits(left):
             whitened = self._whitening @ (self._scaling * left.dense())
             return whitened.T @ whitened
-        if root is None:
-            return super().cross(left, right)
-        raw, root = _untransformed(left), root.multiply(self._scaling.T).tocsr()
+        return super().cross(left, right) if root is None else self._square_in_chunks(root, left)
+
+    def _square_in_chunks(self, root: csr_array, block: Block) -> Array:
+        raw, root = _untransformed(block), root.multiply(self._scaling.T).tocsr()
         square = np.zeros((raw.columns, raw.columns))
         for at in row_chunks(len(raw), raw.columns, _ENTRIES // 4 // raw.columns):
-            reached = np.unique(root[at].indices)
-            whitened = root[at][:, reached] @ raw.take(reached).dense()
+            part = root[at]
+            reached = np.unique(part.indices)
+            whitened = part[:, reached] @ raw.take(reached).dense()
             square += whitened.T @ whitened
-        return square if raw is left else _transformed(_transformed(square, left).T, left)
+        return square if raw is block else _transformed(_transformed(square, block).T, block)
 
     def normalised(self, residuals: Array) -> Array:
         return self._whitening @ super().normalised(residuals)

@@ -160,8 +160,7 @@ class _Objective:
         solution = LeastSquares(matrix.gram(errors), centre, score, deviance).solve(penalty)
         criterion = Criterion(problem.method, problem.response.n, problem.response.scale)
         evaluation = criterion(solution, penalties, rho)
-        log_determinant = errors.log_determinant - np.log(errors.values[errors.values > 0]).sum()
-        return replace(evaluation, value=evaluation.value + float(log_determinant))
+        return replace(evaluation, value=evaluation.value + errors.whole_log_determinant)
 
 
 def _slopes(sides: Sequence[Evaluation], here: Evaluation) -> Array:

@@ -20,22 +20,22 @@ _MOST_GROUPS = 0.6  # for each row; with more, most are single rows and the inte
 _MOST_CROSSED = 1000  # levels in the smaller of two factors, whose cost is cubic
 
 
-def grouping(groups: tuple[str, ...], case: Case) -> tuple[str, int, list[Derived]]:
-    """A factor's name and number of levels, and its column if it is new: mgcv takes no numbers or text."""
-    count = len(combinations(case.columns, groups).levels)
+def grouping(groups: tuple[str, ...], case: Case) -> tuple[str, Factor, list[Derived]]:
+    """A factor with its name, and its column if it is new: mgcv takes no numbers or text."""
+    factor = combinations(case.columns, groups)
     if len(groups) == 1 and isinstance(case.columns[groups[0]], Factor) and _in_smooth(groups[0], case):
-        return groups[0], count, case.needed_for(groups)
+        return groups[0], factor, case.needed_for(groups)
     column = case.derived("_".join([*groups, "group"]), "factor", groups)
-    return column.name, count, [*case.needed_for(groups), column]
+    return column.name, factor, [*case.needed_for(groups), column]
 
 
 def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> list[Remedy]:
     """Each category of a multinomial response gets its own."""
-    name, count, columns = grouping(groups, case)
-    widest = max(case.widths(random=True), default=0)
+    name, factor, columns = grouping(groups, case)
+    count, widest = len(factor.levels), max(case.widths(random=True), default=0)
     if count > _MOST_GROUPS * case.fit.observed.n or min(count, widest) > _MOST_CROSSED:
         return []
-    if Outcomes(case.fit.observed).separated_by(combinations(case.columns, groups).codes):
+    if Outcomes(case.fit.observed).separated_by(factor.codes):
         return []
     margin, family = MarginSpec((name,), "re"), case.spec.family
     predictors = range(family.predictors if family.name == "multinom" else 1)

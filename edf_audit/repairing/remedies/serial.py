@@ -29,12 +29,12 @@ from edf_audit.repairing.remedies.remedy import (
     rounded,
     sorted_by,
 )
+from edf_audit.repairing.remedies.space import EXPONENTIAL
 
 _LONGEST_SERIES = 1400  # gamm factorises each series' covariance, which takes R minutes beyond this
 _NEGLIGIBLE = 0.05
 _MOST_TIMES = 200  # basis functions of a field
 _MOST_IN_A_SERIES = 30
-_EXPONENTIAL = -2  # in mgcv's m, for a field with no trend
 _FUNCTIONS_A_RANGE = 3  # with which a field holds over nine tenths of the errors' variance
 
 
@@ -202,7 +202,7 @@ def _slow_field(serial: Autocorrelation, case: Case) -> Remedy | None:
 def _has_field(time: str, k: int, case: Case) -> bool:
     """From this repair, or one as fine in the user's model, which may be the result of an earlier repair."""
     curves = (s.margins[0] for s in case.spec.smooths if len(s.variables) == 1 and not s.by and s.k[0] >= k)
-    fields = (m.variables[0] for m in curves if m.basis == "gp" and m.order[:1] == (_EXPONENTIAL,))
+    fields = (m.variables[0] for m in curves if m.basis == "gp" and m.order[:1] == (EXPONENTIAL,))
     return any(column.function == "same" for column in case.revision.derived) or any(
         np.array_equal(numeric(case.columns, name), numeric(case.columns, time)) for name in fields
     )
@@ -210,7 +210,7 @@ def _has_field(time: str, k: int, case: Case) -> bool:
 
 def _field(time: str, reach: float, k: int, case: Case) -> Remedy:
     column = case.derived(f"{time}_field", "same", (time,))
-    smooth = case.smooth(MarginSpec((column.name,), "gp", (_EXPONENTIAL, reach, 1)), k)
+    smooth = case.smooth(MarginSpec((column.name,), "gp", (EXPONENTIAL, reach, 1)), k)
     return Remedy(Step(RandomField((time,)), "autocorrelation"), adding(smooth, column))
 
 

@@ -22,7 +22,8 @@ _MOST_COLUMNS = 1000  # which gam treats as dense
 
 def remedies(groups: tuple[str, ...], along: str, fault: CheckName, case: Case) -> list[Remedy]:
     """mgcv's slopes are independent of its intercepts, so they turn about the covariate's centre."""
-    name, count, columns = grouping(groups, case)
+    name, factor, columns = grouping(groups, case)
+    count = len(factor.levels)
     if count > _MOST_COLUMNS or case.made_by(along, *_NO_TREND):
         return []
     x, columns = numeric(case.columns, along), [*columns, *case.needed_for([along])]
@@ -43,7 +44,8 @@ def remedies(groups: tuple[str, ...], along: str, fault: CheckName, case: Case) 
 
 def curves(groups: tuple[str, ...], along: str, fault: CheckName, case: Case, k: int = K) -> list[Remedy]:
     """Of up to ``k`` columns each, about a smooth that the model has."""
-    name, count, columns = grouping(groups, case)
+    name, factor, columns = grouping(groups, case)
+    count = len(factor.levels)
     k = min(k, _MOST_COLUMNS // count, len(np.unique(numeric(case.columns, along))) - 1)
     smoothed = any(along in smooth.variables and not smooth.random for smooth in case.spec.smooths)
     if k < K or not smoothed or case.knotted(along) or case.made_by(along, *_NO_TREND):

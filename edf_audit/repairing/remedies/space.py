@@ -9,6 +9,7 @@ from edf_audit.model.repair import Step
 from edf_audit.model.spec import MarginSpec
 from edf_audit.repairing.remedies.remedy import Case, Remedy, adding, rounded
 
+EXPONENTIAL = -2  # in mgcv's m, for a field with no trend
 _MOST_COLUMNS = 200
 
 
@@ -19,6 +20,6 @@ def remedies(field: SpatialCorrelation, case: Case) -> list[Remedy]:
     if any(map(case.knotted, field.coordinates)):
         return []
     places = len(combinations(case.columns, field.coordinates).levels)
-    margin = MarginSpec(field.coordinates, "gp", (-2, rounded(field.range, 2), 1))
+    margin = MarginSpec(field.coordinates, "gp", (EXPONENTIAL, rounded(field.range, 2), 1))
     smooth = case.smooth(margin, min(places, case.fit.observed.n // 3, _MOST_COLUMNS))
     return [Remedy(Step(RandomField(field.coordinates), "spatial_correlation"), adding(smooth))]
