@@ -23,11 +23,13 @@ from edf_audit.engine.pirls import (
     working_model,
 )
 from edf_audit.engine.response import Response, Working
+from edf_audit.engine.shape import best_shape
 from edf_audit.model.frame import Array
 
 _MAX_ROUNDS = 100
 _LONG = 30_000  # rows from which passes over them are all of the cost
 _LONG_TOLERANCE = 5e-3
+_ROUND_TOLERANCE = 5e-3  # of one round's change in edf, summed over the coefficients
 _DEAR_BORDER = 2e7  # multiply-adds to eliminate the levels
 ROUGH_TOLERANCE = 0.05  # of a search that only gives another its start
 _SETTLED_EXCESS = 5e-3  # in -2 log likelihood
@@ -132,6 +134,9 @@ class Search:
         penalty = self.penalties.total(rho)
         first = squares.solve(penalty).coefficients
         solution = self._first_solution(response, penalty, first, squares.gram, slack).expected
+        if solution.working.fisher is not solution.working:  # the family reports observed information
+            beta, pearson = solution.coefficients, solution.working.score @ solution.working.residuals
+            return solution, LeastSquares(solution.gram, beta, penalty @ beta, float(pearson))
         weights, data = working_model(response, solution.eta, solution.working)
         return solution, expand(self.matrix, weights, solution.gram, data, penalty)
 
@@ -222,18 +227,20 @@ class Search:
     def working_models(
         self, squares: LeastSquares, criterion: Criterion, rho: Array, response: Response
     ) -> Optimum:
-        """bam's fREML: REML on the working linear model, repeated until λ settles."""
-        working = replace(criterion, saturated=None)
+        """bam's fREML: REML on the working linear model, repeated until λ and the family's shape settle."""
+        working, gain = replace(criterion, saturated=None), 0.0
         for _ in range(_MAX_ROUNDS):
             solution, squares = self.linearised(squares, response, rho)
+            if response.family.estimates_theta:
+                best = best_shape(response, solution.eta, working.scale or squares.deviance / response.n)
+                response, working, gain = best.response, replace(working, scale=best.scale), best.gain
             optimum = least_squares(squares, self.penalties, working, rho)
-            before, rho = rho, optimum.parameters
-            if (rho == before).all():
+            moved = np.abs(optimum.evaluation.solution.edf - solution.edf).sum()
+            if settled := bool(moved < _ROUND_TOLERANCE and gain < TOLERANCE):
                 break
+            rho = optimum.parameters
         evaluation = replace(optimum.evaluation, solution=solution)
-        return replace(
-            optimum, evaluation=evaluation, converged=optimum.converged and bool((rho == before).all())
-        )
+        return Optimum(rho, evaluation, optimum.converged and settled, optimum.objective)
 
     def _first_solution(
         self, response: Response, penalty: Penalty, start: Array, gram: Gram, slack: float = 0.0

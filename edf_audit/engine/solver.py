@@ -130,7 +130,7 @@ def solve(problem: Problem, start: Start, rough: bool = False) -> Estimate:
         along = partial(prediction_errors_along, optimum, penalties, criterion)
         if by_gcv and afresh and (beyond := deeper_neighbour(optimum, along)) is not None:
             optimum = least_squares(squares, penalties, criterion, beyond, steepest_if_nonconvex=True)
-    elif problem.method == "fREML" and not response.family.estimates_theta:
+    elif problem.method == "fREML":
         optimum = search.working_models(squares, criterion, rho, response)
     else:
         working = replace(criterion, saturated=None)

@@ -153,7 +153,9 @@ class Fit:
     def log_p(self, index: int) -> float:
         """The natural log of a smooth's p-value."""
         span, penalties = self.spans[index], self.estimate.penalties
-        residual_df = None if self.estimate.response.scale else max(round(self.residual_df), 1)
+        # Beside a family's own parameters bam tests as if the scale were estimated.
+        by_f = self.estimate.problem.method == "fREML" and self.family.estimates_theta
+        residual_df = None if self.estimate.response.scale and not by_f else max(round(self.residual_df), 1)
         if span.start == span.stop:
             return 0.0
         if (self.estimate.aliased | ~penalties.penalised)[span].any():

@@ -7,8 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from edf_audit.auditing.refit import Audited
-from edf_audit.fitting import Fit, Model
-from edf_audit.formula.code import STATS_FAMILIES
+from edf_audit.fitting import Model
 from edf_audit.model import changes
 from edf_audit.model.checks import Check, Clustering
 from edf_audit.model.errors import EdfAuditError
@@ -19,7 +18,8 @@ from edf_audit.model.results import ModelAudit
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import ErrorSpec, ModelSpec
 from edf_audit.repairing.conclusions import conclude
-from edf_audit.repairing.remedies.remedy import SLOW, changed, work
+from edf_audit.repairing.remedies.function import fast_enough
+from edf_audit.repairing.remedies.remedy import changed
 from edf_audit.repairing.remedies.size import outgrown, with_enough_k
 from edf_audit.repairing.revised import key, positions
 from edf_audit.repairing.search import Search, Searched
@@ -98,8 +98,8 @@ def _best(writer: Writer, found: Searched) -> Fitted:
         return writer.as_fitted
     frame = found.last.model.frame
     fit = found.last.resized.fit
-    if found.remedies and _too_slow_for_gam(writer, fit):
-        revision = changed(revision, method="fREML")
+    if found.remedies:
+        revision = fast_enough(writer.loaded, writer.first.fitted, revision, fit)
     if revision != found.revision:
         fit = Model(revision.spec, frame, fit).fit(near=fit)
     spec = revision.spec
@@ -108,14 +108,6 @@ def _best(writer: Writer, found: Searched) -> Fitted:
         smooths = (replace(s, sp=fit.sp[i]) if i in held else s for i, s in enumerate(spec.smooths))
         revision = changed(revision, smooths=tuple(smooths))
     return Fitted(revision, found.remedies, frame, fit)
-
-
-def _too_slow_for_gam(writer: Writer, fit: Fit) -> bool:
-    """Where the repair has made it so, and bam can take over."""
-    spec = fit.spec
-    by_gam = writer.loaded.library.selects_lambda and spec.errors == ErrorSpec()
-    slow = work(fit) > max(SLOW, 4 * work(writer.first.fitted))
-    return by_gam and slow and spec.family.name in (*STATS_FAMILIES, "nb", "scat", "tw")
 
 
 def _steps(writer: Writer, found: Searched, written: Fitted) -> Iterator[Step]:
@@ -134,7 +126,7 @@ def _steps(writer: Writer, found: Searched, written: Fitted) -> Iterator[Step]:
     spec = written.revision.spec
     if writer.own.errors.random and not spec.errors.random:
         yield Step(changes.InterceptsAsSmooths())
-    if spec.method == "fREML" != writer.own.method and not spec.errors.rho:
+    if spec.method == "fREML" != writer.own.method and spec.errors == ErrorSpec():
         yield Step(changes.FasterFunction())
     elif writer.own.method == "GCV" != spec.method and writer.loaded.library.selects_lambda:
         yield Step(changes.ByReml())

@@ -37,7 +37,7 @@ class Search:
             if not (trials := trials or self._mend(found)):
                 break
             trials = self.trials.pruned(trials)
-            trials[-1] = self.trials.trimmed(trials[-1])
+            trials[-1] = self.trials.as_written(trials[-1])
             if self.trials.progress:
                 self.trials.progress("auditing the repaired model")
             try:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from edf_audit.model.repair import Declined
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import ModelSpec
 from edf_audit.repairing.remedies import Proposer, basis, means
+from edf_audit.repairing.remedies.function import fast_enough
 from edf_audit.repairing.remedies.remedy import Case, Remedy, changed
 from edf_audit.repairing.remedies.size import no_larger_than_needed
 from edf_audit.repairing.revised import all_columns, revised_model
@@ -68,14 +68,11 @@ class Trials:
                 revision, fit, case = best[-1].revision, best[-1].fit, None
         return kept
 
-    def trimmed(self, trial: Trial) -> Trial:
-        """The audit that follows shows whether the smaller k is enough."""
-        smaller = no_larger_than_needed(trial.revision, self.own, trial.fit.edf)
-        if smaller == trial.revision:
-            return trial
-        cut = replace(trial.remedy, apply=lambda _: smaller)
-        other = self._try(cut, self._case(trial.revision, trial.fit))
-        return replace(other, remedy=trial.remedy) if other else trial
+    def as_written(self, trial: Trial) -> Trial:
+        """With no more k than it needs, and by the function that will fit it. An audit of that follows."""
+        smaller = self._amended(trial, no_larger_than_needed(trial.revision, self.own, trial.fit.edf))
+        own = self.validation.first.fitted
+        return self._amended(smaller, fast_enough(self.loaded, own, smaller.revision, smaller.fit))
 
     def pruned(self, kept: list[Trial]) -> list[Trial]:
         """Without a family for overdispersion, if the terms that came after it have taken up the excess."""
@@ -88,11 +85,10 @@ class Trials:
         squares = float(np.sum(observed.pearson(last.fit.linear_predictor) ** 2))
         if own.family.estimates_theta or squares > left + 2 * left**0.5:  # about AIC's bar for a parameter
             return kept
-        back = replace(last.remedy, apply=partial(changed, family=self.own.family))
-        if (plain := self._try(back, self._case(last.revision, last.fit))) is None:
+        if (plain := self._amended(last, changed(last.revision, family=self.own.family))) is last:
             return kept
         before, after = kept[: (at := kept.index(wider[0]))], kept[at + 1 :]
-        after[-1] = replace(plain, remedy=last.remedy)
+        after[-1] = plain
         return before + [t.with_aic_fall(None) for t in after]  # which was that of the other family
 
     def adrift(self, kept: list[Trial], fit: Fit) -> bool:
@@ -104,6 +100,15 @@ class Trials:
 
     def fit(self, revision: Revision, near: Fit) -> Fit:
         return as_fitted(revised_model(self.loaded, revision), self.options, near)[1]
+
+    def _amended(self, trial: Trial, revision: Revision) -> Trial:
+        """The same remedy with another revision, unless that cannot be fitted."""
+        if revision == trial.revision:
+            return trial
+        other = self._try(
+            replace(trial.remedy, apply=lambda _: revision), self._case(trial.revision, trial.fit)
+        )
+        return replace(other, remedy=trial.remedy) if other else trial
 
     def _case(self, revision: Revision, fit: Fit) -> Case:
         calls = [smooth.call for spec in (self.own, revision.spec) for smooth in spec.smooths]

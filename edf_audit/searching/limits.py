@@ -114,6 +114,9 @@ class KLimits:
             sizes.append(tuple(min(2 * k, most) for k, most in zip(sizes[-1], goal, strict=True)))
         return sizes
 
+    def columns(self, index: int, size: Size) -> int:
+        return curve_columns(self._model.spec.smooths[index], size) * self._copies[index]
+
     def describe(self, sizes: Sequence[Size]) -> str:
         return "k = " + ", ".join(" x ".join(map(str, sizes[index])) for index in self.growable)
 
@@ -130,7 +133,7 @@ class KLimits:
         """Double a default cap, and say whether that allows a larger size."""
         cap = self.caps[index]
         doubled = (2 * cap, *[1] * (len(self.own[index]) - 1))
-        columns = self._columns(index, doubled)
+        columns = self.columns(index, doubled)
         cost = columns * min(_COUNTED_LEVELS / self._copies[index], 1)
         if self.max_k or cost > _FURTHEST or columns > self._rows / 2:
             return False
@@ -149,10 +152,7 @@ class KLimits:
 
     def _added(self, sizes: Sequence[Size]) -> dict[int, int]:
         changed = (i for i in self.caps if sizes[i] != self.own[i])
-        return {i: self._columns(i, sizes[i]) - self._columns(i, self.own[i]) for i in changed}
-
-    def _columns(self, index: int, size: Size) -> int:
-        return curve_columns(self._model.spec.smooths[index], size) * self._copies[index]
+        return {i: self.columns(i, sizes[i]) - self.columns(i, self.own[i]) for i in changed}
 
     def _unit_steps(self, index: int, size: Size) -> list[Size]:
         steps = (self._raise(index, size, margin, k + 1) for margin, k in enumerate(size))
@@ -173,6 +173,6 @@ class KLimits:
         if len(self.own[index]) > 1:
             return max(_TENSOR_COLUMNS, 2 * own)
         cap = 2 * own
-        while cap < _LOOK_AHEAD and self._columns(index, (2 * cap,)) <= _REPEATED_COLUMNS:
+        while cap < _LOOK_AHEAD and self.columns(index, (2 * cap,)) <= _REPEATED_COLUMNS:
             cap *= 2
         return max(min(cap, _OVERSHOOT), 2 * own)

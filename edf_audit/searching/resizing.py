@@ -100,7 +100,8 @@ def _fewer_than_rows(ladder: Ladder, sizes: list[Size], below_own: bool) -> list
         able = [(i, m) for i in least for m, k in enumerate(sizes[i]) if k > least[i][m]]
         if not able:
             break
-        index, margin = max(able, key=lambda at: (prod(sizes[at[0]]) / (edf[at[0]] + 2), sizes[at[0]][at[1]]))
+        spare_share = {i: limits.columns(i, sizes[i]) / (edf[i] + 2) for i in least}
+        index, margin = max(able, key=lambda at: (spare_share[at[0]], sizes[at[0]][at[1]]))
         lower = tuple(k - (m == margin) for m, k in enumerate(sizes[index]))
         together = [i for i, smooth in enumerate(smooths) if smooth.call == smooths[index].call]
         sizes = [lower if i in (*together, *limits.linked(index)) else size for i, size in enumerate(sizes)]

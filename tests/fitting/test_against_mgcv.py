@@ -12,7 +12,6 @@ from tests.fitting.simulated import model_of
 
 ANSWERS = json.loads(Path(__file__).with_name("mgcv_fits.json").read_text())
 NEW_VALUES = {"x": np.array([0.13, 0.5, 0.77, 1.05]), "z": np.array([0.9, 0.31, 0.02, 0.6])}
-EXTENDED = ("nb()", "tw()", "betar()")
 
 
 def answers(keep):
@@ -23,10 +22,6 @@ def answers(keep):
 
 def zero_weights(case):
     return case.get("weights") == "some"
-
-
-def bam_with_shape(case):
-    return case.get("engine") == "bam" and case["family"] in EXTENDED
 
 
 def fitted(answer):
@@ -64,7 +59,9 @@ def check_likelihood(fit, answer):
     elif fit.family.name != "gaussian" or scale <= 0:
         assert fit.aic == approx(answer["aic"], abs=0.06)
         miscounted = scale > 0 if fit.family.name == "Gamma" else scale < 0 and fit.spec.method == "GCV"
-        assert fit.log_likelihood == approx(answer["log_likelihood"] + np.sign(scale) * miscounted, abs=0.02)
+        by_bam = fit.spec.method == "fREML" and fit.family.extended and fit.family.unit_scale
+        expected = answer["log_likelihood"] + np.sign(scale) * miscounted - by_bam
+        assert fit.log_likelihood == approx(expected, abs=0.02)
 
 
 def check_criterion(fit, answer):
@@ -76,7 +73,7 @@ def check_criterion(fit, answer):
         assert fit.score == approx(answer["score"], abs=2e-3)
 
 
-@answers(lambda case: not zero_weights(case) and not bam_with_shape(case))
+@answers(lambda case: not zero_weights(case))
 def test_the_fit_is_mgcvs(answer):
     fit, predicted, errors = fitted(answer)
     check_estimates(fit, predicted, answer)
@@ -91,15 +88,6 @@ def test_zero_weights_give_mgcvs_estimates(answer):
     fit, predicted, _ = fitted(answer)
     check_estimates(fit, predicted, answer)
     check_criterion(fit, answer)
-
-
-@answers(bam_with_shape)
-def test_bam_with_an_estimated_shape_is_close(answer):
-    """bam takes θ from the likelihood at the fitted means; we take it from REML, as gam does."""
-    fit, predicted, _ = fitted(answer)
-    assert fit.edf == approx(answer["edf"], abs=0.1)
-    assert (np.abs(predicted - answer["predicted"]) < 0.05 * np.array(answer["predicted_errors"])).all()
-    assert fit.aic == approx(answer["aic"], abs=0.5)
 
 
 def test_a_known_gaussian_scale_gives_the_normal_likelihood():

@@ -72,6 +72,13 @@ add("list(Temp ~ s(I(31 * Month + Day), k=K), ~ s(Wind, k=K), ~ 1)", "gevlss()",
 add("list(y ~ s(base, k=K), ~ 1, ~ s(age, k=6))", "twlss(a=1.2)", "MASS::epil")
 add("list(medv ~ s(lstat, k=K), ~ s(lstat, k=K), ~ 1, ~ 1)", "shash()", "MASS::Boston")
 
+# bam has its own estimate of a family's parameters.
+by_bam <- function(response, family) add(usual(response), family, method = "fREML", engine = "bam")
+by_bam("heavy", "scat()")
+by_bam("grade", "ocat(R=4)")
+by_bam("tied", "ziP()")
+by_bam("cbind(low, high)", "cnorm()")
+
 # A family's functions are mgcv's code. Only the numbers in their environments are kept.
 without_code <- function(fit) {
   for (name in names(fit$family)) {

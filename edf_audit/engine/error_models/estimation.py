@@ -18,6 +18,7 @@ from edf_audit.engine.error_models.linear_mixed import Curvature, LinearMixedMod
 from edf_audit.engine.error_models.structure import ErrorStructure
 from edf_audit.engine.pirls import working_model
 from edf_audit.engine.response import Response
+from edf_audit.engine.shape import best_shape
 from edf_audit.engine.solver import Estimate, Problem
 from edf_audit.model.errors import FitError
 from edf_audit.model.frame import Array
@@ -72,8 +73,8 @@ def solve_mixed(
         if laplace and ready:
             shift = scale * laplace_shift(estimate, _errors_of(estimate), response.working(eta).fisher)
         if family.estimates_theta:
-            response, scale = _best_shape(response, eta, scale)
-            given = replace(response, scale=scale)
+            best = best_shape(response, eta, scale)
+            response, given = best.response, replace(best.response, scale=best.scale)
     else:
         converged = False
     assert eta is not None
@@ -92,18 +93,3 @@ def _feasible(response: Response, eta: Array, before: Array) -> Array:
             return eta
         eta = (eta + before) / 2
     raise FitError("the penalised quasi-likelihood iteration diverged")
-
-
-def _best_shape(response: Response, eta: Array, scale: float) -> tuple[Response, float]:
-    """By maximum likelihood at these means, and with it the scale if that is unknown, as in bam."""
-    from scipy.optimize import minimize
-
-    def misfit(point: Array) -> float:
-        trial, phi = response.with_shape(point[:-1]), response.scale or float(np.exp(point[-1]))
-        return trial.deviance(eta) / phi + trial.saturated(phi)[0]
-
-    family = response.family
-    low, high = (np.broadcast_to(limit, len(family.shape)) for limit in family.shape_limits)
-    bounds = [*zip(low, high, strict=True), (None, None)]
-    best = minimize(misfit, np.append(family.shape, np.log(scale)), bounds=bounds).x
-    return response.with_shape(best[:-1]), response.scale or float(np.exp(best[-1]))
