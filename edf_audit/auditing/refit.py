@@ -87,7 +87,7 @@ def audit_with_data(
         refitted=True,
         obstacle=ladder.failure,
         recommended=_code(loaded, resized),
-        aic_limit=ladder.last.aic if before is None else None,
+        aic_limit=ladder.last.comparable_aic if before is None else None,
         coefficients=consequences.coefficients(fitted, ladder.last),
         checks=evidence.diagnosis.checks,
         held_out=held_out(ladder, own, folds, options, progress) if options.cv else (),

@@ -30,6 +30,7 @@ _MAX_ROUNDS = 100
 _LONG = 30_000  # rows from which passes over them are all of the cost
 _LONG_TOLERANCE = 5e-3
 _ROUND_TOLERANCE = 5e-3  # of one round's change in edf, summed over the coefficients
+_SHAPE_TOLERANCE = 5e-5  # in -2 log likelihood. Cut points and an intercept close in on each other slowly
 _DEAR_BORDER = 2e7  # multiply-adds to eliminate the levels
 ROUGH_TOLERANCE = 0.05  # of a search that only gives another its start
 _SETTLED_EXCESS = 5e-3  # in -2 log likelihood
@@ -236,7 +237,7 @@ class Search:
                 response, working, gain = best.response, replace(working, scale=best.scale), best.gain
             optimum = least_squares(squares, self.penalties, working, rho)
             moved = np.abs(optimum.evaluation.solution.edf - solution.edf).sum()
-            if settled := bool(moved < _ROUND_TOLERANCE and gain < TOLERANCE):
+            if settled := bool(moved < _ROUND_TOLERANCE and gain < _SHAPE_TOLERANCE):
                 break
             rho = optimum.parameters
         evaluation = replace(optimum.evaluation, solution=solution)

@@ -150,6 +150,11 @@ class Fit:
     def aic(self) -> float | None:
         return None if self.log_likelihood is None else 2 * (self.aic_df - self.log_likelihood)
 
+    @property
+    def comparable_aic(self) -> float | None:
+        """None also where only working residuals are correlated, as that is no likelihood for the response."""
+        return None if self.spec.errors.correlated and not self.family.linear else self.aic
+
     def log_p(self, index: int) -> float:
         """The natural log of a smooth's p-value."""
         span, penalties = self.spans[index], self.estimate.penalties

@@ -23,7 +23,7 @@ def conclude(first: Audited, revision: Revision, fit: Fit, frame: Frame) -> Conc
         fit.spec.family.name,
         tuple(map(reading.term, range(len(fit.spec.smooths)))),
         tuple(Estimate(*row) for row in consequences.effects(fit)),
-        fit.aic,
+        fit.comparable_aic,
     )
 
 

@@ -212,10 +212,7 @@ class Trials:
 
 
 def _aic_fall(before: Fit, after: Fit) -> float | None:
-    """None without two likelihoods. Correlated working residuals are none for the response."""
-    old, new = (
-        None if fit.spec.errors.correlated and not fit.family.linear else fit.aic for fit in (before, after)
-    )
+    old, new = before.comparable_aic, after.comparable_aic
     return None if old is None or new is None else old - new
 
 
