@@ -11,6 +11,7 @@ from edf_audit.diagnosing.rows import ROW_ORDER, RowIndex
 from edf_audit.fitting import Fit
 from edf_audit.fitting.cross_validation import cross_validate, holding
 from edf_audit.fitting.folds import FoldStructure
+from edf_audit.formula.derived import elapsed
 from edf_audit.model.checks import Autocorrelation, Check, Clustering, RepeatedRows, SpatialCorrelation
 from edf_audit.model.frame import values
 from edf_audit.model.options import AuditOptions, Progress
@@ -39,9 +40,9 @@ def fold_structure(checks: Sequence[Check], rows: RowIndex) -> FoldStructure:
     found, series = FoldStructure(), tuple[str, ...]()
     for measured in (check.measured for check in checks):
         match measured:
-            case Autocorrelation(time=time, series=series):
+            case Autocorrelation(times=times, series=series):
                 groups = rows.groups(series).index if series else None
-                found = replace(found, time=values(rows.frame[time or ROW_ORDER]), groups=groups)
+                found = replace(found, time=elapsed(rows.frame, times or [ROW_ORDER]), groups=groups)
             case Clustering(groups=()):
                 found = replace(found, time=values(rows.frame[ROW_ORDER]))
             case Clustering(groups=names):

@@ -70,6 +70,12 @@ def leading(matrix: Array, count: int) -> tuple[Array, Array]:
     return values, _signed(vectors)
 
 
+def of_tridiagonal_inverse(diagonal: Array, beside: Array, count: int) -> tuple[Array, Array]:
+    """For a positive definite matrix, from the two diagonals of its inverse."""
+    values, vectors = eigh_tridiagonal(diagonal, beside, False, "i", (0, count - 1), lapack_driver="stemr")
+    return 1 / values, _signed(vectors)
+
+
 def _by_reflections(matrix: Array, count: int) -> tuple[Array, Array]:
     vectors = Eigenvectors(matrix)
     top = np.argsort(-np.abs(vectors.values), kind="stable")[:count]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edf_audit.bases.basis import Basis
+from edf_audit.bases.eigen import of_tridiagonal_inverse
 from edf_audit.bases.kernel_basis import KernelMargin, functions_as_basis
 from edf_audit.bases.radial import PolynomialKernel, squared_distances
 from edf_audit.bases.registry import order_at
@@ -23,6 +24,7 @@ _CORRELATIONS: dict[int, Callable[[Array, float], Array]] = {
     5: lambda r, power: np.exp(-r) * (1 + r * (1 + r * (2 / 5 + r / 15))),
 }
 _ROUNDING = 1e-16
+_CLOSE = 1e-6  # knots, in ranges, at which the inverse of their correlations loses too many digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,15 @@ class _Correlation(PolynomialKernel):
 
     def of(self, squared: Array) -> Array:
         return _CORRELATIONS[self.function](np.sqrt(squared) / self.reach, self.power)
+
+    def leading(self, placed: Array, count: int) -> tuple[Array, Array]:
+        """On a line the exponential kernel is that of a Markov process, so its inverse is tridiagonal."""
+        gaps = np.diff(placed[:, 0]) / self.reach
+        if (self.function, self.power, placed.shape[1]) != (2, 1, 1) or gaps.min() < _CLOSE:
+            return super().leading(placed, count)
+        excess = np.exp(-2 * gaps) / -np.expm1(-2 * gaps)
+        diagonal = 1 + np.append(excess, 0) + np.append(0, excess)
+        return of_tridiagonal_inverse(diagonal, np.exp(-gaps) / np.expm1(-2 * gaps), count)
 
 
 class GaussianProcess(KernelMargin):

@@ -42,6 +42,14 @@ class Kernel(ABC):
     def of(self, squared: Array) -> Array:
         """The kernel at these squared distances, which are positive."""
 
+    def leading(self, placed: Array, count: int) -> tuple[Array, Array]:
+        """The eigenpairs of its matrix at these knots."""
+        matrix = np.empty((len(placed), len(placed)))
+        for part, squared in squared_distances(placed, placed):
+            np.fill_diagonal(squared[:, part], _TOUCHING)
+            matrix[part] = self.of(squared)
+        return leading(matrix, count)
+
 
 @dataclass(frozen=True, eq=False)
 class PolynomialKernel(Kernel):
@@ -111,11 +119,7 @@ def eigenfunctions(
         return Eigenfunctions(
             *thinned(splines, transform, values[-1], step), values * factor, vectors, polynomials
         )
-    matrix = np.empty((len(knots), len(knots)))
-    for part, squared in squared_distances(placed, placed):
-        np.fill_diagonal(squared[:, part], _TOUCHING)
-        matrix[part] = kernel.of(squared)
-    values, vectors = leading(matrix, count)
+    values, vectors = kernel.leading(placed, count)
     return Eigenfunctions(
         _RadialRows(names, knots, kernel, values, vectors), None, values, vectors, polynomials
     )

@@ -30,6 +30,7 @@ _MAX_ROUNDS = 100
 _LONG = 30_000  # rows from which passes over them are all of the cost
 _LONG_TOLERANCE = 5e-3
 _ROUND_TOLERANCE = 5e-3  # of one round's change in edf, summed over the coefficients
+_TIGHTENING = 100  # a round's search for λ need only be so much finer than the last round's move
 _SHAPE_TOLERANCE = 5e-5  # in -2 log likelihood. Cut points and an intercept close in on each other slowly
 _DEAR_BORDER = 2e7  # multiply-adds to eliminate the levels
 ROUGH_TOLERANCE = 0.05  # of a search that only gives another its start
@@ -229,17 +230,17 @@ class Search:
         self, squares: LeastSquares, criterion: Criterion, rho: Array, response: Response
     ) -> Optimum:
         """bam's fREML: REML on the working linear model, repeated until λ and the family's shape settle."""
-        working, gain = replace(criterion, saturated=None), 0.0
+        working, gain, tolerance = replace(criterion, saturated=None), 0.0, ROUGH_TOLERANCE
         for _ in range(_MAX_ROUNDS):
             solution, squares = self.linearised(squares, response, rho)
             if response.family.estimates_theta:
                 best = best_shape(response, solution.eta, working.scale or squares.deviance / response.n)
                 response, working, gain = best.response, replace(working, scale=best.scale), best.gain
-            optimum = least_squares(squares, self.penalties, working, rho)
+            optimum = least_squares(squares, self.penalties, working, rho, tolerance)
             moved = np.abs(optimum.evaluation.solution.edf - solution.edf).sum()
-            if settled := bool(moved < _ROUND_TOLERANCE and gain < _SHAPE_TOLERANCE):
+            if settled := bool(max(moved, tolerance) < _ROUND_TOLERANCE and gain < _SHAPE_TOLERANCE):
                 break
-            rho = optimum.parameters
+            rho, tolerance = optimum.parameters, max(moved / _TIGHTENING, TOLERANCE)
         evaluation = replace(optimum.evaluation, solution=solution)
         return Optimum(rho, evaluation, optimum.converged and settled, optimum.objective)
 

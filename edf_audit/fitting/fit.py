@@ -152,7 +152,7 @@ class Fit:
 
     @property
     def comparable_aic(self) -> float | None:
-        """None also where only working residuals are correlated, as that is no likelihood for the response."""
+        """None also where working residuals are correlated, as that is no likelihood for the response."""
         return None if self.spec.errors.correlated and not self.family.linear else self.aic
 
     def log_p(self, index: int) -> float:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from edf_audit.formula.columns import as_factor
-from edf_audit.model.frame import Array, Column, Factor, Frame, numeric
+from edf_audit.model.frame import Array, Column, Factor, Frame, numeric, values
 from edf_audit.model.revision import Derived
 
 
@@ -17,6 +18,8 @@ def derive(column: Derived, frame: Frame) -> Column:
         if column.function == "factor":
             return groups
         return np.append(1.0, np.diff(groups.codes) != 0)
+    if column.function == "elapsed":
+        return elapsed(frame, column.of, column.units)
     x, constant = numeric(frame, column.of[0]), column.constant
     with np.errstate(invalid="ignore", divide="ignore"):
         match column.function:
@@ -40,6 +43,20 @@ def derive(column: Derived, frame: Frame) -> Column:
             case "at_least":
                 return np.maximum(x, constant)
     return x % constant
+
+
+def elapsed(frame: Frame, names: Sequence[str], units: Sequence[float] = ()) -> Array:
+    """A time from its parts, in the units of the first."""
+    parts = zip(names, units or time_units(frame, names), strict=True)
+    return np.asarray(sum(values(frame[name]) / unit for name, unit in parts))
+
+
+def time_units(frame: Frame, names: Sequence[str]) -> list[float]:
+    """How many of each part make one of the first. Each fills a step of the last, as the hours do a day."""
+    units = [1.0]
+    for coarse, fine in pairwise(np.unique(values(frame[name])) for name in names if len(names) > 1):
+        units.append(float(units[-1] * (np.ptp(fine) + np.median(np.diff(fine))) / np.diff(coarse).min()))
+    return units
 
 
 def group_means(x: Array, codes: Array) -> Array:

@@ -91,7 +91,7 @@ class Autocorrelation:
     correlation: float  # between the errors of neighbouring rows
     evidence: float  # fall in -2 log likelihood
     undecided: bool  # a rough curve with independent errors fits about as well
-    finer: tuple[str, ...] = ()  # a column that orders the rows within each step of the time
+    finer: tuple[str, ...] = ()  # columns that order the rows within each step of the time, in turn
     window: int = 0  # the steps over which the errors were averaged, if they were
     period: int = 0  # the steps after which the errors are alike again, if they are
     smooth: bool = False  # each series leaves the common curve without corners

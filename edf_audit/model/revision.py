@@ -23,6 +23,7 @@ class Derived:
         "modulo",  # x modulo constant: the phase of a cycle
         "rescaled",  # from 0 at the first of two ``points`` to 1 at the second
         "interpolated",  # straight lines between ``points``, and level beyond them
+        "elapsed",  # a time: the sum of its parts, each divided by its one of the ``units``
         "factor",  # one level for each combination of the values of ``of``
         "mean",  # of x, the first of ``of``, in each combination of the others
         "first",  # 1 in the first row of each combination, after sorting: bam's AR.start
@@ -30,6 +31,7 @@ class Derived:
     of: tuple[str, ...]
     constant: float = 0.0
     points: tuple[tuple[float, float], ...] = ()  # (x, value), in order of x
+    units: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import numpy as np
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.rows import ROW_ORDER
 from edf_audit.engine.error_models.processes import Markov
-from edf_audit.formula.derived import group_means
-from edf_audit.model.frame import Array, Factor, numeric, values
+from edf_audit.formula.derived import elapsed, group_means
+from edf_audit.model.frame import Array, Factor, numeric
 
 Kind: TypeAlias = Literal["autocorrelation", "clustering", "spatial_correlation"]
 
@@ -25,7 +25,7 @@ PLAIN = 2.5  # a score that chance seldom reaches
 @dataclass(frozen=True)
 class Candidate:
     kind: Kind
-    along: tuple[str, ...]  # the groups, the coordinates, or the time; that may be a day and an hour
+    along: tuple[str, ...]  # the groups, the coordinates, or the time; that may be a date in parts
     series: tuple[str, ...] = ()
     score: float = 0.0  # of the residuals at a large k; about standard normal under independence
     own_score: float = 0.0  # of those at the model's own k
@@ -76,21 +76,14 @@ def loadings(context: ResidualContext, candidate: Candidate) -> Array:
 
 
 def time_of(context: ResidualContext, candidate: Candidate) -> Array:
-    """A finer second column fills each step of the first, as the hours do a day."""
-    rows, (coarse, *finer) = context.rows, candidate.along
-    time = values(rows.frame[coarse]).astype(float)
-    for name in finer:
-        phases = rows.distinct(name)
-        period = np.ptp(phases) + np.median(np.diff(phases))
-        time += np.diff(rows.distinct(coarse)).min() * (numeric(rows.frame, name) - phases[0]) / period
-    return time
+    return elapsed(context.rows.frame, candidate.along)
 
 
 def in_time(context: ResidualContext, candidate: Candidate) -> Array:
     """The rows in order of time, or of their groups' first column."""
     if candidate.kind != "autocorrelation" or len(candidate.along) == 1:
         return context.rows.order(candidate.along[0])
-    order = context.rows.order(candidate.along[1])
+    order = context.rows.order(candidate.along[-1])
     return order[np.argsort(time_of(context, candidate)[order], kind="stable")]
 
 

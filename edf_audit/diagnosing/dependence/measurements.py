@@ -16,6 +16,8 @@ from edf_audit.engine.error_models.processes import Field, Markov
 from edf_audit.engine.error_models.series import Gliding, Seasonal, Variant
 from edf_audit.model.checks import Autocorrelation, Clustering, Measurement, SpatialCorrelation
 
+_NOTHING = 0.01  # of one time's errors left at the next, so that the rows at each time are only a group
+
 
 def design_effect(found: Explanation, errors: LatentErrors) -> float:
     """The variance of the best estimate of a mean, over what independent errors of that size would give."""
@@ -49,6 +51,9 @@ def measurements(
             along = candidate.along[0] if modelled(context, candidate.series) else None
             count = context.rows.count(candidate.series)
             each = Clustering(candidate.series, count, share, evidence, undecided, along)
+        elif isinstance(process, Markov) and process.tied and process.coefficients(parameters)[0] < _NOTHING:
+            candidate = replace(candidate, kind="clustering", along=(*candidate.series, *candidate.along))
+            each = Clustering(candidate.along, len(process.gaps), share, evidence, undecided)
         elif isinstance(process, Markov | Variant):
             markov = process if isinstance(process, Markov) else process.markov
             coefficients = process.coefficients(parameters)

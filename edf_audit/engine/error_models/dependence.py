@@ -87,12 +87,12 @@ class Dependence(Errors, ABC):
         raise NotImplementedError
 
     @property
-    def _narrow_root(self) -> csr_array | None:
+    def narrow_root(self) -> csr_array | None:
         """If Q is known as L'L, for an L with only a few entries in a row, that L."""
         return None
 
     def cross(self, left: Block, right: Block) -> Array:
-        if (root := self._narrow_root) is not None and left.sparse_rows is not None:
+        if (root := self.narrow_root) is not None and left.sparse_rows is not None:
             scaling = self._scaling[:, 0]
             if right.sparse_rows is not None:
                 first, second = (root @ each.scaled(scaling).sparse_rows for each in (left, right))
@@ -135,14 +135,14 @@ class Correlated(Dependence):
         return self._transposed @ (self._whitening @ columns)
 
     @property
-    def _narrow_root(self) -> csr_array | None:
+    def narrow_root(self) -> csr_array | None:
         return (
             self._whitening if getattr(self._whitening, "nnz", np.inf) <= _NARROW * len(self.values) else None
         )
 
     def cross(self, left: Block, right: Block) -> Array:
         """A block's product with itself needs L alone, and only one triangle."""
-        root = self._narrow_root
+        root = self.narrow_root
         if left is not right or left in self._recent or (root is not None and left.sparse_rows is not None):
             return super().cross(left, right)
         if _fits(left):

@@ -31,8 +31,8 @@ class Rescaled(Dependence):
         return self._inner._root_times(block)
 
     @property
-    def _narrow_root(self) -> csr_array | None:
-        return self._inner._narrow_root
+    def narrow_root(self) -> csr_array | None:
+        return self._inner.narrow_root
 
     def predicted(self, residuals: Array) -> Array:
         return self._inner.predicted(residuals * (self.values > 0))

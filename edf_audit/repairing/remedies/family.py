@@ -7,6 +7,8 @@ from functools import partial
 
 import numpy as np
 
+from edf_audit.engine.likelihoods.density import robust_spread
+from edf_audit.fitting.mixed import MixedFit
 from edf_audit.model.changes import FreeScale, NewFamily
 from edf_audit.model.checks import CheckName, Outliers, Overdispersion
 from edf_audit.model.repair import Step
@@ -42,8 +44,12 @@ def _in_gamm(remedy: Remedy) -> Remedy:
     return replace(remedy, apply=apply)
 
 
-def for_outliers(_: Outliers, case: Case) -> list[Remedy]:
+def for_outliers(found: Outliers, case: Case) -> list[Remedy]:
     """High values of a positive response may be no more than its skewness."""
+    if isinstance(case.fit, MixedFit) and case.spec.errors.rho:  # errors that wander far need no heavy tails
+        innovations = case.fit.normalised_residuals
+        if np.abs(innovations).max() < found.cut * robust_spread(innovations):
+            return []
     positive = case.fit.observed.y.min() > 0 and not case.spec.errors.correlated
     affordable = case.fit.observed.n * sum(case.widths(random=False)) ** 2 <= _MOST_WORK
     unweighted = np.ptp(case.fit.observed.weights) == 0  # scat's weights count rows, and are no precisions

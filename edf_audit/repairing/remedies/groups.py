@@ -44,7 +44,7 @@ def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> l
     if fixed or any(other.margins == (margin,) for other in case.spec.smooths):
         return []
     edits = [adding(case.smooth(margin, count, each, each), *columns) for each in predictors]
-    return [Remedy(Step(RandomIntercept(groups), fault), partial(_in_turn, edits))]
+    return [Remedy(Step(RandomIntercept(case.as_typed(groups)), fault), partial(_in_turn, edits))]
 
 
 def _in_turn(edits: Sequence[Edit], revision: Revision) -> Revision:

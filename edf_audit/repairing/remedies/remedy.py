@@ -20,6 +20,7 @@ from edf_audit.sources.revising import Reviser
 Edit: TypeAlias = Callable[[Revision], Revision]
 
 SLOW = 1e8  # the ``work`` from which gam takes half a minute or more
+_RENAMING = ("same", "factor", "elapsed")
 _PILED = 0.15  # of the rows
 
 
@@ -61,6 +62,13 @@ class Case:
         """The derived columns behind these. A remedy brings them, since their own may be left out."""
         made = (column for column in self.revision.derived if column.name in names)
         return [each for column in made for each in (*self.needed_for(column.of), column)]
+
+    def as_typed(self, names: Sequence[str]) -> tuple[str, ...]:
+        """With the user's own columns in place of those that only rename or combine them."""
+        sources = {c.name: c.of for c in self.revision.derived if c.function in _RENAMING}
+        return tuple(
+            each for name in names for each in (self.as_typed(sources[name]) if name in sources else [name])
+        )
 
     def made_by(self, name: str | None, *functions: str) -> bool:
         return any(column.name == name and column.function in functions for column in self.revision.derived)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -10,10 +11,10 @@ import numpy as np
 
 from edf_audit.bases.covariates import Covariates
 from edf_audit.bases.registry import fit_in_gamm
-from edf_audit.formula.derived import combinations
+from edf_audit.formula.derived import combinations, derive, time_units
 from edf_audit.model.changes import CorrelatedErrors, IndependentErrors, RandomField
 from edf_audit.model.checks import Autocorrelation
-from edf_audit.model.frame import numeric, row_count
+from edf_audit.model.frame import numeric, row_count, values
 from edf_audit.model.repair import Step
 from edf_audit.model.revision import Revision
 from edf_audit.model.spec import CorrelationSpec, ErrorSpec, MarginSpec
@@ -30,6 +31,7 @@ from edf_audit.repairing.remedies.remedy import (
     sorted_by,
 )
 from edf_audit.repairing.remedies.space import EXPONENTIAL
+from edf_audit.repairing.remedies.spectra import correlation_left, smooth_is_closer
 
 _LONGEST_SERIES = 1400  # gamm factorises each series' covariance, which takes R minutes beyond this
 _NEGLIGIBLE = 0.05
@@ -41,6 +43,8 @@ _FUNCTIONS_A_RANGE = 3  # with which a field holds over nine tenths of the error
 def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
     if case.made_by(serial.time, "modulo", "mean"):
         return []
+    if serial.finer:
+        return _along_parts(serial, case)
     times = (*serial.series, *serial.times) if serial.time else ()
     if serial.tied and times and len(combinations(case.columns, times).levels) < row_count(case.columns):
         return _shared_process(serial, case)
@@ -53,18 +57,33 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
         offers += [estimated(structure, serial, case) for structure in _structures(serial, case)]
     if mixed and (spec.errors.function or not serial.even):  # gamm has no crossed intercepts, for one
         in_bam = (each for remedy in _rho(serial, case) for each in in_gam(remedy, case))
-        offers += [replace(remedy, last_resort=True) for remedy in in_bam]
-    offers = [*_smooth_curves(serial, case), *offers]
+        offers += _last_resorts(in_bam)
     if serial.series:
-        curves = slopes.curves(serial.series, serial.time, "autocorrelation", case) if serial.time else []
-        bending = [replace(each, last_resort=True) for each in curves]
-        return [*offers, *bending, *_intercepts(serial.series, case)]
-    if not (field := _slow_field(serial, case)):
+        return _for_panel(serial, offers, mixed, case)
+    field, closer = _slow_field(serial, case)
+    if not field:
         ours = bool(spec.errors.correlated and case.revision.order and not spec.errors.ar_start)
         return [replace(remedy, keeps_mean=ours) for remedy in offers]
-    if not plain_gaussian(spec):  # where the field is the model, and a rho only stands for it
-        return [field, *(replace(remedy, last_resort=True) for remedy in offers)]
-    return [*(replace(remedy, keeps_mean=True) for remedy in offers), replace(field, last_resort=True)]
+    if not plain_gaussian(spec) or (closer and not mixed):  # the field is the model; a rho only stands for it
+        return [field, *_last_resorts(offers)]
+    return [*(replace(remedy, keeps_mean=True) for remedy in offers), *_last_resorts([field])]
+
+
+def _along_parts(serial: Autocorrelation, case: Case) -> list[Remedy]:
+    """A time in several columns is made one, for the remedies that need more than the rows' order."""
+    units = tuple(time_units(case.columns, serial.times))
+    column = replace(case.derived("elapsed_time", "elapsed", serial.times), units=units)
+    columns = {**case.columns, column.name: derive(column, case.columns)}
+
+    def apply(edit: Edit, revision: Revision) -> Revision:
+        new = edit(changed(revision, column))
+        sources = (name for each in new.derived for name in each.of)
+        used = column.name in (*new.spec.covariates, *new.spec.errors.columns, *sources)
+        return new if used else replace(new, derived=tuple(each for each in new.derived if each != column))
+
+    joined = replace(case, revision=changed(case.revision, column), columns=columns)
+    offers = remedies(replace(serial, time=column.name, finer=()), joined)
+    return [replace(remedy, apply=partial(apply, remedy.apply)) for remedy in offers]
 
 
 def gamm_can_fit(case: Case, groups: tuple[str, ...]) -> bool:
@@ -110,8 +129,11 @@ def estimated(structure: CorrelationSpec, serial: Autocorrelation, case: Case) -
 def _rho(serial: Autocorrelation, case: Case) -> list[Remedy]:
     """None where the model has nearly that one already, along the same rows."""
     correlation, old = serial.correlation, case.spec.errors.rho
-    if old and abs(correlation) < _NEGLIGIBLE:
-        return [Remedy(Step(IndependentErrors(), "autocorrelation"), partial(changed, errors=ErrorSpec()))]
+    if serial.share < 1 and (functions := _functions_for(serial, case)):
+        correlation = correlation_left(serial, functions, case.fit.observed.n / _count(serial, case))
+    if abs(correlation) < _NEGLIGIBLE:
+        without = Remedy(Step(IndependentErrors(), "autocorrelation"), partial(changed, errors=ErrorSpec()))
+        return [without] if old else []
     if old and not serial.time and abs(correlation - old) < _NEGLIGIBLE * (1 - old**2):
         return []
     rho = float(np.clip(round(correlation, 2 + (correlation > 0.95)), -0.99, 0.999))
@@ -160,21 +182,35 @@ def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
         lasting = serial.series and _range(serial) >= serial.step
         return offers + (_as_curves(serial, k, case) if lasting else [])
     k = min(Covariates(case.columns).resolved((serial.time,)), _MOST_TIMES)
-    if _has_field(serial.time, k, case):
+    if _has_field(serial, k, case):
         return []
     return [_field(serial.time, _range(serial), k, case), *_intercepts((serial.time,), case)]
 
 
-def _smooth_curves(serial: Autocorrelation, case: Case) -> list[Remedy]:
-    """For series that leave the common curve so slowly that a smooth of each can hold them.
+def _for_panel(serial: Autocorrelation, errors: list[Remedy], mixed: bool, case: Case) -> list[Remedy]:
+    """Series that leave the common curve slowly get a smooth each, unless gamm has their very errors.
 
     With a function for nearly every row it would hold any errors, and conditional AIC would favour that.
     """
-    if not (serial.smooth and serial.time):
-        return []
-    k = math.ceil(_FUNCTIONS_A_RANGE * np.ptp(numeric(case.columns, serial.time)) / _range(serial))
-    rows = case.fit.observed.n / len(combinations(case.columns, serial.series).levels)
-    return _as_curves(serial, max(k, slopes.K), case) if k <= min(_MOST_IN_A_SERIES, rows / 2) else []
+    intercepts = _intercepts(serial.series, case)
+    if serial.time is None:
+        return [*errors, *intercepts]
+    if _functions_for(serial, case):
+        return errors
+    count = _count(serial, case)
+    rows, span = case.fit.observed.n / count, np.ptp(numeric(case.columns, serial.time))
+    needed, most = math.ceil(_FUNCTIONS_A_RANGE * span / _range(serial)), min(_MOST_IN_A_SERIES, rows // 2)
+    k = max(min(needed, int(most), slopes.MOST_COLUMNS // count), slopes.K)
+    if serial.smooth and needed <= most:
+        errors = [*_as_curves(serial, k, case), *errors]
+    elif not mixed and k <= most and smooth_is_closer(serial, k, rows):
+        errors = [*_as_curves(serial, k, case), *_last_resorts(errors)]
+    bending = slopes.curves(serial.series, serial.time, "autocorrelation", case)
+    return [*errors, *_last_resorts(bending), *intercepts]
+
+
+def _last_resorts(remedies: Iterable[Remedy]) -> list[Remedy]:
+    return [replace(remedy, last_resort=True) for remedy in remedies]
 
 
 def _as_curves(serial: Autocorrelation, k: int, case: Case) -> list[Remedy]:
@@ -188,35 +224,56 @@ def _as_curves(serial: Autocorrelation, k: int, case: Case) -> list[Remedy]:
     return slopes.curves(serial.series, serial.time, "autocorrelation", case, k)
 
 
-def _slow_field(serial: Autocorrelation, case: Case) -> Remedy | None:
-    """For errors that wander so slowly that a smooth can hold them. Predictions then keep them too."""
+def _slow_field(serial: Autocorrelation, case: Case) -> tuple[Remedy | None, bool]:
+    """For errors that wander so slowly that a smooth can hold them, with whether it is closer than a rho.
+
+    Predictions then keep them too.
+    """
     if serial.time is None or case.spec.errors.correlated or case.spec.errors.function:
-        return None
+        return None, False
     times = np.unique(numeric(case.columns, serial.time))
     k = min(len(times) // 2, _MOST_TIMES)
     slow = _range(serial) * k > _FUNCTIONS_A_RANGE * np.ptp(times)
-    needed = slow and not _has_field(serial.time, k, case)
-    return _field(serial.time, _range(serial), k, case) if needed else None
+    closer = smooth_is_closer(serial, k, len(times))
+    needed = (slow or closer) and not _has_field(serial, k, case)
+    return _field(serial.time, _range(serial), k, case) if needed else None, closer
 
 
-def _has_field(time: str, k: int, case: Case) -> bool:
+def _has_field(serial: Autocorrelation, k: int, case: Case) -> bool:
     """From this repair, or one as fine in the user's model, which may be the result of an earlier repair."""
-    curves = (s.margins[0] for s in case.spec.smooths if len(s.variables) == 1 and not s.by and s.k[0] >= k)
-    fields = (m.variables[0] for m in curves if m.basis == "gp" and m.order[:1] == (EXPONENTIAL,))
-    return any(column.function == "same" for column in case.revision.derived) or any(
-        np.array_equal(numeric(case.columns, name), numeric(case.columns, time)) for name in fields
+    return any(column.function == "same" for column in case.revision.derived) or (
+        _functions_for(serial, case) >= k
     )
+
+
+def _functions_for(serial: Autocorrelation, case: Case) -> int:
+    """Those that each series has in a field, or in a random curve, of the model."""
+    count = Covariates(case.columns).count
+
+    def holds(margin: MarginSpec) -> bool:
+        time, *groups = margin.variables
+        field = margin.basis == "gp" and margin.order[:1] == (EXPONENTIAL,) and not groups
+        if not (margin.basis == "fs" if serial.series else field) or serial.time is None:
+            return False
+        same = not groups or count(tuple(groups)) == _count(serial, case) == count((*groups, *serial.series))
+        return same and np.array_equal(values(case.columns[time]), values(case.columns[serial.time]))
+
+    return max((s.k[0] for s in case.spec.smooths if not s.by and holds(s.margins[0])), default=0)
+
+
+def _count(serial: Autocorrelation, case: Case) -> int:
+    return len(combinations(case.columns, serial.series).levels) if serial.series else 1
 
 
 def _field(time: str, reach: float, k: int, case: Case) -> Remedy:
     column = case.derived(f"{time}_field", "same", (time,))
     smooth = case.smooth(MarginSpec((column.name,), "gp", (EXPONENTIAL, reach, 1)), k)
-    return Remedy(Step(RandomField((time,)), "autocorrelation"), adding(smooth, column))
+    return Remedy(Step(RandomField(case.as_typed([time])), "autocorrelation"), adding(smooth, column))
 
 
 def _intercepts(groups: tuple[str, ...], case: Case) -> list[Remedy]:
     """A last resort, which leaves a balanced panel's estimates where they were."""
-    return [replace(remedy, last_resort=True) for remedy in random_intercept(groups, "autocorrelation", case)]
+    return _last_resorts(random_intercept(groups, "autocorrelation", case))
 
 
 def _remedy(structure: CorrelationSpec, serial: Autocorrelation, apply: Edit, case: Case) -> Remedy:
@@ -226,5 +283,8 @@ def _remedy(structure: CorrelationSpec, serial: Autocorrelation, apply: Edit, ca
         starts = [column.of for column in case.revision.derived if column.function == "first"]
         correlation = case.spec.errors.correlation
         within = within or (starts[0] if starts else correlation.groups if correlation else order[:-1])
-        along = tuple(name for name in order if name not in within)[-2:]
-    return Remedy(Step(CorrelatedErrors(structure, along, within), "autocorrelation"), apply)
+        along = tuple(name for name in order if name not in within)
+    return Remedy(
+        Step(CorrelatedErrors(structure, case.as_typed(along), case.as_typed(within)), "autocorrelation"),
+        apply,
+    )

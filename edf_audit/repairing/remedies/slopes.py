@@ -17,14 +17,14 @@ from edf_audit.repairing.remedies.remedy import Case, Remedy, adding, rounded
 
 K = 5
 _NO_TREND = ("mean", "equals", "modulo")
-_MOST_COLUMNS = 1000  # which gam treats as dense
+MOST_COLUMNS = 1000  # which gam treats as dense
 
 
 def remedies(groups: tuple[str, ...], along: str, fault: CheckName, case: Case) -> list[Remedy]:
     """mgcv's slopes are independent of its intercepts, so they turn about the covariate's centre."""
     name, factor, columns = grouping(groups, case)
     count = len(factor.levels)
-    if count > _MOST_COLUMNS or case.made_by(along, *_NO_TREND):
+    if count > MOST_COLUMNS or case.made_by(along, *_NO_TREND):
         return []
     x, columns = numeric(case.columns, along), [*columns, *case.needed_for([along])]
     centred = []
@@ -37,7 +37,7 @@ def remedies(groups: tuple[str, ...], along: str, fault: CheckName, case: Case) 
         centred = [replace(case.derived(f"{along}_centred", "rescaled", (along,)), points=points)]
     slope = case.smooth(MarginSpec((name, centred[0].name if centred else along), "re"), count)
     offers = _unless_present(
-        slope, Step(GroupCurves(groups, along, False), fault), [*columns, *centred], case
+        slope, Step(GroupCurves(case.as_typed(groups), along, False), fault), [*columns, *centred], case
     )
     return offers + curves(groups, along, fault, case)
 
@@ -46,13 +46,13 @@ def curves(groups: tuple[str, ...], along: str, fault: CheckName, case: Case, k:
     """Of up to ``k`` columns each, about a smooth that the model has."""
     name, factor, columns = grouping(groups, case)
     count = len(factor.levels)
-    k = min(k, _MOST_COLUMNS // count, len(np.unique(numeric(case.columns, along))) - 1)
+    k = min(k, MOST_COLUMNS // count, len(np.unique(numeric(case.columns, along))) - 1)
     smoothed = any(along in smooth.variables and not smooth.random for smooth in case.spec.smooths)
     if k < K or not smoothed or case.knotted(along) or case.made_by(along, *_NO_TREND):
         return []
     smooth, step = (
         case.smooth(MarginSpec((along, name), "fs", (1,)), k),
-        Step(GroupCurves(groups, along, True), fault),
+        Step(GroupCurves(case.as_typed(groups), along, True), fault),
     )
     return _unless_present(smooth, step, [*columns, *case.needed_for([along])], case)
 

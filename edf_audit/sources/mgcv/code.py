@@ -131,6 +131,9 @@ def _expression(column: Derived, of: Sequence[Node]) -> Node:
                 Call("(", (Sum(of[0], (("-" if low > 0 else "+", Constant(abs(low))),)),)) if low else of[0]
             )
             return Call("/", (moved, Constant(high - low)))
+        case "elapsed":
+            parts = zip(of[1:], map(Constant, column.units[1:]), strict=True)
+            return Sum(of[0], tuple(("+", Call("/", pair)) for pair in parts))
         case "mean":
             return Call("ave", tuple(of))
         case "equals":

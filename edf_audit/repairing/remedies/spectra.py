@@ -1,0 +1,43 @@
+"""Which stands in better for a series under white noise: bam's rho, or a smooth that holds its slow part.
+
+A rho matches the correlation of neighbours. Where that is weak but lasts long, it misses nearly all of the
+power at low frequencies, which is what widens the intervals.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from edf_audit.model.checks import Autocorrelation
+from edf_audit.model.frame import Array
+
+
+def smooth_is_closer(serial: Autocorrelation, functions: int, rows: float) -> bool:
+    """By Whittle's (1953) likelihood, for series of so many rows. What a smooth leaves counts as white."""
+    frequencies, power = _spectrum(serial, functions, rows)
+    return _misfit(power[functions:]) < _misfit(power / _power((serial.correlation,), frequencies))
+
+
+def correlation_left(serial: Autocorrelation, functions: int, rows: float) -> float:
+    """Between neighbours, once a smooth holds the slow part."""
+    frequencies, power = _spectrum(serial, functions, rows)
+    power[:functions] = power[functions]
+    return float(np.average(np.cos(frequencies), weights=power))
+
+
+def _spectrum(serial: Autocorrelation, functions: int, rows: float) -> tuple[Array, Array]:
+    """A smooth holds about as many of these frequencies as it has functions."""
+    count = max(round(rows), functions + 1)
+    frequencies = np.pi * (np.arange(count) + 0.5) / count
+    return frequencies, serial.share * _power(serial.coefficients, frequencies) + 1 - serial.share
+
+
+def _power(coefficients: tuple[float, ...], frequencies: Array) -> Array:
+    """Of an autoregression, with a mean of 1."""
+    power = np.abs(np.polyval([*np.negative(coefficients[::-1]), 1], np.exp(1j * frequencies))) ** -2.0
+    return np.asarray(power / power.mean())
+
+
+def _misfit(ratios: Array) -> float:
+    """The expected rise in -2 log likelihood from taking these ratios of power for constant."""
+    return float(len(ratios) * np.log(ratios.mean()) - np.log(ratios).sum())
