@@ -49,7 +49,7 @@ _NO_CANDIDATE: dict[CheckName, tuple[str, str]] = {
     "autocorrelation": ("No column puts the rows in order; if they have one, name it with {}.", "time"),
     "clustering": ("No column groups the rows; if they come in groups, name those with {}.", "group"),
     "spatial_correlation": (
-        "No smooth places the rows; if they have coordinates, name them with {}.",
+        "No columns seem to place the rows; if they have coordinates, name them with {}.",
         "space",
     ),
 }

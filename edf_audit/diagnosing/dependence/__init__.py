@@ -13,11 +13,12 @@ import numpy as np
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.dependence.candidate import Candidate, Kind
 from edf_audit.diagnosing.dependence.declared import rivals_of
+from edf_audit.diagnosing.dependence.nested import outer_groups
 from edf_audit.diagnosing.dependence.screen import screen
 from edf_audit.diagnosing.rows import ROW_ORDER
 from edf_audit.engine.error_models.dependence import Dependence as Errors
 from edf_audit.model import thresholds
-from edf_audit.model.checks import Check, Measurement
+from edf_audit.model.checks import Check, Clustering, Measurement
 from edf_audit.model.errors import FitError
 from edf_audit.model.spec import ErrorSpec
 from edf_audit.searching.gain import BasisGain
@@ -75,6 +76,7 @@ def check_dependence(context: ResidualContext) -> DependenceFound:
     candidates = screen(context)
     cost = thresholds.DEPENDENCE_COST + float(np.log(max(len(candidates), 1)))
     worth = [c for c in candidates if not c.in_model and (c.absorbed or c.score > np.sqrt(cost))]
+    outer = outer_groups(context, candidates, cost)
     declared = next((candidate for candidate in candidates if candidate.declared), None)
     rivals = rivals_of(context, declared) if declared else []
     if rivals:
@@ -83,10 +85,21 @@ def check_dependence(context: ResidualContext) -> DependenceFound:
         worth = sorted(worth, key=lambda c: (not c.named, -max(c.score, c.own_score)))[:_MOST_CANDIDATES]
         try:
             if found := _examine(context, candidates, worth, cost, rivals):
-                return found
+                return _with_outer(found, outer)
         except FitError:
             return DependenceFound(tuple(Check(k, "not_checked", exemption="exact_fit") for k in KINDS))
-    return DependenceFound(_checks(candidates, {}))
+    return _with_outer(DependenceFound(_checks(candidates, {})), outer)
+
+
+def _with_outer(found: DependenceFound, outer: Clustering | None) -> DependenceFound:
+    """They widen the intervals. No gain is measured again, as the model's own groups hold their effects."""
+    checks = (
+        replace(check, status="found", exemption=None, measured=outer)
+        if outer and check.name == "clustering" and check.status != "found"
+        else check
+        for check in found.checks
+    )
+    return replace(found, checks=tuple(checks))
 
 
 def hold_detail(context: ResidualContext, gains: dict[int, BasisGain]) -> frozenset[int]:

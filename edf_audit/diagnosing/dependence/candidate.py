@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from edf_audit.bases.registry import curve_count
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.rows import ROW_ORDER
 from edf_audit.engine.error_models.processes import Markov
@@ -105,6 +106,18 @@ def coordinates(context: ResidualContext, names: tuple[str, ...]) -> Array:
     points = np.column_stack([numeric(context.rows.frame, name) for name in names])
     spreads = points.std(axis=0)
     return points if spreads.max() < ONE_UNIT * spreads.min() else points * spreads[0] / spreads
+
+
+def random_groupings(context: ResidualContext) -> dict[int, tuple[str, ...]]:
+    """The factors of each of the model's random terms, by its smooth's index; negative for those of gamm."""
+    spec, frame = context.spec, context.rows.frame
+    found = {
+        index: tuple(name for name in smooth.variables if is_factor(context, name))
+        for index, smooth in enumerate(spec.smooths)
+        if smooth.random or (smooth.by is None and curve_count(smooth, frame) > 1)
+    }
+    found |= {-1 - index: part.groups for index, part in enumerate(spec.errors.random)}
+    return {index: groups for index, groups in found.items() if groups}
 
 
 def is_factor(context: ResidualContext, name: str) -> bool:

@@ -1,7 +1,7 @@
 """Coordinates that no smooth joins: the model has them apart, as in s(lon) + s(lat), or only its table does.
 
-A pair counts by what it holds. Its columns are in one unit, a smooth that seems too small follows them, and
-neighbours in their plane share what neither column's own effect nor a gentle interaction explains.
+A pair counts by what it holds. Its columns are in one unit, a covariate follows them, and neighbours in their
+plane share what neither column's own effect nor a gentle interaction explains.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from edf_audit.model.frame import Array, numeric
 
 _MOST_ROWS, _MOST_PAIRS = 1000, 50
 _LEAST_COORDINATES = 16  # distinct values of each, so that months are none
-_NEIGHBOURS = 3
+_NEIGHBOURS = 6
 _DEGREE = 3  # of a gentle surface, in each coordinate
 _FOLLOWS = 0.5  # a covariate's correlation between neighbours, below which a field is only noise to it
 _RESTATES = 0.9  # share of the residuals that a gentle surface explains where a column restates the response
@@ -45,7 +45,7 @@ class _Plane:
         return float(np.mean((residuals[:, None] - residuals[self._nearest]) ** 2))
 
     def score(self) -> float:
-        """How much less neighbours in the plane differ than neighbours along either coordinate.
+        """How much better neighbours in the plane agree than neighbours along either coordinate.
 
         At the model's own k too, as a large basis can fit each of a few patches of sites.
         """
@@ -56,13 +56,12 @@ class _Plane:
         left = residuals - gentle @ np.linalg.lstsq(gentle, residuals)[0]
         if ((left**2).sum(axis=0) <= (1 - _RESTATES) * (residuals**2).sum(axis=0)).any():
             return 0.0
-        in_plane, scores = ((left[:, None] - left[self._nearest[:, :2]]) ** 2).sum(axis=1), []
+        in_plane, scores = left[self._nearest].mean(axis=1), []
         for order in self.points.argsort(axis=0).T:
-            squares = (left[order] - np.roll(left[order], 1, axis=0)) ** 2
-            excess = squares + np.roll(squares, -1, axis=0) - in_plane[order]
-            scores.append(
-                excess.sum(axis=0) / np.sqrt(2 * (excess**2).sum(axis=0) + 1e-300)
-            )  # pairs come twice
+            steps = [step for reach in range(1, _NEIGHBOURS // 2 + 1) for step in (reach, -reach)]
+            along = np.mean([np.roll(left[order], step, axis=0) for step in steps], axis=0)
+            excess = left[order] * (in_plane[order] - along)
+            scores.append(excess.sum(axis=0) / np.sqrt(2 * (excess**2).sum(axis=0) + 1e-300))  # in pairs
         return float(np.min(scores, axis=0).max())
 
     def _at_sites(self, values: Array) -> Array:
@@ -71,15 +70,28 @@ class _Plane:
 
 
 def unjoined_places(context: ResidualContext, known: Sequence[tuple[str, ...]]) -> list[Candidate]:
-    """Of the pairs whose neighbours plainly agree, that where they differ least, unless ``known``."""
+    """Of the pairs whose neighbours plainly agree, that where they differ least, unless ``known``.
+
+    The model's own columns are only tried for a smooth that seems too small.
+    """
     rows = context.rows
-    followers = {name for i in context.suspects for name in rows.numeric(context.spec.smooths[i].variables)}
-    if not followers:
+    suspected = {name for i in context.suspects for name in rows.numeric(context.spec.smooths[i].variables)}
+    names, followers = (
+        rows.numeric((*context.covariates * bool(suspected), *rows.others)),
+        rows.numeric(context.covariates),
+    )
+    if len(names) < 2:
         return []
     sample = rows.sample(np.flatnonzero(context.used), _MOST_ROWS)
-    planes = [_Plane(context, pair, sample) for pair in islice(_in_one_unit(context, sample), _MOST_PAIRS)]
+    planes = [
+        _Plane(context, pair, sample) for pair in islice(_in_one_unit(context, names, sample), _MOST_PAIRS)
+    ]
     planes = [each for each in planes if len(each.points) >= LEAST_SITES]
-    planes = [each for each in planes if any(map(each.followed_by, followers))]
+    planes = [
+        each
+        for each in planes
+        if any(map(each.followed_by, followers if {*each.names} <= {*rows.others} else suspected))
+    ]
     least = np.sqrt(PLAIN**2 + 2 * np.log(2 * len(planes) + 1))
     best = min((each for each in planes if each.score() > least), key=_Plane.roughness, default=None)
     if best is None or {*best.names} in map(set, known):
@@ -87,11 +99,9 @@ def unjoined_places(context: ResidualContext, known: Sequence[tuple[str, ...]]) 
     return [Candidate("spatial_correlation", best.names)]
 
 
-def _in_one_unit(context: ResidualContext, sample: Array) -> Iterator[tuple[str, ...]]:
+def _in_one_unit(context: ResidualContext, every: Sequence[str], sample: Array) -> Iterator[tuple[str, ...]]:
     """Columns that stand side by side come first."""
-    rows = context.rows
-    every = rows.numeric((*context.covariates, *rows.others))
-    columns = ((name, numeric(rows.frame, name)[sample]) for name in every)
+    columns = ((name, numeric(context.rows.frame, name)[sample]) for name in every)
     spreads = {name: x.std() for name, x in columns if len(np.unique(x)) >= _LEAST_COORDINATES}
     names = list(spreads)
     for first, second in sorted(combinations(range(len(names)), 2), key=lambda pair: pair[1] - pair[0]):

@@ -22,6 +22,7 @@ from edf_audit.diagnosing.dependence.candidate import (
     Candidate,
     Kind,
     is_factor,
+    random_groupings,
 )
 from edf_audit.diagnosing.dependence.declared import FIRST_ORDER, own_series
 from edf_audit.diagnosing.dependence.places import unjoined_places
@@ -71,7 +72,8 @@ def screen(context: ResidualContext) -> list[Candidate]:
 def _within_reach(context: ResidualContext, candidate: Candidate) -> bool:
     """Whether one doubling gives a curve a column for each of its values, whose effects are then its own.
 
-    The hours or days of a cycle come round again, and so are still its own after two.
+    The hours or days of a cycle come round again, and so are still its own after two. Not so where another
+    covariate has one value for each, as a climate index has for a year, and would be credited with them.
     """
     count, names = context.rows.count, candidate.along
     curves = (s for s in context.spec.smooths if len(s.variables) == 1 and not (s.random or s.by))
@@ -80,8 +82,16 @@ def _within_reach(context: ResidualContext, candidate: Candidate) -> bool:
         >= count(curve.variables)
         == count((*curve.variables, *names))
         for curve in curves
-        if curve.variables == names or names[0] in context.rows.others
+        if (curve.variables == names or names[0] in context.rows.others)
+        and not _has_companion(context, curve)
     )
+
+
+def _has_companion(context: ResidualContext, curve: SmoothSpec) -> bool:
+    rows = context.rows
+    own = rows.count(curve.variables)
+    others = (name for name in rows.numeric(context.covariates) if name not in curve.variables)
+    return any(2 < rows.count((name,)) <= own == rows.count((*curve.variables, name)) for name in others)
 
 
 def _is_calendar(context: ResidualContext, curve: SmoothSpec) -> bool:
@@ -139,14 +149,12 @@ def _nests(context: ResidualContext, groups: Array) -> bool:
 def _varying_effects(context: ResidualContext) -> Iterator[Candidate]:
     """Each of the model's random groupings, with each covariate whose effect may differ between them."""
     rows, spec = context.rows, context.spec
-    random = [s for s in spec.smooths if s.random or (s.by is None and curve_count(s, rows.frame) > 1)]
-    groupings = [tuple(name for name in s.variables if is_factor(context, name)) for s in random]
     cyclic = {name for s in spec.smooths for m in s.margins if is_cyclic(m) for name in m.variables}
     names = [name for name in rows.numeric(context.covariates) if name not in cyclic]
     factors = (name for term in spec.parametric for name in term.variables if is_factor(context, name))
     names += [name for name in dict.fromkeys(factors) if rows.count((name,)) < LEAST_VALUES]
-    for groups in dict.fromkeys([*groupings, *(part.groups for part in spec.errors.random)]):
-        if not (groups and LEAST_VALUES <= rows.count(groups) <= rows.n / LEAST_SERIES):
+    for groups in dict.fromkeys(random_groupings(context).values()):
+        if not LEAST_VALUES <= rows.count(groups) <= rows.n / LEAST_SERIES:
             continue
         index = rows.groups(groups)
         for name in names:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
+from edf_audit.bases.covariates import Covariates
 from edf_audit.diagnosing.outcomes import Outcomes
 from edf_audit.formula.derived import combinations
 from edf_audit.model.changes import RandomIntercept
@@ -44,7 +45,17 @@ def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> l
     if fixed or any(other.margins == (margin,) for other in case.spec.smooths):
         return []
     edits = [adding(case.smooth(margin, count, each, each), *columns) for each in predictors]
-    return [Remedy(Step(RandomIntercept(case.as_typed(groups)), fault), partial(_in_turn, edits))]
+    step = Step(RandomIntercept(case.as_typed(groups)), fault)
+    return [Remedy(step, partial(_in_turn, edits), needed=fault == "clustering" and _are_outer(groups, case))]
+
+
+def _are_outer(groups: tuple[str, ...], case: Case) -> bool:
+    """Whether they hold whole random groups of the model, which mimic them too well for a conditional AIC."""
+    count, spec = Covariates(case.columns).count, case.spec
+    terms = (s.variables for s in spec.smooths if s.random or s.margins[0].basis == "fs")
+    inner = [tuple(name for name in term if isinstance(case.columns[name], Factor)) for term in terms]
+    inner += [part.groups for part in spec.errors.random]
+    return any(each and count(groups) < count(each) == count((*each, *groups)) for each in inner)
 
 
 def _in_turn(edits: Sequence[Edit], revision: Revision) -> Revision:

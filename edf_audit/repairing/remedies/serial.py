@@ -31,12 +31,13 @@ from edf_audit.repairing.remedies.remedy import (
     sorted_by,
 )
 from edf_audit.repairing.remedies.space import EXPONENTIAL
-from edf_audit.repairing.remedies.spectra import correlation_left, smooth_is_closer
+from edf_audit.repairing.remedies.spectra import honest_rho, smooth_is_closer
 
 _LONGEST_SERIES = 1400  # gamm factorises each series' covariance, which takes R minutes beyond this
 _NEGLIGIBLE = 0.05
 _MOST_TIMES = 200  # basis functions of a field
 _MOST_IN_A_SERIES = 30
+_SLOW_PART = 1 / 8  # of the frequencies. A rho that answered for errors which lie there would spoil the rest
 _FUNCTIONS_A_RANGE = 3  # with which a field holds over nine tenths of the errors' variance
 
 
@@ -129,8 +130,10 @@ def estimated(structure: CorrelationSpec, serial: Autocorrelation, case: Case) -
 def _rho(serial: Autocorrelation, case: Case) -> list[Remedy]:
     """None where the model has nearly that one already, along the same rows."""
     correlation, old = serial.correlation, case.spec.errors.rho
-    if serial.share < 1 and (functions := _functions_for(serial, case)):
-        correlation = correlation_left(serial, functions, case.fit.observed.n / _count(serial, case))
+    if serial.share < 1 and serial.coefficients[-1] > 0 and not (serial.period or serial.window):
+        rows, functions = case.fit.observed.n / _count(serial, case), _functions_for(serial, case)
+        if functions or not smooth_is_closer(serial, int(min(rows * _SLOW_PART, _MOST_TIMES)), rows):
+            correlation = honest_rho(serial, functions, rows)
     if abs(correlation) < _NEGLIGIBLE:
         without = Remedy(Step(IndependentErrors(), "autocorrelation"), partial(changed, errors=ErrorSpec()))
         return [without] if old else []

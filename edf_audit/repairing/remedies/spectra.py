@@ -18,11 +18,16 @@ def smooth_is_closer(serial: Autocorrelation, functions: int, rows: float) -> bo
     return _misfit(power[functions:]) < _misfit(power / _power((serial.correlation,), frequencies))
 
 
-def correlation_left(serial: Autocorrelation, functions: int, rows: float) -> float:
-    """Between neighbours, once a smooth holds the slow part."""
+def honest_rho(serial: Autocorrelation, functions: int, rows: float) -> float:
+    """For what a smooth of so many ``functions`` leaves: the rho that reports the true variance of a mean.
+
+    With the correlation r of neighbours, and a variance that is D times that under independence, it solves
+    1 + ρ² - 2ρr = D(1 - ρ)².
+    """
     frequencies, power = _spectrum(serial, functions, rows)
     power[:functions] = power[functions]
-    return float(np.average(np.cos(frequencies), weights=power))
+    near, effect = np.average(np.cos(frequencies), weights=power), power[0] / power.mean()
+    return float((effect - 1) / (effect - near + np.sqrt((1 - near) * max(2 * effect - 1 - near, 0))))
 
 
 def _spectrum(serial: Autocorrelation, functions: int, rows: float) -> tuple[Array, Array]:
