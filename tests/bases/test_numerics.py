@@ -8,6 +8,7 @@ from edf_audit.bases.bspline import SplineRows, bspline_band, derivative_band
 from edf_audit.bases.covariates import Covariates
 from edf_audit.bases.cubic_kernel import CubicKernel, thinned
 from edf_audit.bases.eigen import lanczos, leading
+from edf_audit.bases.gaussian_process import _Correlation
 from edf_audit.bases.knots import clamped
 from edf_audit.bases.products import gram, largest_row_sum
 from edf_audit.bases.r_random import _text, sample, text_order
@@ -154,3 +155,12 @@ def test_very_many_points_are_held_as_a_band_of_nearly_the_exact_columns(smooth)
     exact = built.smooth_block(0, {"u": u[rows], "v": v[rows]}).dense()
     assert isinstance(block.rows, Band) and block.rows.width <= 10
     assert np.linalg.norm(block.take(rows).dense() - exact) < 2e-3 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("reach", [0.5, 40.0, 1e4])
+def test_an_exponential_field_on_a_line_has_the_eigenvalues_of_its_dense_matrix(reach):
+    x = np.sort(np.random.default_rng(0).choice(900, 300, replace=False)).astype(float)
+    values, vectors = _Correlation(np.zeros(1), 1, 2, reach, 1.0).leading(x[:, None], 40)
+    matrix = np.exp(-np.abs(x[:, None] - x) / reach)
+    assert values == pytest.approx(np.linalg.eigvalsh(matrix)[::-1][:40], rel=1e-7)
+    assert matrix @ vectors == pytest.approx(vectors * values, abs=1e-7)

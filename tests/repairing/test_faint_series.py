@@ -1,4 +1,4 @@
-"""Errors whose correlation is weak between neighbours but lasts long, for which a rho does next to nothing."""
+"""Errors whose correlation is weak between neighbours but lasts long, for which a rho does little."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
 from edf_audit.model.checks import Autocorrelation
-from edf_audit.repairing.remedies.spectra import correlation_left, smooth_is_closer
+from edf_audit.repairing.remedies.spectra import honest_rho, smooth_is_closer
 from tests.auditing.audits import audited
 
 
@@ -31,13 +31,24 @@ def test_the_closer_model_is_that_of_the_dense_likelihood(phi, share):
     values, vectors = np.linalg.eigh(truth)
     values[:-k] = values[:-k].mean()
     smooth, rho = (vectors * values) @ vectors.T, toeplitz((share * phi) ** np.arange(n))
-    misfits = [n * np.log(np.trace(np.linalg.solve(m, truth))) + np.linalg.slogdet(m)[1] for m in (smooth, rho)]
+    misfits = [
+        n * np.log(np.trace(np.linalg.solve(m, truth))) + np.linalg.slogdet(m)[1] for m in (smooth, rho)
+    ]
     assert smooth_is_closer(series(phi, share), k, n) == (misfits[0] < misfits[1])
-    values[-k:] = np.linalg.eigvalsh(truth)[-k - 1]
-    values[:-k] = np.linalg.eigvalsh(truth)[:-k]
-    left = (vectors * values) @ vectors.T
-    expected = left.diagonal(1).mean() / left.diagonal().mean()
-    assert correlation_left(series(phi, share), k, n) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(("phi", "share"), [(0.6, 0.45), (0.8, 0.7), (0.3, 0.5), (0.8, 1.0)])
+def test_the_honest_rho_reports_the_true_variance_of_a_mean(phi, share):
+    n, ones = 800, np.ones(800)
+    truth = share * toeplitz(phi ** np.arange(n)) + (1 - share) * np.eye(n)
+    precision = np.linalg.inv(toeplitz(honest_rho(series(phi, share), 0, n) ** np.arange(n)))
+    information, weights = ones @ precision @ ones, precision @ ones
+    reported = np.trace(precision @ truth) / n / information
+    assert reported == pytest.approx(weights @ truth @ weights / information**2, rel=0.02)
+
+
+def test_a_smooth_that_holds_the_slow_errors_leaves_no_rho():
+    assert abs(honest_rho(series(0.97, 0.1), 200, 1000)) < 0.02
 
 
 def test_daily_counts_get_a_field():

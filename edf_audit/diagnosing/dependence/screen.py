@@ -72,8 +72,8 @@ def screen(context: ResidualContext) -> list[Candidate]:
 def _within_reach(context: ResidualContext, candidate: Candidate) -> bool:
     """Whether one doubling gives a curve a column for each of its values, whose effects are then its own.
 
-    The hours or days of a cycle come round again, and so are still its own after two. Not so where another
-    covariate has one value for each, as a climate index has for a year, and would be credited with them.
+    The hours or days of a cycle come round again, and so are still its own after two. Not so beside
+    another covariate that would be credited with them.
     """
     count, names = context.rows.count, candidate.along
     curves = (s for s in context.spec.smooths if len(s.variables) == 1 and not (s.random or s.by))
@@ -83,15 +83,15 @@ def _within_reach(context: ResidualContext, candidate: Candidate) -> bool:
         == count((*curve.variables, *names))
         for curve in curves
         if (curve.variables == names or names[0] in context.rows.others)
-        and not _has_companion(context, curve)
+        and not _has_companion(context, curve.variables)
     )
 
 
-def _has_companion(context: ResidualContext, curve: SmoothSpec) -> bool:
+def _has_companion(context: ResidualContext, names: tuple[str, ...]) -> bool:
+    """Whether another covariate has one value for each of theirs, as a climate index has for a year."""
     rows = context.rows
-    own = rows.count(curve.variables)
-    others = (name for name in rows.numeric(context.covariates) if name not in curve.variables)
-    return any(2 < rows.count((name,)) <= own == rows.count((*curve.variables, name)) for name in others)
+    others = (name for name in rows.numeric(context.covariates) if name not in names)
+    return any(2 < rows.count((name,)) <= rows.count(names) == rows.count((*names, name)) for name in others)
 
 
 def _is_calendar(context: ResidualContext, curve: SmoothSpec) -> bool:
