@@ -53,7 +53,12 @@ def audit_with_data(
         progress("fitting the model at its own k")
     model, fitted = baseline or as_fitted(loaded, options)
     rows = RowIndex(
-        model.frame, options.seed, loaded.other_columns, loaded.row_names, model.spec.errors.ar_start
+        model.frame,
+        options.seed,
+        loaded.other_columns,
+        loaded.row_names,
+        model.spec.errors.ar_start,
+        loaded.dates,
     )
     audit = _without_refit(loaded, fitted, rows, options, tested=before is None)
     if not options.refit or not audit.terms:

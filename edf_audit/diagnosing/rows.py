@@ -27,6 +27,7 @@ class RowIndex(Covariates):
         others: Frame | None = None,
         names: Array | None = None,
         starts: str | None = None,
+        dates: frozenset[str] = frozenset(),
     ) -> None:
         """``starts`` is a column that is non-zero where a new series starts."""
         position = {ROW_ORDER: np.arange(float(row_count(frame)))}
@@ -34,6 +35,7 @@ class RowIndex(Covariates):
         super().__init__({**(others or {}), **frame, **position})
         self.own, self.others = tuple(frame), tuple(name for name in others or () if name not in frame)
         self.n, self._seed, self._names = row_count(frame), seed, names
+        self.dates = tuple(name for name in self.others if name in dates)
         self._orders: dict[str, Array] = {}
 
     @cached_property

@@ -91,6 +91,7 @@ class LoadedModel:
     spec: ModelSpec | None = None  # its smooths are in the order of summary.terms
     frame: Frame | None = None  # also holds the --time, --group and --space columns, as spelt there
     other_columns: Frame = field(default_factory=dict)  # the rest of the table, on the same rows
+    dates: frozenset[str] = frozenset()  # those of them that the table has as dates
     row_names: Array | None = None  # the table's own names or numbers; None counts from 1
     saved: SavedFit | None = None
     obstacle: str | None = None  # why there is no spec or no frame to refit with

@@ -235,8 +235,12 @@ def _serial(serial: Autocorrelation) -> str:
     shared = ""
     if other := serial.shared:
         shared = f" Rows that agree in {numbers.listing([*other.series, *other.times])} share a further part."
+    if serial.tied and round(serial.correlation, 2) == 0:
+        who = numbers.listing([*serial.series, *serial.times])
+        text = f"Rows that agree in {who} share {serial.share:.0%} of their errors' variance"
+    else:
+        text = f"The errors {where}{within} behave like {kind}, "
+        text += f"with a correlation of {serial.correlation:.2f} between neighbours"
     return (
-        f"The errors {where}{within} behave like {kind}, with a correlation of {serial.correlation:.2f} "
-        f"between neighbours (-2 log likelihood falls by {serial.evidence:.0f})."
-        f"{shared}{_UNDECIDED * serial.undecided}"
+        f"{text} (-2 log likelihood falls by {serial.evidence:.0f}).{shared}{_UNDECIDED * serial.undecided}"
     )

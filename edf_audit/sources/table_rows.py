@@ -40,7 +40,8 @@ class TableRows:
                 elif not isinstance(column, Factor) and column.ndim == 1 and np.isfinite(column).all():
                     others[name] = column
         row_names = self.table.row_names(self.rows) if model.row_names is None else model.row_names
-        return replace(model, other_columns=others, row_names=row_names)
+        dates = frozenset(filter(self.table.holds_dates, others))
+        return replace(model, other_columns=others, dates=dates, row_names=row_names)
 
 
 def design_names(options: ReadOptions) -> list[str]:

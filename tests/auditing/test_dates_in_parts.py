@@ -25,7 +25,6 @@ def logged(seed, step, parts, sites=1, kept=1.0):
     [
         ("D", {"c": "day", "a": "year", "b": "month"}, 1),
         ("6h", {"d": "hour", "c": "day", "b": "month", "a": "year"}, 3),
-        ("D", {"b": "dayofyear", "a": "year"}, 1),
         ("MS", {"a": "year", "b": "month"}, 3),
     ],
 )

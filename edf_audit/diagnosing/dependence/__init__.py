@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +13,7 @@ import numpy as np
 from edf_audit.diagnosing.context import ResidualContext
 from edf_audit.diagnosing.dependence.candidate import Candidate, Kind
 from edf_audit.diagnosing.dependence.declared import rivals_of
-from edf_audit.diagnosing.dependence.nested import outer_groups
+from edf_audit.diagnosing.dependence.effects import Found, among_effects
 from edf_audit.diagnosing.dependence.screen import screen
 from edf_audit.diagnosing.rows import ROW_ORDER
 from edf_audit.engine.error_models.dependence import Dependence as Errors
@@ -76,7 +76,7 @@ def check_dependence(context: ResidualContext) -> DependenceFound:
     candidates = screen(context)
     cost = thresholds.DEPENDENCE_COST + float(np.log(max(len(candidates), 1)))
     worth = [c for c in candidates if not c.in_model and (c.absorbed or c.score > np.sqrt(cost))]
-    outer = outer_groups(context, candidates, cost)
+    among = among_effects(context, candidates, cost)
     declared = next((candidate for candidate in candidates if candidate.declared), None)
     rivals = rivals_of(context, declared) if declared else []
     if rivals:
@@ -85,21 +85,22 @@ def check_dependence(context: ResidualContext) -> DependenceFound:
         worth = sorted(worth, key=lambda c: (not c.named, -max(c.score, c.own_score)))[:_MOST_CANDIDATES]
         try:
             if found := _examine(context, candidates, worth, cost, rivals):
-                return _with_outer(found, outer)
+                return _with_effects(found, among)
         except FitError:
             return DependenceFound(tuple(Check(k, "not_checked", exemption="exact_fit") for k in KINDS))
-    return _with_outer(DependenceFound(_checks(candidates, {})), outer)
+    return _with_effects(DependenceFound(_checks(candidates, {})), among)
 
 
-def _with_outer(found: DependenceFound, outer: Clustering | None) -> DependenceFound:
-    """They widen the intervals. No gain is measured again, as the model's own groups hold their effects."""
-    checks = (
-        replace(check, status="found", exemption=None, measured=outer)
-        if outer and check.name == "clustering" and check.status != "found"
-        else check
-        for check in found.checks
-    )
-    return replace(found, checks=tuple(checks))
+def _with_effects(found: DependenceFound, among: Mapping[Kind, Found]) -> DependenceFound:
+    """No gain is measured again for dependence among the model's own effects, as those hold it."""
+    checks = {check.name: check for check in found.checks}
+    for kind, measured in among.items():
+        if checks[kind].status != "found":
+            names = measured.groups if isinstance(measured, Clustering) else measured.coordinates
+            checks[kind] = Check(
+                kind, "found", tuple(dict.fromkeys((*checks[kind].along, names))), None, measured
+            )
+    return replace(found, checks=tuple(checks.values()))
 
 
 def hold_detail(context: ResidualContext, gains: dict[int, BasisGain]) -> frozenset[int]:

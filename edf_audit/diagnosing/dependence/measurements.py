@@ -15,8 +15,12 @@ from edf_audit.engine.error_models.latent import LatentErrors
 from edf_audit.engine.error_models.processes import Field, Markov
 from edf_audit.engine.error_models.series import Gliding, Seasonal, Variant
 from edf_audit.model.checks import Autocorrelation, Clustering, Measurement, SpatialCorrelation
+from edf_audit.model.frame import Array
 
-_NOTHING = 0.01  # of one time's errors left at the next, so that the rows at each time are only a group
+
+def _only_groups(process: Markov, parameters: Array) -> bool:
+    """Whether rows share each time's error, and nothing of it is left at the next."""
+    return process.tied and process.coefficients(parameters)[0] < 0.01
 
 
 def design_effect(found: Explanation, errors: LatentErrors) -> float:
@@ -51,8 +55,8 @@ def measurements(
             along = candidate.along[0] if modelled(context, candidate.series) else None
             count = context.rows.count(candidate.series)
             each = Clustering(candidate.series, count, share, evidence, undecided, along)
-        elif isinstance(process, Markov) and process.tied and process.coefficients(parameters)[0] < _NOTHING:
-            candidate = replace(candidate, kind="clustering", along=(*candidate.series, *candidate.along))
+        elif isinstance(process, Markov) and not candidate.series and _only_groups(process, parameters):
+            candidate = replace(candidate, kind="clustering")
             each = Clustering(candidate.along, len(process.gaps), share, evidence, undecided)
         elif isinstance(process, Markov | Variant):
             markov = process if isinstance(process, Markov) else process.markov

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
+from itertools import chain, islice
 from math import prod
 
 import numpy as np
@@ -14,37 +14,50 @@ from edf_audit.diagnosing.dependence.dates import dates_in_parts
 from edf_audit.model.frame import Array, numeric
 
 _SLOW = 0.3  # correlation between a covariate's neighbours, below which that of the errors hardly matters
-_MOST_DATES, _MOST_SCORED = 24, 6  # sets of columns that are tried as a date, and that may pass
+_MOST_DATES = 24  # sets of columns that are tried as one
 
 
 def unmodelled_times(context: ResidualContext, factors: Iterable[tuple[str, ...]]) -> list[Candidate]:
-    """The first evenly spaced column along which a covariate drifts, overall or within one of ``factors``.
+    """The first date or evenly spaced column along which a covariate drifts, overall or within ``factors``.
 
-    A date in several columns takes the place of any one of them.
+    A date in several columns takes the place of any one of them. Rows that share a date may share its error.
     """
     rows, choices = context.rows, [(), *factors]
-    times = zip(name for name in rows.numeric(rows.others) if _is_regular(context, name))
-    found = [*islice(_drifting(context, times, choices), 1)]
-    dates = (parts for parts in dates_in_parts(context) if len(parts) > 2 or {*parts} & {*rows.others})
-    dates = (parts for parts in dates if not found or found[0].along[0] in parts)
-    return [*islice(_drifting(context, islice(dates, _MOST_DATES), choices), _MOST_SCORED)] or found
+    dates: list[tuple[str, ...]] = [(name,) for name in rows.dates if rows.count((name,)) >= LEAST_VALUES]
+    regular = (name for name in rows.numeric(rows.others) if _is_regular(context, name))
+    found = _first_drifting(context, chain(dates, zip(regular)), choices)
+    if not dates:
+        in_parts = (parts for parts in dates_in_parts(context) if len(parts) > 2 or {*parts} & {*rows.others})
+        dates = [
+            *islice((parts for parts in in_parts if not found or found[0].along[0] in parts), _MOST_DATES)
+        ]
+        found = _first_drifting(context, dates, choices) or found
+    days = [each.along for each in found if each.along in dates] or dates[:1]
+    shared = (
+        Candidate("autocorrelation", day) for day in days if LEAST_VALUES <= rows.count(day) < rows.n / 2
+    )
+    return [*found, *(each for each in shared if _drifts(context, each))]
 
 
-def _drifting(
+def _first_drifting(
     context: ResidualContext, times: Iterable[tuple[str, ...]], choices: list[tuple[str, ...]]
-) -> Iterator[Candidate]:
-    """For each time, the first series in which nearly every row is alone at its time."""
+) -> list[Candidate]:
+    """With the first series in which nearly every row is alone at its time, and not without its last part."""
     rows = context.rows
-    for time in times:
-        found = (
-            Candidate("autocorrelation", time, series)
-            for series in choices
-            if not {*time} & {*series}
-            and (not series or rows.count(series) <= rows.n / LEAST_SERIES)
-            and prod(rows.count((name,)) for name in (*series, *time)) > 0.9 * rows.n
-            and rows.count((*series, *time)) > 0.9 * rows.n
-        )
-        yield from islice((candidate for candidate in found if _drifts(context, candidate)), 1)
+
+    def part_rows(names: tuple[str, ...]) -> bool:
+        return prod(rows.count((name,)) for name in names) > 0.9 * rows.n < rows.count(names)
+
+    found = (
+        Candidate("autocorrelation", time, series)
+        for time in times
+        for series in choices
+        if not {*time} & {*series}
+        and (not series or rows.count(series) <= rows.n / LEAST_SERIES)
+        and part_rows((*series, *time))
+        and not part_rows((*series, *time[:-1]))
+    )
+    return [*islice((candidate for candidate in found if _drifts(context, candidate)), 1)]
 
 
 def _is_regular(context: ResidualContext, name: str) -> bool:

@@ -23,7 +23,7 @@ _FOLLOWS = 0.5  # a covariate's correlation between neighbours, below which a fi
 _RESTATES = 0.9  # share of the residuals that a gentle surface explains where a column restates the response
 
 
-class _Plane:
+class Plane:
     """The distinct sites of a sample, as rows at one site would agree through its own effect."""
 
     def __init__(self, context: ResidualContext, names: tuple[str, ...], sample: Array) -> None:
@@ -39,9 +39,9 @@ class _Plane:
         x = self._at_sites(numeric(self._context.rows.frame, name))
         return bool(x @ x[self._nearest[:, 0]] > _FOLLOWS * (x @ x))
 
-    def roughness(self) -> float:
-        """The mean squared difference between neighbours' residuals."""
-        residuals = self._at_sites(self._context.innovations[1])
+    def roughness(self, values: Array) -> float:
+        """The mean squared difference between neighbouring sites."""
+        residuals = self._at_sites(values)
         return float(np.mean((residuals[:, None] - residuals[self._nearest]) ** 2))
 
     def score(self) -> float:
@@ -69,34 +69,38 @@ class _Plane:
         return means - means.mean()
 
 
-def unjoined_places(context: ResidualContext, known: Sequence[tuple[str, ...]]) -> list[Candidate]:
-    """Of the pairs whose neighbours plainly agree, that where they differ least, unless ``known``.
-
-    The model's own columns are only tried for a smooth that seems too small.
-    """
+def unjoined_places(
+    context: ResidualContext, known: Sequence[tuple[str, ...]], widely: bool
+) -> list[Candidate]:
+    """Unless ``known``. A smooth that seems too small has to follow them or, ``widely``, any covariate."""
     rows = context.rows
-    suspected = {name for i in context.suspects for name in rows.numeric(context.spec.smooths[i].variables)}
-    names, followers = (
-        rows.numeric((*context.covariates * bool(suspected), *rows.others)),
-        rows.numeric(context.covariates),
-    )
-    if len(names) < 2:
+    suspected = [name for i in context.suspects for name in rows.numeric(context.spec.smooths[i].variables)]
+    best = _plainest(context, followed_planes(context, (*context.covariates, *rows.others), suspected))
+    if widely and not best:
+        best = _plainest(context, followed_planes(context, rows.others, rows.numeric(context.covariates)))
+    return [Candidate("spatial_correlation", best)] if best and {*best} not in map(set, known) else []
+
+
+def followed_planes(
+    context: ResidualContext, columns: tuple[str, ...], followers: Sequence[str]
+) -> list[Plane]:
+    rows = context.rows
+    if not followers or len(rows.numeric(columns)) < 2:
         return []
     sample = rows.sample(np.flatnonzero(context.used), _MOST_ROWS)
-    planes = [
-        _Plane(context, pair, sample) for pair in islice(_in_one_unit(context, names, sample), _MOST_PAIRS)
+    pairs = islice(_in_one_unit(context, rows.numeric(columns), sample), _MOST_PAIRS)
+    planes = (Plane(context, pair, sample) for pair in pairs)
+    return [
+        each for each in planes if len(each.points) >= LEAST_SITES and any(map(each.followed_by, followers))
     ]
-    planes = [each for each in planes if len(each.points) >= LEAST_SITES]
-    planes = [
-        each
-        for each in planes
-        if any(map(each.followed_by, followers if {*each.names} <= {*rows.others} else suspected))
-    ]
+
+
+def _plainest(context: ResidualContext, planes: list[Plane]) -> tuple[str, ...]:
+    """Of those whose neighbours plainly agree, the one where they differ least."""
     least = np.sqrt(PLAIN**2 + 2 * np.log(2 * len(planes) + 1))
-    best = min((each for each in planes if each.score() > least), key=_Plane.roughness, default=None)
-    if best is None or {*best.names} in map(set, known):
-        return []
-    return [Candidate("spatial_correlation", best.names)]
+    plain = (each for each in planes if each.score() > least)
+    best = min(plain, key=lambda each: each.roughness(context.innovations[1]), default=None)
+    return best.names if best else ()
 
 
 def _in_one_unit(context: ResidualContext, every: Sequence[str], sample: Array) -> Iterator[tuple[str, ...]]:

@@ -36,6 +36,7 @@ from edf_audit.model.frame import Array, Factor, numeric, values
 from edf_audit.model.spec import SmoothSpec
 
 _NEARLY_CONSTANT = 0.05  # share of a covariate's variance that lies within groups
+_FILLED, _PAIRS = 0.8, 0.6
 
 
 def screen(context: ResidualContext) -> list[Candidate]:
@@ -65,7 +66,10 @@ def screen(context: ResidualContext) -> list[Candidate]:
         if own
         else [*times(context, groups, labels), *(() if labels else _runs(context))]
     )
-    found = (*groups, *_varying_effects(context), *ordered, *_places(context))
+    found = [*groups, *_varying_effects(context), *ordered]
+    # The rows of a series or group are neighbours in any plane of columns that drift or stay put with them.
+    explained = context.correlated or any(not each.in_model and each.score > 2 * PLAIN for each in found)
+    found += _places(context, explained)
     return [marked(candidate) for candidate in found if not _within_reach(context, candidate)]
 
 
@@ -184,8 +188,10 @@ def _labels(context: ResidualContext, name: str) -> bool:
     rows, column = context.rows, context.rows.frame[name]
     if isinstance(column, Factor):
         return True
-    if column.ndim > 1 or (column % 1).any() or not 2 < (count := rows.count((name,))) < len(column) / 3:
+    if column.ndim > 1 or (column % 1).any() or (count := rows.count((name,))) <= 2:
         return False
+    if count >= len(column) / 3:  # as of twins; no measurement of so many values fills its range
+        return bool(_FILLED * np.ptp(column) < count <= _PAIRS * len(column))
     if count < LEAST_VALUES:  # too few to tell, and they can only name series
         return True
     coarser = (
@@ -222,11 +228,11 @@ def _runs(context: ResidualContext) -> Iterator[Candidate]:
             yield serial(context, Candidate("clustering", (ROW_ORDER,)))
 
 
-def _places(context: ResidualContext) -> Iterator[Candidate]:
+def _places(context: ResidualContext, explained: bool) -> Iterator[Candidate]:
     rows, smooths = context.rows, context.spec.smooths
     covariates = (names for s in smooths for names in (s.variables, *(m.variables for m in s.margins)))
     places = [tuple(context.options.space)] if context.options.space else map(rows.numeric, covariates)
     pairs = [names for names in dict.fromkeys(places) if len(names) == 2 and rows.count(names) >= LEAST_SITES]
     found = [Candidate("spatial_correlation", names) for names in pairs]
-    found += [] if context.options.space else unjoined_places(context, pairs)
+    found += [] if context.options.space else unjoined_places(context, pairs, not explained)
     return (spatial(context, candidate) for candidate in found)

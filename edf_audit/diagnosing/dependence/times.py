@@ -36,7 +36,7 @@ def times(context: ResidualContext, groups: list[Candidate], labels: list[str]) 
     clock = [] if options.time else _clock(context)
     if not (options.time or clock):
         outside = unmodelled_times(context, [*sorted(factors), *zip(labels)])
-        yield from sorted((serial(context, each) for each in outside), key=lambda each: -each.own_score)[:1]
+        yield from (serial(context, candidate) for candidate in outside)
     unbroken = []
     for time in [options.time] if options.time else [*rows.numeric(context.covariates), *clock]:
         if options.time or rows.count((time,)) >= LEAST_VALUES:

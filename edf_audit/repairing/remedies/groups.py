@@ -46,16 +46,17 @@ def random_intercept(groups: tuple[str, ...], fault: CheckName, case: Case) -> l
         return []
     edits = [adding(case.smooth(margin, count, each, each), *columns) for each in predictors]
     step = Step(RandomIntercept(case.as_typed(groups)), fault)
-    return [Remedy(step, partial(_in_turn, edits), needed=fault == "clustering" and _are_outer(groups, case))]
+    outer = fault == "clustering" and mimicked(groups, case)
+    return [Remedy(step, partial(_in_turn, edits), needed=outer)]
 
 
-def _are_outer(groups: tuple[str, ...], case: Case) -> bool:
-    """Whether they hold whole random groups of the model, which mimic them too well for a conditional AIC."""
+def mimicked(groups: tuple[str, ...], case: Case) -> bool:
+    """Whether random groups of the model lie within these, and hold their effects too well for AIC."""
     count, spec = Covariates(case.columns).count, case.spec
     terms = (s.variables for s in spec.smooths if s.random or s.margins[0].basis == "fs")
     inner = [tuple(name for name in term if isinstance(case.columns[name], Factor)) for term in terms]
     inner += [part.groups for part in spec.errors.random]
-    return any(each and count(groups) < count(each) == count((*each, *groups)) for each in inner)
+    return any(each and count(each) == count((*each, *groups)) for each in inner)
 
 
 def _in_turn(edits: Sequence[Edit], revision: Revision) -> Revision:

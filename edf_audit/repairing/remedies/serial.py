@@ -132,8 +132,10 @@ def _rho(serial: Autocorrelation, case: Case) -> list[Remedy]:
     correlation, old = serial.correlation, case.spec.errors.rho
     if serial.share < 1 and serial.coefficients[-1] > 0 and not (serial.period or serial.window):
         rows, functions = case.fit.observed.n / _count(serial, case), _functions_for(serial, case)
-        if functions or not smooth_is_closer(serial, int(min(rows * _SLOW_PART, _MOST_TIMES)), rows):
+        if functions:
             correlation = honest_rho(serial, functions, rows)
+        elif not smooth_is_closer(serial, int(min(rows * _SLOW_PART, _MOST_TIMES)), rows):
+            correlation = max(correlation, honest_rho(serial, 0, rows))  # which is less for a short series
     if abs(correlation) < _NEGLIGIBLE:
         without = Remedy(Step(IndependentErrors(), "autocorrelation"), partial(changed, errors=ErrorSpec()))
         return [without] if old else []

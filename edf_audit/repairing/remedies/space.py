@@ -7,6 +7,7 @@ from edf_audit.model.changes import RandomField
 from edf_audit.model.checks import SpatialCorrelation
 from edf_audit.model.repair import Step
 from edf_audit.model.spec import MarginSpec
+from edf_audit.repairing.remedies.groups import mimicked
 from edf_audit.repairing.remedies.remedy import Case, Remedy, adding, rounded
 
 EXPONENTIAL = -2  # in mgcv's m, for a field with no trend
@@ -22,4 +23,5 @@ def remedies(field: SpatialCorrelation, case: Case) -> list[Remedy]:
     places = len(combinations(case.columns, field.coordinates).levels)
     margin = MarginSpec(field.coordinates, "gp", (EXPONENTIAL, rounded(field.range, 2), 1))
     smooth = case.smooth(margin, min(places, case.fit.observed.n // 3, _MOST_COLUMNS))
-    return [Remedy(Step(RandomField(field.coordinates), "spatial_correlation"), adding(smooth))]
+    step = Step(RandomField(field.coordinates), "spatial_correlation")
+    return [Remedy(step, adding(smooth), needed=mimicked(field.coordinates, case))]

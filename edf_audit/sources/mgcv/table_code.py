@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from edf_audit.formula.code import FitCall
 from edf_audit.formula.names import matching_names
 from edf_audit.formula.tree import Call, Constant, Name, Node, column_name, deparse, rewrite, walk
@@ -96,18 +98,25 @@ def _makes_factor(node: Node) -> bool:
 
 
 def _dates(spelling: Mapping[str, str], table: Table) -> dict[str, Node]:
-    """Days since 1970. Dates that are not year-month-day are left as text, on which R stops."""
-    conversions: dict[str, Node] = {}
-    for name, spelt in spelling.items():
-        cells = table.cells.iloc[:, table.names.index(table.find(name))].dropna()
-        if not (len(cells) and _ISO_DATE.match(str(cells.iloc[0]))) or isinstance(
-            days := table.column(name), Factor
-        ):
-            continue
-        if not (days % 1 > 0).any():
-            conversions[spelt] = Call("as.numeric", (Call("as.Date", (Name(spelt),)),))
-        else:
-            text = Call("sub", (Constant("T"), Constant(" "), Name(spelt)))
-            seconds = Call("as.numeric", (Call("as.POSIXct", (text,), (("tz", Constant("UTC")),)),))
-            conversions[spelt] = Call("/", (seconds, Constant(86_400.0)))
-    return conversions
+    return {
+        spelt: _days(Name(spelt), name, table) for name, spelt in spelling.items() if table.holds_dates(name)
+    }
+
+
+def _days(column: Name, name: str, table: Table) -> Node:
+    """Since 1970. Left as text, dates would sort by their first number."""
+    from edf_audit.sources.table.cells import DATE_GAPS, spelling_of
+
+    cells, days = table.cells_of(name), table.numbers(name)
+    timed, text, keywords = (days % 1 > 0).any(), Call("sub", (Constant("T"), Constant(" "), column)), []
+    if not _ISO_DATE.match(str(cells[np.isfinite(days)].iloc[0])):
+        if (form := spelling_of(cells, days)) is None:
+            return Call("stop", (Constant(f"Convert {column.name} to days"),))
+        text = Call("gsub", (Constant(DATE_GAPS), Constant(" "), Call("trimws", (column,))))
+        if "%d" not in form:
+            text, form = Call("paste", (Constant(1.0), text)), f"%d {form}"
+        keywords = [("format", Constant(form))]
+    if not timed:
+        return Call("as.numeric", (Call("as.Date", (text if keywords else column,), tuple(keywords)),))
+    seconds = Call("as.numeric", (Call("as.POSIXct", (text,), (("tz", Constant("UTC")), *keywords)),))
+    return Call("/", (seconds, Constant(86_400.0)))

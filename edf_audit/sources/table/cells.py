@@ -15,6 +15,7 @@ from edf_audit.model.frame import Array, Column, Factor
 
 # Missing among numbers or dates, but words among words.
 MISSING_NUMBERS = frozenset({"", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none", "."})
+DATE_GAPS = "[-/., ]+"
 
 _INVISIBLE = str.maketrans("\u00a0\u2007\u2009\u202f", "    ", "\u200b\u2060\ufeff")  # spaces; no width
 _GROUP_GAPS = " '’\u00a0\u202f"
@@ -154,12 +155,38 @@ def _dates(labels: pd.Series, name: str) -> Array | None:
     return complete[0] if complete else None
 
 
+def spelling_of(cells: pd.Series, days: Array) -> str | None:
+    """The format that reads these dates as ``days``, once each run of ``DATE_GAPS`` is a space."""
+    known = np.isfinite(days)
+    labels = cells[known].astype("string").str.strip().str.replace(DATE_GAPS, " ", regex=True)
+
+    def reads(form: str, rows: slice) -> bool:
+        read = _days(pd.to_datetime(labels.iloc[rows], format=form, errors="coerce"))
+        return np.allclose(read, days[known][rows], rtol=0, atol=1e-6)
+
+    forms = (f"{day} {clock}".strip() for day in (*_DATE_FORMATS, "%Y %m") for clock in ("", *_CLOCK_FORMATS))
+    return next((form for form in forms if reads(form, slice(1)) and reads(form, slice(None))), None)
+
+
+def are_dates(cells: pd.Series, column: Column) -> bool:
+    """Given what they were converted to."""
+    if isinstance(column, Factor) or column.ndim > 1 or not np.isfinite(column).any():
+        return False
+    first = cells.iloc[int(np.isfinite(column).argmax())]
+    text = str(first).translate(_INVISIBLE).strip().replace("−", "-")
+    return not (types.is_numeric_dtype(cells) or types.is_timedelta64_dtype(cells) or _is_number(text))
+
+
+def _is_number(text: str) -> bool:
+    return any(pattern.fullmatch(text) for pattern in _NUMBERS.values())
+
+
 def _read_dates(labels: pd.Series, form: str) -> Array:
     if form == "ISO8601":
         dashed = labels.where(labels.str.match(r"\d{4}-\d\d(-|$)")).str.removesuffix(" UTC")
         return _days(pd.to_datetime(dashed, format=form, errors="coerce", utc=True))
     parts = labels.str.split(_CLOCK, n=1, regex=True)
-    dates = parts.str[0].str.replace(r"[-/., ]+", " ", regex=True)
+    dates = parts.str[0].str.replace(DATE_GAPS, " ", regex=True)
     return np.asarray(
         _days(pd.to_datetime(dates, format=form, errors="coerce")) + _day_fraction(parts.str[1])
     )

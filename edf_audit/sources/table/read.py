@@ -60,10 +60,17 @@ class Table:
 
         found = self.find(name)
         if found not in self._converted:
-            cells = self.cells.iloc[:, self.names.index(found)]
-            column = convert(cells, found, self._decimal, categorical=found in self._factors)
+            column = convert(self.cells_of(found), found, self._decimal, categorical=found in self._factors)
             self._converted[found] = as_factor(column) if found in self._factors else column
         return self._converted[found]
+
+    def cells_of(self, name: str) -> pd.Series:
+        return self.cells.iloc[:, self.names.index(self.find(name))]
+
+    def holds_dates(self, name: str) -> bool:
+        from edf_audit.sources.table.cells import are_dates
+
+        return are_dates(self.cells_of(name), self.column(name))
 
     def numbers(self, name: str) -> Array:
         """A column that has to be numeric. Text in it is an error that names the row."""
