@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import expit
 
+from benchmarks.repairs.designs import DESIGNS, SPREAD, Design
 from edf_audit.model.frame import Array
 
 EFFECT = 0.3
@@ -33,6 +34,7 @@ FAULTS = (
     "skew variance",
     "slopes",
     "slopes binary",
+    *DESIGNS,
 )
 _IDEAL: dict[str, dict[str, Any]] = {
     "ar1": {"correlation": "corAR1(form = ~ x)"},
@@ -60,6 +62,8 @@ class Simulated:
 def simulate(fault: str, seed: int) -> Simulated:
     """An odd seed gives a curve that is too rough for the default k as well."""
     rng, has = np.random.default_rng([seed, FAULTS.index(fault)]), set(fault.split())
+    if fault in DESIGNS:
+        return _laid_out(DESIGNS[fault](rng), rng, seed, "counts" in has)
     groups, each = 20, int(rng.choice([12, 16, 20]))
     n, group = groups * each, np.repeat(np.arange(groups), each)
     if "panel" in has:
@@ -68,8 +72,7 @@ def simulate(fault: str, seed: int) -> Simulated:
     if "ends" in has:
         curve = np.sin(2 * np.pi * u + rng.uniform(-0.5, 0.5)) + 0.4 * np.sin((2 + seed % 2) * 2 * np.pi * u)
     else:
-        cycles = rng.uniform(4.5, 5.5) if seed % 2 else rng.uniform(0.5, 1.5)
-        curve = np.sin(2 * np.pi * cycles * u + rng.uniform(0, 2 * np.pi))
+        curve = _waves(rng, u, seed)
     frequency = 2 * np.pi * rng.uniform(25, 40) if "cycle" in has else 0.0
     curve = curve + 0.25 * np.sin(frequency * u)
     dose, errors = _dose_and_errors(has, rng, u, group)
@@ -101,6 +104,25 @@ def simulate(fault: str, seed: int) -> Simulated:
         keywords,
         truth[order],
         (f"{response} ~ dose + {terms}", keywords | known),
+    )
+
+
+def _waves(rng: np.random.Generator, u: Array, seed: int) -> Array:
+    cycles = rng.uniform(4.5, 5.5) if seed % 2 else rng.uniform(0.5, 1.5)
+    return np.sin(2 * np.pi * cycles * u + rng.uniform(0, 2 * np.pi))
+
+
+def _laid_out(design: Design, rng: np.random.Generator, seed: int, counts: bool) -> Simulated:
+    table = pd.DataFrame({"x": rng.uniform(size=len(design.dose)), "dose": design.dose} | design.columns)
+    truth = _waves(rng, table.x.to_numpy(), seed) + EFFECT * design.dose + 2 * counts
+    eta = truth + SPREAD * design.errors
+    table["y"] = (
+        rng.poisson(np.exp(eta)) if counts else eta + rng.normal(0, 0.3 * (not design.keywords), len(eta))
+    )
+    keywords = {"family": "poisson"} if counts else {}
+    ideal = f"y ~ dose + s(x, k={(24 if counts else 40) if seed % 2 else 10}){design.ideal}"
+    return Simulated(
+        table, f"y ~ dose + s(x){design.own}", keywords, truth, (ideal, keywords | design.keywords)
     )
 
 

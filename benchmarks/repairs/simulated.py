@@ -15,6 +15,7 @@ from edf_audit.fitting import Fit, Model
 from edf_audit.model.frame import Array
 from edf_audit.model.loaded import LoadedModel
 from edf_audit.model.options import AuditOptions, ReadOptions
+from edf_audit.repairing.remedies.space import EXPONENTIAL
 from edf_audit.repairing.revised import revised_model
 from edf_audit.repairing.run import repair
 from edf_audit.reports.numbers import Z_95
@@ -69,7 +70,8 @@ def _true_error(fit: Fit, model: LoadedModel, truth: Array) -> float:
     frame = model.frame or {}
     eta = fit.predict(frame)[0]
     for index, smooth in enumerate(fit.spec.smooths):
-        if smooth.random or smooth.variables[0].endswith("_field"):
+        margin = smooth.margins[0]
+        if smooth.random or margin.basis == "fs" or (margin.basis, *margin.order[:1]) == ("gp", EXPONENTIAL):
             eta = eta - fit.smooth_values(index, frame)[0]
     rows = np.arange(len(truth)) if model.row_names is None else model.row_names - model.row_names.min()
     return float(np.mean((eta - truth[rows]) ** 2))

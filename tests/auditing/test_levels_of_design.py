@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.repairs.data import simulate
 from studies.models import unrepaired
 from tests.auditing.audits import audited, found
 
@@ -69,3 +70,23 @@ def test_rows_that_only_share_a_value_are_groups_and_no_series():
     x, site = rng.uniform(size=150), np.repeat(np.arange(150), 6)
     y = np.sin(3 * x[site]) + rng.normal(size=150)[site] + rng.normal(size=900)
     assert audited("y ~ s(x)", {"y": y, "x": x[site]}, time="x")["causes"] == ["clustering"]
+
+
+@pytest.mark.parametrize("hints", [{}, {"space": ["east", "north"]}])
+def test_a_field_that_the_sites_own_effects_take_up_is_found(hints):
+    cases = [simulate("sites in a field", seed) for seed in range(0, 12, 2)]
+    causes = [unrepaired(case.formula, case.table, **hints)["causes"] for case in cases]
+    assert sum("spatial_correlation" in each for each in causes) >= 4
+
+
+def test_sites_whose_effects_are_independent_are_in_no_field():
+    rng, table = np.random.default_rng(0), simulate("sites in a field", 0).table
+    tables = (table.assign(y=rng.normal(size=100).repeat(4) + rng.normal(size=400)) for _ in range(12))
+    assert not any(unrepaired('y ~ dose + s(x) + s(site, bs="re")', each)["causes"] for each in tables)
+
+
+def test_numbered_pairs_are_groups():
+    rng, pair = np.random.default_rng(0), np.repeat(np.arange(200), 2)
+    x = rng.uniform(size=400)
+    table = pd.DataFrame({"y": x**2 + rng.normal(size=200)[pair] + rng.normal(size=400), "x": x, "n": pair})
+    assert "share n have" in found(unrepaired("y ~ s(x)", table), "clustering")["evidence"]

@@ -1,10 +1,11 @@
-"""A series whose time the table holds as year, month, day and hour."""
+"""A series whose time the table holds as a date, or as year, month, day and hour."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
+from benchmarks.repairs.data import simulate
 from edf_audit.formula.derived import elapsed
 from tests.auditing.audits import audited, found, verdicts
 
@@ -48,3 +49,38 @@ def test_the_parts_keep_the_calendars_order_and_nearly_its_distances():
     parts = {part: getattr(when, part).to_numpy(float) for part in ("year", "month", "day", "hour")}
     time, years = elapsed(parts, list(parts)), (when - when[0]) / pd.Timedelta(days=365.25)
     assert (np.diff(time) > 0).all() and np.abs(time - time[0] - years).max() < 0.01
+
+
+def test_a_year_and_a_sector_are_no_date():
+    table = logged(0, "YS", {"year": "year"}, sites=36)
+    table["sector"] = table.site.str[1:].astype(int) % 12 + 1
+    assert "order(site, year)" in audited("y ~ s(x)", table)["recommended"]
+
+
+@pytest.mark.parametrize(("design", "remedy"), [("uneven dates", "corExp"), ("shared dates", 'bs = "gp"')])
+def test_a_date_need_not_be_even_or_have_one_row(design, remedy):
+    case = simulate(design, 0)
+    model = audited(case.formula, case.table)
+    assert "along date" in found(model, "autocorrelation")["evidence"] and remedy in model["recommended"]
+
+
+def test_uneven_numbers_that_are_no_dates_are_no_time():
+    case = simulate("uneven dates", 0)
+    days = (pd.to_datetime(case.table.date, dayfirst=True) - pd.Timestamp(0)).dt.days
+    assert audited(case.formula, case.table.assign(date=days))["causes"] == []
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("%d/%m/%Y", "%d %m %Y"),
+        ("%m-%d-%y", "%m %d %y"),
+        ("%d.%m.%Y %H:%M", "%d %m %Y %H:%M"),
+        ("%b %d, %Y", "%b %d %Y"),
+        ("%Y-%m", "%d %Y %m"),
+    ],
+)
+def test_the_code_converts_dates_that_r_would_sort_as_text(written, read):
+    when = pd.date_range("2019-12-25", periods=40, freq="757h").strftime(written)
+    model = audited("y ~ s(when)", {"when": when, "y": np.random.default_rng(0).normal(size=40)})
+    assert f'format = "{read}"' in model["formula"]
