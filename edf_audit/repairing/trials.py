@@ -183,20 +183,8 @@ class Trials:
             self.declined[step.change] = Declined(step, harm)
         return best
 
-    def _was_declined(self, change: Change) -> bool:
-        """Errors are the same remedy whatever their estimates."""
-
-        def bare(each: Change) -> Change:
-            return (
-                replace(each, correlation=replace(each.correlation, values=()))
-                if isinstance(each, CorrelatedErrors)
-                else each
-            )
-
-        return bare(change) in map(bare, self.declined)
-
     def _try(self, remedy: Remedy, case: Case) -> Trial | None:
-        if not remedy.instead_of_k and self._was_declined(remedy.step.change):  # at another k it may do
+        if not remedy.instead_of_k and remedy.step.change in self.declined:  # at another k it may do
             return None
         if remedy.instead_of_k and not self.reviser.expresses(remedy.step.change):
             return None  # the code would have neither it nor the k

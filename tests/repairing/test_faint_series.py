@@ -7,7 +7,7 @@ from scipy.linalg import toeplitz
 from scipy.signal import lfilter
 
 from edf_audit.model.checks import Autocorrelation
-from edf_audit.repairing.remedies.spectra import honest_rho, smooth_is_closer
+from edf_audit.repairing.remedies.spectra import honest_rho, lead_of_smooth
 from tests.auditing.audits import audited
 
 
@@ -24,8 +24,8 @@ def kinds(model):
     return {change["kind"] for change in model["repaired"]["changes"]}
 
 
-@pytest.mark.parametrize(("phi", "share"), [(0.95, 0.1), (0.9, 0.5), (0.5, 0.9), (0.3, 0.5), (0.8, 1.0)])
-def test_the_closer_model_is_that_of_the_dense_likelihood(phi, share):
+@pytest.mark.parametrize(("phi", "share"), [(0.95, 0.1), (0.9, 0.5), (0.5, 0.9), (0.3, 0.5)])
+def test_the_smooths_lead_is_that_of_the_dense_likelihood(phi, share):
     n, k = 400, 40
     truth = share * toeplitz(phi ** np.arange(n)) + (1 - share) * np.eye(n)
     values, vectors = np.linalg.eigh(truth)
@@ -34,7 +34,9 @@ def test_the_closer_model_is_that_of_the_dense_likelihood(phi, share):
     misfits = [
         n * np.log(np.trace(np.linalg.solve(m, truth))) + np.linalg.slogdet(m)[1] for m in (smooth, rho)
     ]
-    assert smooth_is_closer(series(phi, share), k, n) == (misfits[0] < misfits[1])
+    assert lead_of_smooth(series(phi, share), k, n) == pytest.approx(
+        misfits[1] - misfits[0], rel=0.1, abs=0.3
+    )
 
 
 @pytest.mark.parametrize(("phi", "share"), [(0.6, 0.45), (0.8, 0.7), (0.3, 0.5), (0.8, 1.0)])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, TypeAlias
@@ -98,6 +98,10 @@ class Remedy:
     keeps_mean: bool = False  # declined if the errors would take over much of the user's own curve
     last_resort: bool = False  # tried only if no earlier alternative was kept
     parameters: float = 0  # that it estimated itself, and that the fit's AIC does not count
+
+
+def last_resorts(remedies: Iterable[Remedy]) -> list[Remedy]:
+    return [replace(remedy, last_resort=True) for remedy in remedies]
 
 
 def changed(revision: Revision, *columns: Derived, **fields: Any) -> Revision:

@@ -2,43 +2,35 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from edf_audit.bases.covariates import Covariates
 from edf_audit.bases.registry import fit_in_gamm
 from edf_audit.formula.derived import combinations, derive, time_units
-from edf_audit.model.changes import CorrelatedErrors, IndependentErrors, RandomField
+from edf_audit.model.changes import CorrelatedErrors, IndependentErrors
 from edf_audit.model.checks import Autocorrelation
-from edf_audit.model.frame import numeric, row_count, values
+from edf_audit.model.frame import row_count
 from edf_audit.model.repair import Step
 from edf_audit.model.revision import Revision
-from edf_audit.model.spec import CorrelationSpec, ErrorSpec, MarginSpec
-from edf_audit.repairing.remedies import slopes
-from edf_audit.repairing.remedies.groups import in_gam, random_intercept
+from edf_audit.model.spec import CorrelationSpec, ErrorSpec
+from edf_audit.repairing.remedies import wandering
+from edf_audit.repairing.remedies.groups import in_gam
 from edf_audit.repairing.remedies.remedy import (
     Case,
     Edit,
     Remedy,
-    adding,
     changed,
+    last_resorts,
     plain_gaussian,
     rounded,
     sorted_by,
 )
-from edf_audit.repairing.remedies.space import EXPONENTIAL
-from edf_audit.repairing.remedies.spectra import honest_rho, smooth_is_closer
+from edf_audit.repairing.remedies.spectra import honest_rho, lead_of_smooth
 
 _LONGEST_SERIES = 1400  # gamm factorises each series' covariance, which takes R minutes beyond this
 _NEGLIGIBLE = 0.05
-_MOST_TIMES = 200  # basis functions of a field
-_MOST_IN_A_SERIES = 30
-_SLOW_PART = 1 / 8  # of the frequencies. A rho that answered for errors which lie there would spoil the rest
-_FUNCTIONS_A_RANGE = 3  # with which a field holds over nine tenths of the errors' variance
 
 
 def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
@@ -48,7 +40,7 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
         return _along_parts(serial, case)
     times = (*serial.series, *serial.times) if serial.time else ()
     if serial.tied and times and len(combinations(case.columns, times).levels) < row_count(case.columns):
-        return _shared_process(serial, case)
+        return wandering.for_shared_process(serial, case)
     spec, offers = case.spec, []
     first_order = len(serial.coefficients) == 1 and serial.share >= 1
     mixed = bool(spec.errors.function) or (plain_gaussian(spec) and gamm_can_fit(case, serial.series))
@@ -58,16 +50,16 @@ def remedies(serial: Autocorrelation, case: Case) -> list[Remedy]:
         offers += [estimated(structure, serial, case) for structure in _structures(serial, case)]
     if mixed and (spec.errors.function or not serial.even):  # gamm has no crossed intercepts, for one
         in_bam = (each for remedy in _rho(serial, case) for each in in_gam(remedy, case))
-        offers += _last_resorts(in_bam)
+        offers += last_resorts(in_bam)
     if serial.series:
-        return _for_panel(serial, offers, mixed, case)
-    field, closer = _slow_field(serial, case)
+        return wandering.for_panel(serial, offers, mixed, case)
+    field, closer = wandering.slow_field(serial, case)
     if not field:
         ours = bool(spec.errors.correlated and case.revision.order and not spec.errors.ar_start)
         return [replace(remedy, keeps_mean=ours) for remedy in offers]
     if not plain_gaussian(spec) or (closer and not mixed):  # the field is the model; a rho only stands for it
-        return [field, *_last_resorts(offers)]
-    return [*(replace(remedy, keeps_mean=True) for remedy in offers), *_last_resorts([field])]
+        return [field, *last_resorts(offers)]
+    return [*(replace(remedy, keeps_mean=True) for remedy in offers), *last_resorts([field])]
 
 
 def _along_parts(serial: Autocorrelation, case: Case) -> list[Remedy]:
@@ -130,11 +122,18 @@ def estimated(structure: CorrelationSpec, serial: Autocorrelation, case: Case) -
 def _rho(serial: Autocorrelation, case: Case) -> list[Remedy]:
     """None where the model has nearly that one already, along the same rows."""
     correlation, old = serial.correlation, case.spec.errors.rho
-    if serial.share < 1 and serial.coefficients[-1] > 0 and not (serial.period or serial.window):
-        rows, functions = case.fit.observed.n / _count(serial, case), _functions_for(serial, case)
+    if (
+        serial.share < 1
+        and serial.coefficients[-1] > 0
+        and not (serial.period or serial.window or serial.smooth)
+    ):
+        rows, functions = (
+            case.fit.observed.n / wandering.series_count(serial, case),
+            wandering.functions_for(serial, case),
+        )
         if functions:
             correlation = honest_rho(serial, functions, rows)
-        elif not smooth_is_closer(serial, int(min(rows * _SLOW_PART, _MOST_TIMES)), rows):
+        elif lead_of_smooth(serial, wandering.MOST_TIMES, rows) < 0:
             correlation = max(correlation, honest_rho(serial, 0, rows))  # which is less for a short series
     if abs(correlation) < _NEGLIGIBLE:
         without = Remedy(Step(IndependentErrors(), "autocorrelation"), partial(changed, errors=ErrorSpec()))
@@ -166,119 +165,8 @@ def _structures(serial: Autocorrelation, case: Case) -> list[CorrelationSpec]:
         # AR(1) plus white noise is ARMA(1, 1).
         simpler = [CorrelationSpec("AR1", groups=groups)] * bool(errors.function and not errors.correlation)
         return [*simpler, CorrelationSpec("ARMA", groups=groups, p=order, q=int(order == 1))]
-    start = (_range(serial), *[rounded(1 - serial.share, 2)] * noisy)
+    start = (wandering.range_of(serial), *[rounded(1 - serial.share, 2)] * noisy)
     return [CorrelationSpec("Exp", start, covariates=(serial.time,), groups=groups, nugget=noisy)]
-
-
-def _range(serial: Autocorrelation) -> float:
-    """The time in which the correlation falls to 1/e."""
-    first, second = (*serial.coefficients, 0.0)[:2]
-    return rounded(-serial.step / math.log(np.clip(first / (1 - second), 0.05, 0.999)), 2)
-
-
-def _shared_process(serial: Autocorrelation, case: Case) -> list[Remedy]:
-    """nlme allows one row at a time, so a process that several rows share is a smooth with its covariance."""
-    if serial.time is None:
-        return []
-    if serial.series or _range(serial) < serial.step:
-        choices = [serial.series] * bool(serial.series) + [(*serial.series, serial.time)]
-        offers = [each for groups in choices for each in random_intercept(groups, "autocorrelation", case)]
-        k = Covariates(case.columns).resolved((serial.time,)) // 2
-        lasting = serial.series and _range(serial) >= serial.step
-        return offers + (_as_curves(serial, k, case) if lasting else [])
-    k = min(Covariates(case.columns).resolved((serial.time,)), _MOST_TIMES)
-    if _has_field(serial, k, case):
-        return []
-    return [_field(serial.time, _range(serial), k, case), *_intercepts((serial.time,), case)]
-
-
-def _for_panel(serial: Autocorrelation, errors: list[Remedy], mixed: bool, case: Case) -> list[Remedy]:
-    """Series that leave the common curve slowly get a smooth each, unless gamm has their very errors.
-
-    With a function for nearly every row it would hold any errors, and conditional AIC would favour that.
-    """
-    intercepts = _intercepts(serial.series, case)
-    if serial.time is None:
-        return [*errors, *intercepts]
-    if _functions_for(serial, case):
-        return errors
-    count = _count(serial, case)
-    rows, span = case.fit.observed.n / count, np.ptp(numeric(case.columns, serial.time))
-    needed, most = math.ceil(_FUNCTIONS_A_RANGE * span / _range(serial)), min(_MOST_IN_A_SERIES, rows // 2)
-    k = max(min(needed, int(most), slopes.MOST_COLUMNS // count), slopes.K)
-    if serial.smooth and needed <= most:
-        errors = [*_as_curves(serial, k, case), *errors]
-    elif not mixed and k <= most and smooth_is_closer(serial, k, rows):
-        errors = [*_as_curves(serial, k, case), *_last_resorts(errors)]
-    bending = slopes.curves(serial.series, serial.time, "autocorrelation", case)
-    return [*errors, *_last_resorts(bending), *intercepts]
-
-
-def _last_resorts(remedies: Iterable[Remedy]) -> list[Remedy]:
-    return [replace(remedy, last_resort=True) for remedy in remedies]
-
-
-def _as_curves(serial: Autocorrelation, k: int, case: Case) -> list[Remedy]:
-    """Not where each series has a coefficient, which would take its errors' mean for a known effect.
-
-    Under white noise the curves are no longer the errors but effects, as those coefficients are.
-    """
-    fixed = any(set(serial.series) <= set(term.variables) for term in case.spec.parametric)
-    if (fixed and serial.share >= 1) or serial.time is None:
-        return []
-    return slopes.curves(serial.series, serial.time, "autocorrelation", case, k)
-
-
-def _slow_field(serial: Autocorrelation, case: Case) -> tuple[Remedy | None, bool]:
-    """For errors that wander so slowly that a smooth can hold them, with whether it is closer than a rho.
-
-    Predictions then keep them too.
-    """
-    if serial.time is None or case.spec.errors.correlated or case.spec.errors.function:
-        return None, False
-    times = np.unique(numeric(case.columns, serial.time))
-    k = min(len(times) // 2, _MOST_TIMES)
-    slow = _range(serial) * k > _FUNCTIONS_A_RANGE * np.ptp(times)
-    closer = smooth_is_closer(serial, k, len(times))
-    needed = (slow or closer) and not _has_field(serial, k, case)
-    return _field(serial.time, _range(serial), k, case) if needed else None, closer
-
-
-def _has_field(serial: Autocorrelation, k: int, case: Case) -> bool:
-    """From this repair, or one as fine in the user's model, which may be the result of an earlier repair."""
-    return any(column.function == "same" for column in case.revision.derived) or (
-        _functions_for(serial, case) >= k
-    )
-
-
-def _functions_for(serial: Autocorrelation, case: Case) -> int:
-    """Those that each series has in a field, or in a random curve, of the model."""
-    count = Covariates(case.columns).count
-
-    def holds(margin: MarginSpec) -> bool:
-        time, *groups = margin.variables
-        field = margin.basis == "gp" and margin.order[:1] == (EXPONENTIAL,) and not groups
-        if not (margin.basis == "fs" if serial.series else field) or serial.time is None:
-            return False
-        same = not groups or count(tuple(groups)) == _count(serial, case) == count((*groups, *serial.series))
-        return same and np.array_equal(values(case.columns[time]), values(case.columns[serial.time]))
-
-    return max((s.k[0] for s in case.spec.smooths if not s.by and holds(s.margins[0])), default=0)
-
-
-def _count(serial: Autocorrelation, case: Case) -> int:
-    return len(combinations(case.columns, serial.series).levels) if serial.series else 1
-
-
-def _field(time: str, reach: float, k: int, case: Case) -> Remedy:
-    column = case.derived(f"{time}_field", "same", (time,))
-    smooth = case.smooth(MarginSpec((column.name,), "gp", (EXPONENTIAL, reach, 1)), k)
-    return Remedy(Step(RandomField(case.as_typed([time])), "autocorrelation"), adding(smooth, column))
-
-
-def _intercepts(groups: tuple[str, ...], case: Case) -> list[Remedy]:
-    """A last resort, which leaves a balanced panel's estimates where they were."""
-    return _last_resorts(random_intercept(groups, "autocorrelation", case))
 
 
 def _remedy(structure: CorrelationSpec, serial: Autocorrelation, apply: Edit, case: Case) -> Remedy:

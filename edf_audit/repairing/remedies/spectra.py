@@ -11,11 +11,19 @@ import numpy as np
 from edf_audit.model.checks import Autocorrelation
 from edf_audit.model.frame import Array
 
+_SLOW_PART = 1 / 8  # of the frequencies. A smooth that held more would take a curve's detail too
 
-def smooth_is_closer(serial: Autocorrelation, functions: int, rows: float) -> bool:
-    """By Whittle's (1953) likelihood, for series of so many rows. What a smooth leaves counts as white."""
+
+def lead_of_smooth(serial: Autocorrelation, most: int, rows: float) -> float:
+    """Over the rho, in Whittle's (1953) -2 log likelihood of one series of so many rows.
+
+    The smooth has at ``most`` so many functions, and what it leaves counts as white.
+    """
+    if serial.share >= 1:
+        return 0.0
+    functions = min(most, round(rows * _SLOW_PART))
     frequencies, power = _spectrum(serial, functions, rows)
-    return _misfit(power[functions:]) < _misfit(power / _power((serial.correlation,), frequencies))
+    return _misfit(power / _power((serial.correlation,), frequencies)) - _misfit(power[functions:])
 
 
 def honest_rho(serial: Autocorrelation, functions: int, rows: float) -> float:
