@@ -61,11 +61,21 @@ def left_out(fit: Fit, folds: Array) -> Array:
             )
             errors = solve(x0=errors, M=operator(inverse), maxiter=_MOST_STEPS)[0]
     else:
-        series = _series_covariance(weights, rows, folds)
+        series = None if _confines_a_level(fit, rows, folds) else _series_covariance(weights, rows, folds)
         errors = solve(M=series and operator(series), maxiter=_MOST_STEPS)[0]
     predicted = fit.linear_predictor.copy()
     predicted[rows] = data[rows] + fit.observed.offset[rows] - scaling * errors
     return predicted
+
+
+def _confines_a_level(fit: Fit, rows: Array, folds: Array) -> bool:
+    """Whether a coefficient hangs on one fold. Plain steps then centre its errors; others would move them."""
+    block = fit.estimate.problem.terms[0].block.take(rows)
+    whole, *without = (Weights(1.0 * (folds != fold)).cross(block, block) for fold in (-1, *np.unique(folds)))
+    every = np.arange(block.columns)
+    return any(
+        aliased_columns(gram, every, 0).sum() > aliased_columns(whole, every, 0).sum() for gram in without
+    )
 
 
 def _series_covariance(weights: Weights, rows: Array, folds: Array) -> _Product | None:

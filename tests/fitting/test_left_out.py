@@ -37,3 +37,12 @@ def test_a_level_that_only_one_fold_has_gets_the_same_prediction_on_either_route
     plain = left_out(fit, FOLDS)
     monkeypatch.setattr("edf_audit.fitting.left_out._PLAIN_STEPS", 1)
     assert left_out(fit, FOLDS) == pytest.approx(plain, abs=2e-3)
+
+
+def test_a_series_with_a_coefficient_of_its_own_is_predicted_at_its_mean():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.uniform(size=120), "g": [f"g{row // 30}" for row in range(120)]})
+    table = table.assign(y=rng.normal(size=120).cumsum(), first=np.arange(120) % 30 == 0)
+    fit = bind("y ~ g + s(x)", table, rho=0.95, ar_start="first").fit()
+    errors = table.y - left_out(fit, np.arange(120) // 30)
+    assert errors.groupby(table.g).mean().to_numpy() == pytest.approx(0, abs=1e-6)

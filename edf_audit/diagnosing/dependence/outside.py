@@ -14,6 +14,7 @@ from edf_audit.diagnosing.dependence.dates import dates_in_parts
 from edf_audit.model.frame import Array, numeric
 
 _SLOW = 0.3  # correlation between a covariate's neighbours, below which that of the errors hardly matters
+_SPARSEST = 20  # steps for each time, as where only a few weeks of each year are observed
 _MOST_DATES = 24  # sets of columns that are tried as one
 
 
@@ -61,9 +62,11 @@ def _first_drifting(
 
 
 def _is_regular(context: ResidualContext, name: str) -> bool:
-    """Numbers that only count the rows are the file's order, and no time."""
+    """Numbers that only count the rows are the file's order, and no time. Nor are codes, which leap."""
     times = context.rows.distinct(name)
     if len(times) < LEAST_VALUES or not context.rows.regular(name):
+        return False
+    if np.ptp(times) > _SPARSEST * len(times) * np.diff(times).min():
         return False
     return not (len(times) == context.rows.n and np.diff(times).min() == 1 and 0 <= times[0] < len(times))
 

@@ -36,7 +36,8 @@ from edf_audit.model.frame import Array, Factor, numeric, values
 from edf_audit.model.spec import SmoothSpec
 
 _NEARLY_CONSTANT = 0.05  # share of a covariate's variance that lies within groups
-_FILLED, _PAIRS = 0.8, 0.6
+_PAIRS = 0.6  # groups for each row, at most
+_FILLED = 0.8
 
 
 def screen(context: ResidualContext) -> list[Candidate]:
@@ -188,17 +189,21 @@ def _labels(context: ResidualContext, name: str) -> bool:
     rows, column = context.rows, context.rows.frame[name]
     if isinstance(column, Factor):
         return True
-    if column.ndim > 1 or (column % 1).any() or (count := rows.count((name,))) <= 2:
+    if (
+        column.ndim > 1
+        or (column % 1).any()
+        or not 2 < (count := rows.count((name,))) <= _PAIRS * len(column)
+    ):
         return False
-    if count >= len(column) / 3:  # as of twins; no measurement of so many values fills its range
-        return bool(_FILLED * np.ptp(column) < count <= _PAIRS * len(column))
-    if count < LEAST_VALUES:  # too few to tell, and they can only name series
+    if count < min(LEAST_VALUES, len(column) / 3):  # too few to tell, and they can only name series
         return True
     coarser = (
         each for each in rows.numeric(context.covariates) if LEAST_VALUES <= rows.count((each,)) < count
     )
     if any(rows.count((name, each)) == count for each in coarser):
         return True
+    if count >= len(column) / 3:  # as of twins; no measurement of so many values fills its range
+        return bool(count > _FILLED * np.ptp(column))
     index = rows.groups((name,)).index
     counts = np.bincount(index)
     if counts.var() > 1.5 * counts.mean() and np.mean(np.diff(counts) ** 2) < 1.3 * counts.var():

@@ -87,7 +87,7 @@ def _as_curves(serial: Autocorrelation, k: int, case: Case) -> list[Remedy]:
 
 
 def slow_field(serial: Autocorrelation, case: Case) -> tuple[Remedy | None, bool]:
-    """For errors that wander so slowly that a smooth can hold them, with whether it is closer than a rho.
+    """For errors that wander so slowly that a smooth can hold them, and whether it is closer than a rho.
 
     Predictions then keep them too.
     """
