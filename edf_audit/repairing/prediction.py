@@ -12,7 +12,7 @@ from edf_audit.fitting import Fit, Model
 from edf_audit.formula.columns import as_factor, as_numbers, is_missing, relevelled
 from edf_audit.formula.derived import derive
 from edf_audit.model.errors import DataError, EdfAuditError
-from edf_audit.model.frame import Array, Column, Factor, Frame, take_rows
+from edf_audit.model.frame import Array, Column, Factor, Frame, numeric, take_rows
 from edf_audit.model.repair import Recipe
 from edf_audit.model.revision import Revision
 from edf_audit.repairing.new_groups import added_intercepts, covariate_means, mean_over_groups
@@ -27,9 +27,14 @@ def fitted_model(recipe: Recipe) -> Any:
     native = reviser.fitted(recipe.revision, frame, recipe.sp)
     if native is not None:
         return native
-    return RepairedModel(
-        Model(recipe.revision.spec, frame).fit(sp=recipe.sp), recipe.revision, frame, reviser
+    own, smooths = recipe.original.spec, enumerate(recipe.revision.spec.smooths)
+    assert own is not None
+    added = ((i, s) for i, s in smooths if s.call not in {each.call for each in own.smooths})
+    fields = tuple(
+        i for i, s in added if s.margins[0].basis == "gp" and not {*s.variables} & {*own.covariates}
     )
+    fit = Model(recipe.revision.spec, frame).fit(sp=recipe.sp)
+    return RepairedModel(fit, recipe.revision, frame, reviser, fields)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +45,7 @@ class RepairedModel:
     _revision: Revision
     _frame: Frame
     _reviser: Reviser
+    _fields: tuple[int, ...]  # the smooths that the repair added for errors in time or space
 
     @property
     def edf(self) -> dict[str, float]:
@@ -55,7 +61,7 @@ class RepairedModel:
         """The mean for each row of a table, or its linear predictor; NaN for a row with a missing value.
 
         For a new group, or without its column, a random effect that the repair added is zero on the link
-        scale, and the mean is the average over groups.
+        scale, and the mean is the average over groups. So is a field, without its time or coordinates.
         """
         if scale not in ("response", "link"):
             raise EdfAuditError(f'scale must be "response" or "link", not {scale!r}')
@@ -79,7 +85,7 @@ class RepairedModel:
         return f"RepairedModel({self._fit.spec.family.name}, {' + '.join(self.edf)})"
 
     def _columns(self, table: Table) -> tuple[Frame, dict[int, Array]]:
-        """The model frame, and for each added random intercept the rows whose group it does not know."""
+        """The model frame, and for each added random effect or field the rows that it knows nothing of."""
         spec, made = self._fit.spec, {column.name: column for column in self._revision.derived}
         frame: dict[str, Column] = {}
         unseen: dict[int, Array] = {}
@@ -104,6 +110,13 @@ class RepairedModel:
                     codes = np.full(len(table), -1)
                 frame[name] = replace(known, codes=np.maximum(codes, 0))
                 unseen |= {index: codes < 0} if (codes < 0).any() else {}
+        for index in self._fields:
+            names = spec.smooths[index].variables
+            try:
+                frame |= {name: read(name) for name in names}
+            except EdfAuditError:
+                frame |= {name: np.full(len(table), numeric(self._frame, name)[0]) for name in names}
+                unseen[index] = np.ones(len(table), dtype=bool)
         for name in (*spec.covariates, *spec.offsets):
             if name not in frame:
                 frame[name] = _like(self._frame[name], read(name), name)

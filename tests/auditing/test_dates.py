@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
+import edf_audit
 from benchmarks.repairs.data import simulate
 from edf_audit.formula.derived import elapsed
 from tests.auditing.audits import audited, found, verdicts
@@ -84,3 +85,13 @@ def test_the_code_converts_dates_that_r_would_sort_as_text(written, read):
     when = pd.date_range("2019-12-25", periods=40, freq="757h").strftime(written)
     model = audited("y ~ s(when)", {"when": when, "y": np.random.default_rng(0).normal(size=40)})
     assert f'format = "{read}"' in model["formula"]
+
+
+def test_a_field_over_the_tables_dates_is_left_out_of_a_prediction_without_them():
+    case = simulate("shared dates", 0)
+    repaired = edf_audit.audit(case.formula, data=case.table).repaired()
+    whole, general = repaired.predict(case.table), repaired.predict(case.table[["x", "dose"]])
+    assert np.std(whole - case.table.y) < 0.32 < np.std(general - case.table.y)
+    assert np.std(general - case.truth) < 0.12
+    with pytest.raises(edf_audit.EdfAuditError, match="dose"):
+        repaired.predict(case.table[["x", "date"]])
