@@ -54,7 +54,8 @@ def elapsed(frame: Frame, names: Sequence[str], units: Sequence[float] = ()) -> 
 def time_units(frame: Frame, names: Sequence[str]) -> list[float]:
     """How many of each part make one of the first. Each fills a step of the last, as the hours do a day."""
     units = [1.0]
-    for coarse, fine in pairwise(np.unique(values(frame[name])) for name in names if len(names) > 1):
+    for pair in pairwise(names):
+        coarse, fine = (np.unique(values(frame[name])) for name in pair)
         units.append(float(units[-1] * (np.ptp(fine) + np.median(np.diff(fine))) / np.diff(coarse).min()))
     return units
 

@@ -97,9 +97,8 @@ def _with_effects(found: DependenceFound, among: Mapping[Kind, Found]) -> Depend
     for kind, measured in among.items():
         if checks[kind].status != "found":
             names = measured.groups if isinstance(measured, Clustering) else measured.coordinates
-            checks[kind] = Check(
-                kind, "found", tuple(dict.fromkeys((*checks[kind].along, names))), None, measured
-            )
+            along = tuple(dict.fromkeys((*checks[kind].along, names)))
+            checks[kind] = Check(kind, "found", along, measured=measured)
     return replace(found, checks=tuple(checks.values()))
 
 

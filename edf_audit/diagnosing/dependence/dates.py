@@ -36,9 +36,8 @@ def dates_in_parts(context: ResidualContext) -> Iterator[tuple[str, ...]]:
             for least, low, high, fewest in layout
         )
         for parts in product(*(each[:_MOST_RIVALS] for each in rivals)):
-            if len(set(parts)) == len(parts) and _fills_calendar(
-                context, dict(zip(layout, parts, strict=True))
-            ):
+            roles = dict(zip(layout, parts, strict=True))
+            if len(set(parts)) == len(parts) and _fills_calendar(context, roles):
                 yield parts
 
 

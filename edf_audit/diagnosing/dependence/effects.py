@@ -85,7 +85,7 @@ def _placing(context: ResidualContext, inner: tuple[str, ...]) -> tuple[str, ...
     )
     columns = {name: values(rows.frame[name]) for name in names if groups.count >= LEAST_SITES}
     constant = tuple(name for name, x in columns.items() if (x == x[groups.examples][groups.index]).all())
-    return constant if len(constant) > 1 else ()
+    return constant if len(constant) > 1 and rows.count(constant) >= LEAST_SITES else ()
 
 
 def _coordinates(context: ResidualContext, placing: tuple[str, ...], effects: _Effects) -> tuple[str, ...]:
@@ -136,9 +136,8 @@ def _field(context: ResidualContext, effects: _Effects, pair: tuple[str, ...]) -
         variances = 1 + np.outer(_SHARES, powers - 1)
         squares = (means @ waves) ** 2 / variances
         misfits.append(len(at) * np.log(squares.sum(axis=1)) + np.log(variances).sum(axis=1))
-    reach, share = np.unravel_index(np.argmin(misfits), np.shape(misfits))
+    best, share = np.unravel_index(np.argmin(misfits), np.shape(misfits))
     of_rows = _SHARES[share] * effects.means.var() / effects.variance
     evidence = float(misfits[0][0] - np.min(misfits))
-    return SpatialCorrelation(
-        pair, float(_RANGES[reach] * distances.max()), min(float(of_rows), 1), evidence, False
-    )
+    reach = float(_RANGES[best] * distances.max())
+    return SpatialCorrelation(pair, reach, min(float(of_rows), 1), evidence, undecided=False)

@@ -28,16 +28,19 @@ def unmodelled_times(context: ResidualContext, factors: Iterable[tuple[str, ...]
     regular = (name for name in rows.numeric(rows.others) if _is_regular(context, name))
     found = _first_drifting(context, chain(dates, zip(regular)), choices)
     if not dates:
-        in_parts = (parts for parts in dates_in_parts(context) if len(parts) > 2 or {*parts} & {*rows.others})
-        dates = [
-            *islice((parts for parts in in_parts if not found or found[0].along[0] in parts), _MOST_DATES)
-        ]
+        dates = _in_parts(context, found[0].along if found else ())
         found = _first_drifting(context, dates, choices) or found
     days = [each.along for each in found if each.along in dates] or dates[:1]
     shared = (
         Candidate("autocorrelation", day) for day in days if LEAST_VALUES <= rows.count(day) < rows.n / 2
     )
     return [*found, *(each for each in shared if _drifts(context, each))]
+
+
+def _in_parts(context: ResidualContext, including: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """Two that are both covariates are no time that the model lacks."""
+    outside = (each for each in dates_in_parts(context) if len(each) > 2 or {*each} & {*context.rows.others})
+    return [*islice((each for each in outside if {*including} <= {*each}), _MOST_DATES)]
 
 
 def _first_drifting(

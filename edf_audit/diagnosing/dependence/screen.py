@@ -37,7 +37,7 @@ from edf_audit.model.spec import SmoothSpec
 
 _NEARLY_CONSTANT = 0.05  # share of a covariate's variance that lies within groups
 _PAIRS = 0.6  # groups for each row, at most
-_FILLED = 0.8
+_FILLED = 0.8  # of the whole numbers in a column's range
 
 
 def screen(context: ResidualContext) -> list[Candidate]:
@@ -86,9 +86,9 @@ def _within_reach(context: ResidualContext, candidate: Candidate) -> bool:
         (4 if _is_calendar(context, curve) else 2) * prod(curve.k)
         >= count(curve.variables)
         == count((*curve.variables, *names))
-        for curve in curves
-        if (curve.variables == names or names[0] in context.rows.others)
         and not _has_companion(context, curve.variables)
+        for curve in curves
+        if curve.variables == names or names[0] in context.rows.others
     )
 
 
@@ -189,11 +189,9 @@ def _labels(context: ResidualContext, name: str) -> bool:
     rows, column = context.rows, context.rows.frame[name]
     if isinstance(column, Factor):
         return True
-    if (
-        column.ndim > 1
-        or (column % 1).any()
-        or not 2 < (count := rows.count((name,))) <= _PAIRS * len(column)
-    ):
+    if column.ndim > 1 or (column % 1).any():
+        return False
+    if not 2 < (count := rows.count((name,))) <= _PAIRS * len(column):
         return False
     if count < min(LEAST_VALUES, len(column) / 3):  # too few to tell, and they can only name series
         return True
