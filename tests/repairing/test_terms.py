@@ -109,3 +109,12 @@ def test_counts_keep_their_family_if_their_groups_hold_all_the_excess(rng, shape
     assert {"overdispersion", "clustering"} <= set(record["causes"])
     assert record["repaired"]["family"] == family and "random_effect" in kinds(record)
     assert ("family" in kinds(record)) == (family == "nb")
+
+
+def test_an_ordinal_model_that_the_repair_makes_wide_is_handed_to_bam():
+    rng, rater = np.random.default_rng(0), np.repeat(np.arange(300), 5)
+    x = rng.uniform(size=1500)
+    grade = 1 + np.digitize(2 * x + 2 * rng.normal(size=300)[rater] + rng.logistic(size=1500), [0, 2])
+    table = {"grade": grade, "x": x, "rater": [f"r{each}" for each in rater]}
+    (record,) = edf_audit.audit("grade ~ s(x)", data=table, family="ocat(R=3)").to_dict()["models"]
+    assert record["recommended"].splitlines()[-1].startswith("bam(")

@@ -9,7 +9,7 @@ from edf_audit.model.revision import Revision
 from edf_audit.model.spec import ErrorSpec
 from edf_audit.repairing.remedies.remedy import SLOW, changed, work
 
-_OF_BAM = (*STATS_FAMILIES, "nb", "scat", "tw")
+_OF_BAM = (*STATS_FAMILIES, "nb", "ocat", "scat", "tw")
 
 
 def fast_enough(loaded: LoadedModel, own: Fit, revision: Revision, fit: Fit) -> Revision:
